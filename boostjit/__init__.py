@@ -1,0 +1,36 @@
+"""Gradient-boosted trees compiled by Numba, where your own loss is first class.
+
+>>> @bj.loss
+... def late(y, raw, k=10.0):
+...     r = y - raw
+...     return k * r * r if r > 0 else r * r
+>>> X, y = bj.datasets.load_tips()
+>>> model = bj.train({"objective": late}, bj.Dataset(X, y))
+>>> bool((model.predict(X) > y).mean() > 0.7)
+True
+"""
+
+from boostjit import datasets, math, objectives
+from boostjit.boosting.booster import Booster
+from boostjit.boosting.callbacks import EarlyStopException, early_stopping, log_evaluation, record_evaluation
+from boostjit.boosting.train import train
+from boostjit.data.dataset import Dataset
+from boostjit.metrics.metric import metric
+from boostjit.objectives.array_style import jit
+from boostjit.objectives.objective import group_objective, loss, objective
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Booster",
+    "Dataset",
+    "EarlyStopException", "early_stopping", "log_evaluation", "record_evaluation", "datasets",
+    "group_objective",
+    "jit",
+    "loss",
+    "math",
+    "metric",
+    "objective",
+    "objectives",
+    "train",
+]

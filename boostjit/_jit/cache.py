@@ -1,0 +1,89 @@
+"""Machine code on disk: one checksummed file per kernel and signature.
+
+Numba's own cache serves old code after a callee in another file changes, fails for ever on a
+truncated file, and can store the wrong code when two processes race. This one names its folder
+after the whole package's source, writes atomically, and treats any failure as a miss.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import shutil
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+import platformdirs
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_KEEP_SECONDS = 30 * 24 * 3600
+
+
+@functools.cache
+def _stamp() -> str:
+    """Hash everything, other than the processor, that decides what a kernel compiles to."""
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+    digest = hashlib.sha256(repr((versions, numba.config.BOUNDSCHECK, numba.config.OPT)).encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+def cache_folder() -> Path:
+    root = os.environ.get("BOOSTJIT_CACHE_DIR") or platformdirs.user_cache_dir("boostjit")
+    return Path(root) / f"kernels-{_stamp()}"
+
+
+def _create_folder(folder: Path) -> None:
+    """Create this version's folder, and drop those of versions that have long been idle."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for other in folder.parent.glob("kernels-" + "[0-9a-f]" * len(_stamp())):
+        if other.stat().st_mtime < time.time() - _KEEP_SECONDS:
+            shutil.rmtree(other, ignore_errors=True)
+
+
+class KernelCache(NullCache):
+    """Stands in for a dispatcher's cache. `name` must identify the function's code."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = repr((self._name, str(signature), codegen.magic_tuple()))
+        return cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        try:
+            content = self._path(sig, target_context.codegen()).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return None
+        return CompileResult._rebuild(target_context, *pickle.loads(payload))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:  # addresses that are valid in this process only
+            return
+        path = self._path(sig, cres.codegen)
+        payload = dumps(cres._reduce())
+        partial = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            if not path.parent.exists():
+                _create_folder(path.parent)
+            partial.write_bytes(hashlib.sha256(payload).digest() + payload)
+            partial.replace(path)
+        except OSError:  # a read-only or full disk only costs the next process a compile
+            with contextlib.suppress(OSError):
+                partial.unlink()

@@ -1,0 +1,97 @@
+"""Operations that Numba has no syntax for. All are portable LLVM, none is a processor's own."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_PAIR = ir.VectorType(_I64, 2)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
+    """Point at `array[index]` as a `to`, with a bounds check if Numba's are switched on."""
+    fields = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, index, fields.nitems)
+    return builder.bitcast(builder.gep(fields.data, [index]), to.as_pointer())
+
+
+@intrinsic
+def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add two integers to the two int64 fields of the record `array[index]`, in one operation."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cell = _address(context, builder, array, args[0], args[1], _PAIR)
+        pair = builder.insert_element(ir.Constant(_PAIR, ir.Undefined), args[2], _I32(0))
+        pair = builder.insert_element(pair, args[3], _I32(1))
+        builder.store(builder.add(builder.load(cell, align=8), pair), cell, align=8)
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64, types.int64, types.int64), emit
+
+
+@intrinsic
+def load_word(_: Any, array: Any, index: Any) -> Any:
+    """Read eight bytes from `array[index]` on. Numba runs on little-endian machines only."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args[0], args[1], _I64), align=1)
+
+    return types.uint64(array, types.uint64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. An index out of bounds is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        where = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [where, _I32(0), _I32(3), _I32(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64), emit
+
+
+@intrinsic
+def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add to the int64 `array[index]`, publish all earlier writes, and return the old value."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        where = _address(context, builder, array, args[0], args[1], _I64)
+        return builder.atomic_rmw("add", where, args[2], "acq_rel")
+
+    return types.int64(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def atomic_load(_: Any, array: Any, index: Any) -> Any:
+    """Read the int64 `array[index]`, and see all that was published with it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        where = _address(context, builder, array, args[0], args[1], _I64)
+        return builder.load_atomic(where, "acquire", 8)
+
+    return types.int64(array, types.int64), emit
+
+
+@intrinsic
+def float_to_bits(_: Any, value: Any) -> Any:
+    return types.int64(types.float64), lambda c, builder, s, args: builder.bitcast(args[0], _I64)
+
+
+@intrinsic
+def less_mask(_: Any, a: Any, b: Any) -> Any:
+    """Return all ones if a < b, and else 0, in a way that LLVM can't turn back into a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        mask = builder.sext(builder.fcmp_ordered("<", *args), _I64)
+        opaque = ir.InlineAsm(ir.FunctionType(_I64, [_I64]), "", "=r,0")  # emits no instruction
+        return builder.call(opaque, [mask])
+
+    return types.int64(types.float64, types.float64), emit

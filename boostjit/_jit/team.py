@@ -1,0 +1,147 @@
+"""A team of threads over kernels that release the GIL.
+
+Numba's `parallel=True` is not safe across a fork or between two Python threads, so each call that
+needs threads makes a team of its own and ends it before it returns.
+"""
+
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+import llvmlite.binding
+import numpy as np
+from numba import types
+
+from boostjit._jit.decorators import Array, helper
+from boostjit._jit.intrinsics import atomic_add, atomic_load
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Places in `Team.signals`, a cache line or two apart.
+_ARRIVED, _GENERATION, _ABORTED = 0, 16, 32
+_SPINS_BEFORE_YIELD = 4000
+
+if sys.platform == "win32":
+    _system_yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _system_yield = ctypes.CDLL(None).sched_yield
+# Bound by name, because an address in the machine code could not be cached.
+llvmlite.binding.add_symbol("boostjit_yield", ctypes.cast(_system_yield, ctypes.c_void_p).value)
+_yield_core = types.ExternalFunction("boostjit_yield", types.int32())
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@helper
+def wait_for_team(signals: Array, size: int) -> bool:
+    """Wait until `size` threads are here. Return False if the team was aborted instead."""
+    generation = atomic_load(signals, _GENERATION)
+    if atomic_add(signals, _ARRIVED, 1) == size - 1:
+        signals[_ARRIVED] = 0
+        atomic_add(signals, _GENERATION, 1)
+    spins = 0
+    while atomic_load(signals, _GENERATION) == generation and not atomic_load(signals, _ABORTED):
+        spins += 1
+        if spins > _SPINS_BEFORE_YIELD:  # the thread that we wait for may need this core
+            _yield_core()
+    return atomic_load(signals, _ABORTED) == 0
+
+
+class Team:
+    """The calling thread and `size - 1` more, started when first needed. A context manager."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.signals = np.zeros(_ABORTED + 1, np.int64)
+        self._workers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the threads. The team starts new ones if it is used again."""
+        for _, inbox in self._workers:
+            inbox.put(None)
+        for thread, _ in self._workers:
+            thread.join()
+        self._workers = []
+        self.signals[:] = 0
+
+    def run(self, size: int, function: Callable[..., object], *args: Any) -> None:
+        """Call `function(rank, *args)` on `size` threads at once, and wait for them all."""
+        if size == 1:
+            function(0, *args)
+            return
+        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+        try:
+            while len(self._workers) < size - 1:
+                self._start_worker()
+            for _, inbox in self._workers[: size - 1]:
+                inbox.put((function, args, outcomes))
+            function(0, *args)
+            for _ in range(size - 1):
+                if error := outcomes.get():
+                    raise error
+        except BaseException:
+            self.signals[_ABORTED] = 1
+            self.close()
+            raise
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Return `function(item)` for each item; a thread that is free takes the next one."""
+        if self.size == 1 or len(items) <= 1:
+            return [function(item) for item in items]
+        results: list[Any] = [None] * len(items)
+        pending = iter(range(len(items)))
+
+        def work(_: int) -> None:
+            for position in pending:
+                if self.signals[_ABORTED]:
+                    return
+                results[position] = function(items[position])
+
+        self.run(min(self.size, len(items)), work)
+        return results
+
+    def map_ranges(
+        self, function: Callable[[int, int], Result], count: int, step: int = 1 << 15
+    ) -> list[Result]:
+        """Return `function(start, stop)` for consecutive ranges that cover `range(count)`.
+
+        The ranges don't depend on the team's size, so neither does a sum of the results.
+        """
+        if count <= step:
+            return [function(0, count)]
+        starts = range(0, count, step)
+        return self.map(lambda start: function(start, min(start + step, count)), starts)
+
+    def _start_worker(self) -> None:
+        inbox: SimpleQueue[Any] = SimpleQueue()
+        rank = len(self._workers) + 1
+        thread = threading.Thread(target=self._serve, args=(rank, inbox), name="boostjit")
+        thread.daemon = True
+        thread.start()
+        self._workers.append((thread, inbox))
+
+    def _serve(self, rank: int, inbox: SimpleQueue[Any]) -> None:
+        for function, args, outcomes in iter(inbox.get, None):
+            try:
+                function(rank, *args)
+            except BaseException as error:
+                self.signals[_ABORTED] = 1
+                outcomes.put(error)
+            else:
+                outcomes.put(None)

@@ -1,0 +1,1 @@
+"""The boosting loop, and the interface around it."""

@@ -1,0 +1,68 @@
+"""Scoring the validation sets after each round."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from boostjit.boosting.trainer import Trainer
+from boostjit.data.dataset import Dataset
+from boostjit.metrics import scorers
+from boostjit.metrics.metric import Metric
+from boostjit.objectives.bound import naming_the_round
+from boostjit.objectives.objective import Objective
+
+
+class Result(NamedTuple):
+    """An item of `CallbackEnv.evaluation_result_list`."""
+
+    dataset_name: str
+    metric_name: str
+    metric_value: float
+    maximize: bool
+
+
+class Evaluator:
+    def __init__(self, trainer: Trainer, sets: dict[str, Dataset], feval: Any) -> None:
+        self._forest = trainer.forest
+        functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
+        if not all(map(callable, functions)):
+            raise TypeError("feval must be a function or a list of them. Name built-in metrics in params['metric'].")
+        self._scorers = [
+            (name, scorer, trainer.scores_of(data))
+            for name, data in sets.items()
+            for scorer in _scorers_for(trainer, data, functions)
+        ]
+
+    def evaluate(self) -> list[Result]:
+        if not self._scorers:
+            return []
+        results: dict[tuple[str, str], Result] = {}
+        with naming_the_round(self._forest.num_rounds):
+            for name, scorer, raw in self._scorers:
+                for score in scorer(raw):
+                    title, copies = score.name, 1
+                    while (name, title) in results:  # two metrics of one name must both be seen
+                        copies += 1
+                        title = f"{score.name}_{copies}"
+                    results[name, title] = Result(name, title, score.value, score.higher_is_better)
+        return list(results.values())
+
+
+def _scorers_for(trainer: Trainer, data: Dataset, functions: list[Any]) -> list[scorers.Scorer]:
+    recipe, objective = trainer.recipe, trainer.recipe.objective
+    has_link = isinstance(objective, Objective) and objective.link is not None
+    subject = scorers.Subject(data, data._weighted_targets(), trainer.forest.link, has_link, trainer.team)
+    found: list[scorers.Scorer | None] = []
+    if recipe.scores_own_loss and isinstance(objective, Objective):
+        found.append(scorers.loss_scorer(objective, subject))
+    for metric in recipe.metrics:
+        found.append(scorers.builtin_scorer(metric, recipe.metric_params, recipe.settings.eval_at, subject))
+    for function in functions:
+        if isinstance(function, Metric):
+            found.append(scorers.row_scorer(function, subject))
+        elif isinstance(function, Objective):
+            found.append(scorers.loss_scorer(function, subject))
+            if found[-1] is None:
+                raise ValueError(f"`{function.name}` has no loss to score with. Attach one with loss=.")
+        else:
+            found.append(scorers.array_scorer(function, subject))
+    return [scorer for scorer in found if scorer is not None]

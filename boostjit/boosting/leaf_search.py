@@ -1,0 +1,155 @@
+"""Leaf values from the loss itself, where Newton's step can't be trusted.
+
+All leaves of a tree are searched together: each pass tries one step per leaf, on the rows of the
+leaves that aren't settled yet. The search stops early on purpose. An exact line search overfits
+small leaves, badly so on rare events.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array, Team, kernel, u64
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.losses import RowLoss
+from boostjit.sampling.rows import AMPLIFIED, Bag
+
+_MAX_PASSES = 16
+_NARROW = 1.1  # a bracket whose ends are within this ratio holds a kink, and is good enough
+_GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(4)
+
+
+class Sums(NamedTuple):
+    """For each node of a tree."""
+
+    slope: Array
+    curvature: Array  # Σ|hess|
+
+
+@kernel
+def _select(leaf_of_row: Array, active: Array, start: int, stop: int, rows: Array) -> int:
+    count = u64(0)
+    for row in range(u64(start), u64(stop)):
+        rows[count] = row
+        count += u64(active[leaf_of_row[row]])
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@kernel
+def _shift(scores: Array, rows: Array, leaf_of_row: Array, steps: Array) -> None:
+    for i in range(len(rows)):
+        scores[i] += steps[leaf_of_row[u64(rows[i])]]
+
+
+@kernel
+def _sum_by_leaf(
+    first: Array, second: Array, rows: Array, leaf_of_row: Array, weight: Array, bag: Bag, out: Array
+) -> None:
+    """Add up `first` and `|second|`, which belong to `rows`. `weight` may be empty."""
+    for i in range(len(rows)):
+        row = u64(rows[i])
+        factor = bag.factor if bag.marks[row] == AMPLIFIED else 1.0
+        factor *= weight[row] if len(weight) else 1.0
+        out[leaf_of_row[row], 0] += factor * first[i]
+        out[leaf_of_row[row], 1] += factor * abs(second[i])
+
+
+class LeafSearch:
+    """The loss of each leaf of one tree, as a function of that leaf's step."""
+
+    def __init__(
+        self, loss: RowLoss, raw: Array, output: int, leaf_of_row: Array, num_nodes: int, bag: Bag, team: Team
+    ) -> None:
+        self._loss, self._raw, self._output = loss, raw, output
+        self._leaf_of_row, self._num_nodes, self._bag, self._team = leaf_of_row, num_nodes, bag, team
+
+    def sums_of(self, grad: Array, hess: Array) -> Sums:
+        """Return the sums at a step of 0, from derivatives that are already weighted."""
+
+        def part(start: int, stop: int) -> Array:
+            out, rows = np.zeros((self._num_nodes + 1, 2)), np.arange(start, stop)
+            no_weights = self._loss.weight[:0]
+            _sum_by_leaf(grad[start:stop], hess[start:stop], rows, self._leaf_of_row, no_weights, self._bag, out)
+            return out
+
+        return Sums(*np.sum(self._team.map_ranges(part, len(grad)), axis=0)[:-1].T)
+
+    def _evaluate(self, steps: Array, active: Array, *, values: bool = False) -> Sums:
+        """Return the sums of the active leaves. With `values`, the first is the loss itself."""
+        active, output = np.append(active, False), self._output
+
+        def part(start: int, stop: int) -> Array:
+            out, rows = np.zeros((self._num_nodes, 2)), np.empty(stop - start + 1, np.int64)
+            rows = rows[: _select(self._leaf_of_row, active, start, stop, rows)]
+            chosen = slice(start, stop) if len(rows) == stop - start else rows
+            loss, raw = self._loss.take(chosen, with_values=values), np.array(self._raw[:, chosen], order="C")
+            _shift(raw[output], rows, self._leaf_of_row, steps)
+            first, second = self._try(loss, raw, values)
+            _sum_by_leaf(first, second, rows, self._leaf_of_row, self._loss.weight, self._bag, out)
+            return out
+
+        return Sums(*np.sum(self._team.map_ranges(part, self._raw.shape[1]), axis=0).T)
+
+    def _try(self, loss: RowLoss, raw: Array, values: bool) -> tuple[Array, Array]:
+        grad, hess = np.empty_like(raw), np.empty_like(raw)
+        try:
+            if values:
+                return (loss.values(raw),) * 2
+            loss.unweighted(raw, grad, hess, range(self._output, self._output + 1), 0, raw.shape[1])
+        except LossError:  # a trial may leave the loss's domain, which only means "too far"
+            grad[:] = hess[:] = np.nan
+        return grad[self._output], hess[self._output]
+
+    def _rise(self, steps: Array, active: Array) -> Array:
+        """Return by how much the steps raise the active leaves' loss, less its rounding error."""
+        if self._loss.has_values:
+            before = self._evaluate(np.zeros_like(steps), active, values=True)
+            after = self._evaluate(steps, active, values=True)
+            return np.asarray(after.slope - before.slope - 1e-13 * before.curvature)
+        slopes = [self._evaluate(steps * (1 + point) / 2, active).slope for point in _GAUSS_POINTS]
+        return np.asarray(steps / 2 * sum(map(np.multiply, _GAUSS_WEIGHTS, slopes)))
+
+    def raises_loss(self, steps: Array, active: Array, start: Sums) -> Array:
+        """Tell which steps raise a convex loss. Those that end on a downward slope can't."""
+        if not active.any():
+            return active
+        left = self._evaluate(steps, active).slope / start.slope
+        overshoots = active & ~(left >= 0)
+        return overshoots & ~(self._rise(steps, overshoots) < 0) if overshoots.any() else overshoots
+
+    def _judge(
+        self, steps: Array, active: Array, start: Sums, l1: float, l2: float
+    ) -> tuple[Array, Array]:
+        """Return whether each step lowers the penalised loss, and the share of the slope left.
+
+        The loss itself is only computed where the derivatives at both ends leave a doubt.
+        """
+        end, pull = self._evaluate(steps, active), l1 * np.sign(steps)
+        left = (end.slope + l2 * steps + pull) / (start.slope + pull)
+        is_parabola = (end.curvature < 2 * start.curvature) & (start.curvature < 2 * end.curvature)
+        is_straight = (start.curvature == 0) & (end.curvature == 0)
+        lowers = (is_parabola & (left > -0.5)) | (is_straight & (left >= 0))
+        doubtful = active & ~lowers & np.isfinite(left)
+        if doubtful.any():
+            penalty = (0.5 * l2 * steps + pull) * steps
+            lowers |= doubtful & (self._rise(steps, doubtful) + penalty < 0)
+        return lowers & np.isfinite(left), left
+
+    def search(self, first: Array, active: Array, start: Sums, l1: float, l2: float) -> Array:
+        """Return steps that lower the loss and leave at most half of the slope, trying `first` first."""
+        direction, size = np.sign(first), np.abs(first)
+        low, high = np.zeros_like(size), np.full_like(size, np.inf)
+        active = active.copy()
+        for attempt in range(_MAX_PASSES):
+            if not active.any():
+                break
+            lowers, left = self._judge(direction * size, active, start, l1, l2)
+            accepted = active & lowers & (np.abs(left) <= 0.5)
+            short = active & lowers & (left > 0.5)
+            low = np.where(accepted | short, size, low)
+            high = np.where(active & ~short, size, high)
+            active &= ~accepted & (high > _NARROW * low)
+            # The first guess may be in the wrong units altogether, so the stride soon grows.
+            stride = 2.0 ** (2 ** min(6, max(0, attempt - 2)))
+            size = np.where(high == np.inf, low * stride, np.where(low == 0, high / stride, np.sqrt(low * high)))
+        return np.asarray(direction * low)

@@ -1,0 +1,139 @@
+"""How a tree gets its hessians and its leaf values, so that any loss trains well.
+
+docs/losses.md describes the rules, under "Leaf values".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array, Team
+from boostjit.boosting.leaf_search import LeafSearch, Sums
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.losses import Loss, RowLoss, Totals
+from boostjit.sampling.rows import Bag
+from boostjit.tree.grower import Grower
+from boostjit.tree.records import Rules
+from boostjit.tree.tree import LEAF, Tree
+
+_ROUNDING = 1e-9  # negative hessians this small, beside the others, are rounding error
+_NEGLIGIBLE = 1e-3  # of a mean gradient
+_SAFE_MOVE = 1.0  # a raw score may move this far unchecked
+
+
+class Character(NamedTuple):
+    """What is known about the loss before training."""
+
+    is_scale_free: bool = False  # its hessians' size means nothing, as with a fitted spread
+    has_constant_hessian: bool = False
+
+
+class Curvature(NamedTuple):
+    """The hessians that one tree is grown on."""
+
+    hess: Array
+    total: float
+    unit: float | None  # if set, λ and the other limits on hessians are multiples of this
+    is_searched: bool
+
+
+def are_usable(totals: Totals, num_rows: int) -> bool:
+    """Tell whether no hessian is negative, and none is zero where there is a gradient."""
+    return (
+        totals.negative_hess <= _ROUNDING * totals.abs_hess
+        and totals.uncurved_grad <= _NEGLIGIBLE * totals.abs_grad / num_rows
+    )
+
+
+class Stepper:
+    def __init__(self, loss: Loss, character: Character, leaf_step: str, team: Team) -> None:
+        self._loss, self._character, self._team = loss, character, team
+        if leaf_step == "search" and not isinstance(loss, RowLoss):
+            raise ValueError(
+                "leaf_step='search' needs a loss that can be tried row by row. Write it with "
+                "@bj.loss or @bj.objective, or remove leaf_step."
+            )
+        self._mode = leaf_step if isinstance(loss, RowLoss) else "newton"
+        self._total_weight = float(loss.weight.sum())
+
+    def needs_stand_in(self, totals: Totals, num_rows: int) -> bool:
+        return self._mode != "newton" and not are_usable(totals, num_rows)
+
+    def goes_in_turn(self, has_stand_in: bool) -> bool:
+        """Tell whether each output's tree should see the scores that the previous one left."""
+        is_searched = self._mode == "search" or self._character.is_scale_free or has_stand_in
+        return is_searched and self._mode != "newton"
+
+    def curvature(self, hess: Array, totals: Totals) -> Curvature:
+        if self._mode == "newton":
+            if totals.abs_grad > 0 and totals.abs_hess == totals.negative_hess:
+                raise LossError(
+                    f"No hessian of `{self._loss.name}` is positive, so Newton's step is undefined. "
+                    "Write the loss with @bj.loss, which needs no hessian, and leave leaf_step at 'auto'."
+                )
+            return Curvature(hess, totals.abs_hess, None, False)
+        total_weight = self._total_weight or len(hess)
+        mean = totals.abs_hess / total_weight
+        if are_usable(totals, len(hess)):
+            unit = mean if self._character.is_scale_free else None
+            return Curvature(hess, totals.abs_hess, unit, unit is not None or self._mode == "search")
+
+        weight = self._loss.weight if len(self._loss.weight) else 1.0
+        if mean < 1e-100:
+            return Curvature(np.ones(len(hess)) * weight, total_weight, 1.0, True)
+        stand_in = np.abs(hess)
+        stand_in += mean * weight
+        stand_in *= 0.5
+        return Curvature(stand_in, totals.abs_hess, mean, True)
+
+    def set_leaves(
+        self,
+        tree: Tree,
+        grower: Grower,
+        curvature: Curvature,
+        derivatives: tuple[Array, Array],
+        raw: Array,
+        output: int,
+        bag: Bag,
+        rules: Rules,
+        rate: float,
+        previous: Tree | None,
+    ) -> None:
+        """Replace the tree's Newton values wherever they are unsafe. `previous` is the output's last tree."""
+        values = tree.nodes["value"]
+        if not curvature.is_searched and (
+            self._mode == "newton"
+            or self._character.has_constant_hessian
+            or rate * np.abs(values).max() <= _SAFE_MOVE
+        ):
+            return
+        assert isinstance(self._loss, RowLoss)
+        leaves = grower.leaf_of_each_row(tree.nodes)
+        search = LeafSearch(self._loss, raw, output, leaves, len(values), bag, self._team)
+        with np.errstate(all="ignore"):
+            start = search.sums_of(*derivatives)
+            active = (tree.nodes["left"] == LEAF) & (values * start.slope < 0)
+            if curvature.unit is not None:
+                first = self._first_steps(start, raw[output], previous, rate)
+                # The penalties shrink the step as they would Newton's on the tree's own hessians.
+                hess = tree.nodes["hess"]
+                shrinkage = hess / (hess + rules.l2) * (1 - rules.l1 / np.abs(start.slope))
+                steps = search.search(np.where(active, first, 0.0), active, start, 0.0, 0.0) * shrinkage
+            else:
+                if not curvature.is_searched:
+                    active &= rate * np.abs(values) > _SAFE_MOVE
+                    active &= search.raises_loss(rate * values, active, start)
+                steps = search.search(values.copy(), active, start, rules.l1, rules.l2)
+        values[active] = np.clip(steps[active], -rules.max_step, rules.max_step)
+
+    def _first_steps(self, start: Sums, raw: Array, previous: Tree | None, rate: float) -> Array:
+        """Return −G/Σ|h|, or where there is no curvature, a step as long as the last tree's."""
+        typical = 0.0
+        if previous is not None:
+            sizes = np.abs(previous.nodes["value"][previous.nodes["left"] == LEAF])
+            typical = float(np.median(sizes[sizes > 0])) / rate if sizes.any() else 0.0
+        label = self._loss.targets.label
+        if not typical and label is not None and label.shape == raw.shape:
+            typical = float(np.abs(label - raw).mean())
+        newton = -start.slope / start.curvature
+        return np.where(np.isfinite(newton), newton, -np.sign(start.slope) * (typical or 1.0))

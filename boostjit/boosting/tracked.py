@@ -1,0 +1,28 @@
+"""Sets of rows whose raw scores are kept up to date while trees are added."""
+
+from boostjit._jit import Array, Team
+from boostjit.boosting.start import offsets
+from boostjit.data.binned import BinnedData
+from boostjit.data.dataset import Dataset
+from boostjit.data.table import Table
+from boostjit.data.values import read_values
+from boostjit.forest.forest import Forest
+from boostjit.forest.predict import add_scores
+from boostjit.tree.scores import Follower
+
+
+def current_scores(forest: Forest, table: Table, init_score: Array | None, team: Team) -> Array:
+    raw = offsets(init_score, forest.num_outputs, table.num_rows)
+    raw += forest.intercept[:, None]
+    if forest.trees:
+        values = read_values(table, forest.schema)
+        add_scores(forest.packed(), range(len(forest.trees)), values, raw, team)
+    return raw
+
+
+class TrackedSet:
+    """All rows of a Dataset that the trees aren't grown on."""
+
+    def __init__(self, data: Dataset, forest: Forest, binned: BinnedData, team: Team) -> None:
+        self.follower = Follower(binned.bin_alike(data._table, team), team.size)
+        self.raw = current_scores(forest, data._table, data.get_init_score(), team)

@@ -1,0 +1,93 @@
+"""The public `train`."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from boostjit.boosting.booster import Booster
+from boostjit.boosting.callbacks import Callback
+from boostjit.boosting.evaluation import Evaluator
+from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
+from boostjit.boosting.trainer import Trainer
+from boostjit.data.dataset import Dataset
+
+
+def train(
+    params: Mapping[str, Any],
+    train_set: Dataset,
+    num_boost_round: int | None = None,
+    valid_sets: Sequence[Dataset] | Dataset | None = None,
+    valid_names: Sequence[str] | str | None = None,
+    feval: Any = None,
+    init_model: Any = None,
+    keep_training_booster: bool = False,
+    callbacks: Iterable[Callback] | None = None,
+    *,
+    fobj: Callable[..., Any] | None = None,
+) -> Booster:
+    """Train a model.
+
+    Args:
+        params: LightGBM's or XGBoost's parameters. `params["objective"]` is a name, a decorated
+            loss or a LightGBM-style function.
+        train_set: The data to train on.
+        num_boost_round: How many rounds to add; 100 by default.
+        valid_sets: Datasets to score after each round. They may include `train_set`.
+        valid_names: Their names; by default "valid_0", "valid_1" and so on, or "training".
+        feval: Further metrics: made with `@bj.metric` or `@bj.loss`, or LightGBM-style.
+        init_model: A Booster or a model file to go on from. It isn't changed.
+        keep_training_booster: Keep the training state for `Booster.update`, and keep the rounds
+            after the best one.
+        callbacks: Functions to call around each round, such as `bj.early_stopping(30)`.
+        fobj: Another way to give the objective.
+
+    Example:
+        >>> X, X_test, y, y_test = bj.datasets.split(*bj.datasets.load_breast_cancer())
+        >>> model = bj.train({"objective": "binary"}, bj.Dataset(X, y))
+        >>> bool(((model.predict(X_test) > 0.5) == y_test).mean() > 0.95)
+        True
+    """
+    named_sets = _name_sets(train_set, valid_sets, valid_names)
+    model = Booster._begin(params, train_set, fobj, init_model)
+    trainer = model._trainer
+    assert trainer is not None
+    with trainer.team:
+        settings, first = trainer.recipe.settings, model.current_iteration()
+        rounds = range(first, first + count_rounds(settings, num_boost_round))
+        evaluator = Evaluator(trainer, named_sets, feval)
+        model._train_data_name = next((n for n, s in named_sets.items() if s is train_set), None)
+
+        def advance() -> list[Any]:
+            trainer.boost()
+            results = evaluator.evaluate()
+            model._record(results)
+            return results
+
+        results = run_rounds(model, model.params, rounds, advance, gather_callbacks(callbacks, settings))
+    _warn_if_nothing_split(trainer)
+    model._finish(results, keep_training_booster)
+    return model
+
+
+def _name_sets(train_set: Dataset, valid_sets: Any, valid_names: Any) -> dict[str, Dataset]:
+    sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or ())
+    if not all(isinstance(each, Dataset) for each in sets):
+        raise TypeError("valid_sets must be a list of Datasets, such as [bj.Dataset(X_valid, y_valid)].")
+    names = [valid_names] if isinstance(valid_names, str) else list(valid_names or ())
+    names += ["training" if each is train_set else f"valid_{i}" for i, each in enumerate(sets)][len(names) :]
+    if len(set(names[: len(sets)])) < len(sets):
+        raise ValueError(f"Each validation set needs a name of its own, but they are {names}.")
+    return dict(zip(names, sets, strict=False))
+
+
+def _warn_if_nothing_split(trainer: Trainer) -> None:
+    trees, settings, label = trainer.forest.trees, trainer.recipe.settings, trainer.data.get_label()
+    assert label is not None
+    is_constant = trees and all(tree.num_leaves == 1 for tree in trees)
+    if is_constant and settings.verbosity >= 0 and (label != label[0]).any():
+        warnings.warn(
+            f"No split was possible on these {len(label)} rows, so the model is a constant. Check "
+            f"that features vary, or lower min_data_in_leaf ({settings.min_data_in_leaf}), "
+            "min_sum_hessian_in_leaf or min_gain_to_split.",
+            stacklevel=3,
+        )

@@ -1,0 +1,104 @@
+"""The boosting loop."""
+
+import numpy as np
+
+from boostjit._jit import Array, Team
+from boostjit.boosting.recipe import Recipe
+from boostjit.boosting.start import find_start
+from boostjit.boosting.steps import Stepper
+from boostjit.boosting.tracked import TrackedSet, current_scores
+from boostjit.data.dataset import Dataset
+from boostjit.forest.forest import Forest
+from boostjit.objectives.array_style import ArrayLoss
+from boostjit.objectives.bound import naming_the_round
+from boostjit.objectives.losses import Totals
+from boostjit.params import Settings
+from boostjit.sampling.features import FeatureSampler
+from boostjit.sampling.rows import Bag, RowSampler
+from boostjit.tree.grower import Grower
+from boostjit.tree.scores import Follower
+from boostjit.tree.tree import Tree
+
+
+class Trainer:
+    """Adds rounds to `forest`. Rows of weight 0 are left out from the start."""
+
+    def __init__(self, recipe: Recipe, data: Dataset, team: Team) -> None:
+        self.recipe, self.data, self.team = recipe, data, team
+        targets = data._weighted_targets()
+        with naming_the_round(0):
+            start = find_start(recipe, targets, None, team)
+        self._binned = data._bin(recipe.settings, team)
+        name = getattr(recipe.objective, "name", None) or getattr(recipe.objective, "__name__", "custom")
+        self.forest = Forest(self._binned.schema, start.link, start.intercept, name, targets.init_score is not None)
+
+        self._raw = current_scores(self.forest, data._weighted_table(), targets.init_score, team)
+        self._grad, self._hess = np.empty_like(self._raw), np.empty_like(self._raw)
+        self._tracked: dict[Dataset, TrackedSet] = {}
+        self._loss = start.loss or ArrayLoss(recipe.objective, data, targets, self.scores_of(data))
+        self._character = start.character
+        self._out_of_bag: Follower | None = None
+        self.configure(recipe.settings)
+
+    def configure(self, settings: Settings) -> None:
+        self.learning_rate = settings.learning_rate
+        self._grower = Grower(self._binned, settings, self.team)
+        self._rows = RowSampler(settings, self._raw.shape[1])
+        self._features = FeatureSampler(settings, self._binned)
+        self._stepper = Stepper(self._loss, self._character, settings.leaf_step, self.team)
+
+    def scores_of(self, data: Dataset) -> Array:
+        """Return the raw scores of all of a Dataset's rows, in an array that stays up to date."""
+        if data is self.data and data.num_data() == self._raw.shape[1]:
+            return self._raw
+        if data not in self._tracked:
+            self._tracked[data] = TrackedSet(data, self.forest, self._binned, self.team)
+        return self._tracked[data].raw
+
+    def boost(self) -> None:
+        """Add one round: a tree for each output."""
+        iteration, outputs = self.forest.num_rounds, range(self.forest.num_outputs)
+        with naming_the_round(iteration + 1):
+            totals = self._derivatives(outputs)
+            stand_in = any(self._stepper.needs_stand_in(each, self._raw.shape[1]) for each in totals)
+            bag = self._rows.draw(iteration, self._grad, None if stand_in else self._hess, self.team)
+            trees = []
+            for output in outputs:
+                if output and self._stepper.goes_in_turn(stand_in):
+                    [totals[output]] = self._derivatives(outputs[output : output + 1])
+                trees.append(self._fit_tree(iteration, output, totals[output], bag))
+                self._update_scores(trees[-1], output, bag)
+        self.forest.trees += trees
+
+    def _derivatives(self, outputs: range) -> list[Totals]:
+        totals = self._loss.derivatives(self._raw, self._grad, self._hess, outputs, self.team)
+        for output, each in zip(outputs, totals, strict=True):
+            if not each.is_finite:
+                raise self._loss.blame(self._raw, self._grad[output], self._hess[output])
+        return totals
+
+    def _fit_tree(self, iteration: int, output: int, totals: Totals, bag: Bag) -> Tree:
+        grad, hess, rules = self._grad[output], self._hess[output], self._grower.rules
+        curvature = self._stepper.curvature(hess, totals)
+        if curvature.unit is not None:
+            rules = rules.in_units_of(curvature.unit)
+        allowed = self._features.draw(iteration, output)
+        tree = self._grower.grow(grad, curvature.hess, (totals.abs_grad, curvature.total), bag, allowed, rules)
+        previous = self.forest.trees[output - len(self._raw)] if iteration else None
+        self._stepper.set_leaves(
+            tree, self._grower, curvature, (grad, hess), self._raw, output, bag, rules,
+            self.learning_rate, previous,
+        )  # fmt: skip
+        tree.nodes["value"] *= self.learning_rate
+        return tree
+
+    def _update_scores(self, tree: Tree, output: int, bag: Bag) -> None:
+        self._grower.add_last_tree(tree.nodes, self._raw[output])
+        if not (bag.is_partial or self._tracked):
+            return
+        splits = self._grower.last_splits()
+        if bag.is_partial:
+            self._out_of_bag = self._out_of_bag or Follower(self._binned.by_column, self.team.size)
+            self._out_of_bag.add_tree(tree.nodes, splits, self._raw[output], self.team, bag.marks)
+        for tracked in self._tracked.values():
+            tracked.follower.add_tree(tree.nodes, splits, tracked.raw[output], self.team)

@@ -1,0 +1,162 @@
+"""Where a feature's bins begin and end."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array, Team, inline, kernel
+from boostjit._jit.random import spread_sample, stream_key
+from boostjit.data.schema import Feature, Schema
+from boostjit.data.values import DenseValues, Values
+from boostjit.params import Settings
+
+NO_DEFAULT = -1
+_LARGEST = float(np.finfo(np.float64).max)
+_FEATURES_PER_TASK = 8
+_ROWS_PER_READ = 8192
+
+
+class Bins(NamedTuple):
+    """Bin b holds the values up to and including `edges[b]`; the last edge is infinite.
+
+    Missing values get the bin `len(edges)`. A category's bin is its position among the levels.
+    """
+
+    edges: Array
+    default: int  # a bin so common that the feature may be worth storing without it
+
+    @property
+    def missing(self) -> int:
+        return len(self.edges)
+
+
+def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) -> list[Bins]:
+    """Choose every feature's bins from a sample of the rows."""
+    key = stream_key("bins", settings.seed, settings.data_random_seed)
+    sample = spread_sample(key, values.num_rows, settings.bin_construct_sample_cnt)
+
+    if isinstance(values, DenseValues):
+
+        def dense_bins(start: int, stop: int) -> list[Bins]:
+            features, block = np.arange(start, stop), np.empty((stop - start, len(sample)))
+            for at in range(0, len(sample), _ROWS_PER_READ):
+                part = slice(at, at + _ROWS_PER_READ)
+                rows = part if len(sample) == values.num_rows else sample[part]
+                block[:, part] = values.read(features, rows)
+            return [
+                _bins_of(schema.features[f], column, 0.0, 0, settings)
+                for f, column in zip(features, block, strict=True)
+            ]
+
+        step = max(_FEATURES_PER_TASK, 50_000 // len(sample))
+        groups = team.map_ranges(dense_bins, len(schema.features), step)
+        return [bins for group in groups for bins in group]
+
+    in_sample = np.zeros(values.num_rows, bool)
+    in_sample[sample] = True
+    result = []
+    for f, feature in enumerate(schema.features):
+        rows, stored, unstored = values.entries(f)
+        stored = stored[in_sample[rows]]
+        result.append(_bins_of(feature, stored, unstored, len(sample) - len(stored), settings))
+    return result
+
+
+def _bins_of(
+    feature: Feature, sample: Array, repeated: float, repeats: int, settings: Settings
+) -> Bins:
+    """Return the bins for the values in `sample`, and `repeats` more that equal `repeated`."""
+    total = len(sample) + repeats
+    if repeats:
+        sample = np.append(sample, repeated)
+    sample.sort()
+    distinct, counts = sample, np.empty(len(sample), np.int64)
+    size = _count_runs(distinct, counts, repeated, max(0, repeats - 1))
+    distinct, counts = distinct[:size], counts[:size]
+
+    if feature.categorical:
+        assert feature.levels is not None
+        edges = np.arange(max(1, len(feature.levels)), dtype=np.float64)
+    else:
+        edges = np.empty(min(settings.max_bin, size) + 1)
+        cuts = _choose_cuts(distinct, counts, settings.max_bin, settings.min_data_in_bin, edges)
+        edges = edges[: cuts + 1]
+    edges[-1] = np.inf
+
+    if 2 * counts.sum() <= total:
+        return Bins(edges, len(edges))
+    # An indicator's zero is its default even when it is rare, so that one-hot columns fit together.
+    common = 0 if size == 2 and distinct[0] == 0 else counts.argmax()
+    if size <= 2 or 2 * counts[common] >= total:
+        return Bins(edges, int(edges.searchsorted(distinct[common])))
+    return Bins(edges, NO_DEFAULT)
+
+
+@kernel
+def _count_runs(values: Array, counts: Array, repeated: float, more: int) -> int:
+    """Reduce sorted `values` to the distinct ones, without NaN, and return how many there are."""
+    size = 0
+    for value in values:
+        if np.isnan(value):
+            break
+        if size == 0 or value != values[size - 1]:
+            values[size] = value
+            counts[size] = more if value == repeated else 0
+            size += 1
+        counts[size - 1] += 1
+    return size
+
+
+@inline
+def _edge_between(low: float, high: float) -> float:
+    middle = min(0.5 * low + 0.5 * high, _LARGEST)
+    return middle if low <= middle < high else low
+
+
+@kernel
+def _choose_cuts(values: Array, counts: Array, max_bin: int, min_rows: int, edges: Array) -> int:
+    """Write the edges between bins of about equal size, and return how many there are.
+
+    Zero always has a bin of its own. So has a value that would fill one alone, unless the rows
+    just below it are too few to make a bin.
+    """
+    rows_left = 0
+    for count in counts:
+        rows_left += count
+    plenty = len(values) <= max_bin
+    heavy = max(rows_left / max_bin, min_rows)
+
+    # Values that stand alone get their bins first; the ordinary ones share the rest.
+    ordinary_rows, ordinary_bins = 0, min(max_bin, max(1, rows_left // min_rows))
+    reserved = 0
+    for i in range(len(values)):
+        if values[i] == 0 or counts[i] >= heavy:
+            reserved += 1
+        else:
+            ordinary_rows += counts[i]
+    ordinary_bins -= reserved
+
+    cuts = filled = 0
+    for i in range(len(values) - 1):
+        filled += counts[i]
+        rows_left -= counts[i]
+        alone = values[i] == 0 or counts[i] >= heavy
+        if alone:
+            reserved -= 1
+        else:
+            ordinary_rows -= counts[i]
+        if values[i] == 0 or values[i + 1] == 0:
+            cut = True
+        elif filled < min_rows or rows_left < min_rows:
+            cut = False
+        elif plenty or alone:
+            cut = True
+        else:
+            full = filled * ordinary_bins >= ordinary_rows + filled
+            cut = (full or counts[i + 1] >= heavy) and cuts + reserved + 1 < max_bin
+        if cut and cuts + 1 < max_bin:
+            edges[cuts] = _edge_between(values[i], values[i + 1])
+            cuts += 1
+            filled = 0
+            ordinary_bins -= 0 if alone else 1
+    return cuts

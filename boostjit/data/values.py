@@ -1,0 +1,84 @@
+"""A table read through a schema: the floats that bins and predictions are computed from."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.data.schema import Schema
+from boostjit.data.table import Table
+
+
+class DenseValues:
+    def __init__(self, table: Table, schema: Schema) -> None:
+        self.num_rows = table.num_rows
+        self._table = table
+        positions = schema.locate(table) or range(len(schema.features))
+        # A matrix is read where it lies. Only columns that need encoding are held separately.
+        self._columns = {
+            f: schema.features[f].encode(table.column(positions[f]))
+            for f in (range(len(positions)) if table.is_frame else schema.with_levels)
+        }
+
+    def read(self, features: Array, rows: slice | Array) -> Array:
+        """Return a new float64 block of shape (features, rows). `features` must ascend."""
+        if self._table.is_frame:
+            count = len(range(self.num_rows)[rows]) if isinstance(rows, slice) else len(rows)
+            block = np.empty((len(features), count))
+        else:
+            block = self._read_matrix(features, rows)
+        if self._columns:
+            for at, feature in enumerate(features.tolist()):
+                if feature in self._columns:
+                    block[at] = self._columns[feature][rows]
+        return block
+
+    def _read_matrix(self, features: Array, rows: slice | Array) -> Array:
+        if self._table.rows is not None:
+            rows = self._table.rows[rows]
+        first, stop = (features[0], features[-1] + 1) if len(features) else (0, 0)
+        part = self._table.source[rows, first:stop].T
+        if len(part) > len(features):
+            part = part[features - first]
+        return np.array(part, np.float64, order="C")
+
+
+class SparseValues:
+    def __init__(self, table: Table, schema: Schema) -> None:
+        schema.locate(table)
+        self.num_rows = table.num_rows
+        self._schema = schema
+        self._matrix = table.source if table.rows is None else table.source.tocsr()[table.rows]
+
+    @cached_property
+    def by_column(self) -> Any:
+        matrix = self._matrix.tocsc(copy=True)
+        matrix.sum_duplicates()
+        return matrix
+
+    @cached_property
+    def _by_row(self) -> Any:
+        return self._matrix.tocsr()
+
+    def entries(self, feature: int) -> tuple[Array, Array, float]:
+        """Return a feature's stored rows, ascending, their values, and all other rows' value."""
+        matrix = self.by_column
+        stored = slice(matrix.indptr[feature], matrix.indptr[feature + 1])
+        values = np.append(matrix.data[stored], 0.0).astype(np.float64, copy=False)
+        values = self._schema.features[feature].encode(values).astype(np.float64, copy=False)
+        return matrix.indices[stored], values[:-1], values[-1]
+
+    def read(self, features: Array, rows: slice) -> Array:
+        """Return a new float64 block of shape (features, rows). Callers keep it small."""
+        block = np.array(self._by_row[rows][:, features].toarray().T, np.float64, order="C")
+        for at in np.flatnonzero(np.isin(features, self._schema.with_levels)):
+            block[at] = self._schema.features[features[at]].encode(block[at])
+        return block
+
+
+Values = DenseValues | SparseValues
+
+
+def read_values(table: Table, schema: Schema) -> Values:
+    return SparseValues(table, schema) if table.is_sparse else DenseValues(table, schema)

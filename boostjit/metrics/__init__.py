@@ -1,0 +1,1 @@
+"""How good predictions are: the `@bj.metric` decorator and the built-in metrics."""

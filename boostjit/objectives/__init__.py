@@ -1,0 +1,30 @@
+"""The built-in objectives, as objects: `bj.objectives.quantile.with_params(alpha=0.1)`."""
+
+from boostjit.objectives.builtin.classification import (
+    binary,
+    cross_entropy,
+    focal,
+    multiclass,
+    multiclassova,
+)
+from boostjit.objectives.builtin.ranking import lambdarank
+from boostjit.objectives.builtin.regression import (
+    fair,
+    gamma,
+    gaussian,
+    huber,
+    mape,
+    multi_quantile,
+    poisson,
+    quantile,
+    regression,
+    regression_l1,
+    tweedie,
+)
+from boostjit.objectives.builtin.survival import aft, cox
+
+__all__ = [
+    "aft", "binary", "cox", "cross_entropy", "fair", "focal", "gamma", "gaussian", "huber",
+    "lambdarank", "mape", "multi_quantile", "multiclass", "multiclassova", "poisson", "quantile",
+    "regression", "regression_l1", "tweedie",
+]

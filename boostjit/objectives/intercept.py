@@ -1,0 +1,141 @@
+"""The constant that training starts from: where the gradients sum to zero."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from boostjit._jit import Array, Team
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.links import Link, raw_score_for
+from boostjit.objectives.losses import RowLoss, Totals
+
+_BALANCED = 1e-12  # of Σ|grad|
+# Outputs that depend on each other are solved in turn. The trees soon mend what is left.
+_SWEEPS, _SETTLED = 20, 1e-6
+_MAX_STEPS = 200
+
+
+def _is_balanced(totals: Totals, tolerance: float = _BALANCED) -> bool:
+    return totals.is_finite and abs(totals.grad) <= tolerance * totals.abs_grad
+
+
+def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, team: Team) -> Array:
+    """Return each output's best constant, on top of `offset`, which has the shape of the scores."""
+    raw, grad, hess = offset.copy(), np.empty_like(offset), np.empty_like(offset)
+    everything = range(loss.num_outputs)
+
+    def totals_at(constants: Array) -> list[Totals]:
+        np.add(offset, constants[:, None], out=raw)
+        return loss.derivatives(raw, grad, hess, everything, team)
+
+    constants = _first_guess(loss, link, by_class, np.average)
+    totals = totals_at(constants)
+    if not all(map(_is_balanced, totals)):
+        guesses = [constants, _first_guess(loss, link, by_class, _median), np.zeros(len(link))]
+        constants = _best_guess(loss, guesses, offset, totals_at)
+        totals = totals_at(constants)
+    for output in everything:
+        if not totals[output].is_finite:
+            raise loss.blame(raw, grad[output], hess[output])
+
+    for sweep in range(_SWEEPS if len(link) > 1 else 1):
+        unsettled = [k for k in everything if not _is_balanced(totals[k], _SETTLED if sweep else _BALANCED)]
+        before = constants.copy()
+        for k in unsettled:
+
+            def along(constant: float, k: int = k) -> Totals:
+                np.add(offset[k], constant, out=raw[k])
+                return loss.derivatives(raw, grad, hess, range(k, k + 1), team)[0]
+
+            constants[k] = _find_root(along, float(constants[k]), loss.name)
+            np.add(offset[k], constants[k], out=raw[k])
+        if np.allclose(constants, before, rtol=_SETTLED, atol=0):
+            break
+        totals = totals_at(constants)
+    return constants
+
+
+def _median(values: Array, weights: Array | None) -> float:
+    return float(np.median(values))
+
+
+def _first_guess(loss: RowLoss, link: Link, by_class: bool, centre: Callable[..., float]) -> Array:
+    """Return the scores that predict the labels' centre, which is exact for most built-ins."""
+    label, weight = loss.targets.label, loss.targets.weight
+    assert label is not None
+    if by_class and label.ndim == 1:
+        shares = np.bincount(label.astype(np.intp), weight, len(link))
+        centres = np.maximum(shares / shares.sum(), 1e-15).tolist()
+    else:
+        centres = [float(centre(column, weights=weight)) for column in np.atleast_2d(label.T)]
+    if len(centres) != len(link):  # of a distribution's parameters, the first is often a location
+        centres = [centres[0] if k == 0 or name == "sorted" else 0.0 for k, name in enumerate(link)]
+    return np.array([raw_score_for(*pair) for pair in zip(link, centres, strict=True)])
+
+
+def _best_guess(
+    loss: RowLoss, guesses: list[Array], offset: Array, totals_at: Callable[[Array], list[Totals]]
+) -> Array:
+    """Choose where to search from. With a loss that isn't convex, that decides what is found."""
+
+    def badness(guess: Array) -> float:
+        totals = totals_at(guess)
+        if not all(each.is_finite for each in totals):
+            return math.inf
+        if not loss.is_automatic:
+            return sum(abs(each.grad) / (each.abs_grad or 1) for each in totals)
+        with np.errstate(all="ignore"):
+            value = np.average(loss.values(offset + guess[:, None]), weights=loss.targets.weight)
+        return float(value) if np.isfinite(value) else math.inf
+
+    return min(guesses, key=badness)
+
+
+def _find_root(totals_at: Callable[[float], Totals], start: float, name: str) -> float:
+    """Walk downhill in growing steps until the gradient changes sign, and then close in."""
+    first = totals_at(start)
+    if _is_balanced(first):
+        return start
+    step = abs(first.grad) / first.abs_hess if first.abs_hess else math.inf
+    step = -math.copysign(min(step, max(1.0, abs(start))), first.grad)
+    near, near_grad = start, first.grad
+    for attempt in range(_MAX_STEPS):
+        far = near + step
+        totals = totals_at(far)
+        # With one class only, the gradient fades away without ever changing its sign.
+        has_faded = totals.abs_grad + totals.abs_hess < 1e-15 * min(1.0, first.abs_grad)
+        if _is_balanced(totals) or has_faded:
+            return far
+        if not totals.is_finite or (totals.grad > 0) != (first.grad > 0):
+            break
+        near, near_grad = far, totals.grad
+        step *= 2 if attempt < 20 else 16
+    else:
+        raise _no_minimum(name)
+
+    far_grad = totals.grad if totals.is_finite else math.nan
+    for attempt in range(_MAX_STEPS):
+        # Secant steps finish smooth losses quickly; every third step halves, for the others.
+        middle = near + (far - near) * near_grad / (near_grad - far_grad)
+        if attempt % 3 == 2 or not min(near, far) < middle < max(near, far):
+            middle = 0.5 * near + 0.5 * far
+        if middle in (near, far) or abs(far - near) < 1e-17 * abs(step):
+            break
+        totals = totals_at(middle)
+        if _is_balanced(totals):
+            return middle
+        if totals.is_finite and (totals.grad > 0) == (first.grad > 0):
+            near, near_grad = middle, totals.grad
+        else:
+            far, far_grad = middle, totals.grad if totals.is_finite else math.nan
+    if math.isnan(far_grad):
+        raise _no_minimum(name)
+    return near if abs(near_grad) <= abs(far_grad) else far
+
+
+def _no_minimum(name: str) -> LossError:
+    return LossError(
+        f"`{name}` keeps falling as the score moves one way, so no constant minimises it. Check "
+        "its sign and that the labels vary, or start from 0 with boost_from_average=False."
+    )

@@ -1,0 +1,44 @@
+"""From raw scores to predictions. A link is a name, so a saved model needs no code for it."""
+
+import numpy as np
+
+from boostjit._jit import Array
+
+Link = tuple[str, ...]  # one name for each output
+
+PUBLIC_LINKS = ("identity", "logit", "log", "softmax")
+# "sorted" puts a row's outputs in ascending order, so that quantiles never cross.
+JOINT_LINKS = ("softmax", "sorted")
+
+
+def apply_link(link: Link, raw: Array) -> Array:
+    """Return the predictions for `raw`, of shape (outputs, rows), in a new array."""
+    if link[0] == "sorted":
+        return np.sort(raw, axis=0)
+    with np.errstate(over="ignore", under="ignore"):
+        if link[0] == "softmax":
+            odds = np.exp(raw - raw.max(axis=0))
+            odds /= odds.sum(axis=0)
+            return np.asarray(odds)
+        predictions = raw.copy()
+        for name, scores in zip(link, predictions, strict=True):
+            if name == "log":
+                np.exp(scores, out=scores)
+            elif name == "logit":
+                np.exp(np.negative(scores, out=scores), out=scores)
+                np.reciprocal(np.add(scores, 1, out=scores), out=scores)
+    return predictions
+
+
+def raw_score_for(name: str, prediction: float) -> float:
+    """Return the raw score that one output needs for a prediction; 0 if it is out of range."""
+    if name == "logit":
+        return float(np.log(prediction / (1 - prediction))) if 0 < prediction < 1 else 0.0
+    if name in ("log", "softmax"):
+        return float(np.log(prediction)) if prediction > 0 else 0.0
+    return prediction
+
+
+def by_row(scores: Array) -> Array:
+    """Turn the engine's (outputs, rows) into the user's (rows,) or (rows, outputs)."""
+    return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)

@@ -1,0 +1,51 @@
+"""What can be learnt about a loss's shape from a few of its rows."""
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.losses import RowLoss
+
+_PROBE_ROWS = 2000
+
+
+class Probe:
+    def __init__(self, loss: RowLoss, raw: Array) -> None:
+        rows = np.arange(0, raw.shape[1], 1 + raw.shape[1] // _PROBE_ROWS)
+        self._loss, self._raw = loss.take(rows), np.ascontiguousarray(raw[:, rows])
+        self._grad, self._hess = self._at(self._raw)
+
+    def _at(self, raw: Array) -> tuple[Array, Array]:
+        grad, hess = np.empty_like(raw), np.empty_like(raw)
+        try:
+            self._loss.unweighted(raw, grad, hess, range(len(raw)), 0, raw.shape[1])
+        except LossError:  # training may never come here, and will report it if it does
+            grad[:] = hess[:] = np.nan
+        return grad, hess
+
+    def mean_curvature(self) -> float:
+        return float(np.abs(self._hess).mean())
+
+    def has_constant_hessian(self) -> bool:
+        reach = 1 + np.abs(self._raw) + np.abs(self._loss.targets.label).max()  # type: ignore[arg-type]
+        reach[1:] = 0  # moving all scores together would leave a softmax as it is
+        return all(np.array_equal(self._at(self._raw + shift * reach)[1], self._hess) for shift in (-2, 2))
+
+    def require_rising_gradient(self) -> None:
+        """A positive hessian with a falling gradient means swapped arguments or a wrong sign."""
+        label = self._loss.targets.label
+        assert label is not None
+        changes = []
+        for centre in [self._raw] + ([label[None]] if label.shape == self._raw.shape[1:] else []):
+            nudge = np.zeros_like(self._raw)
+            nudge[0] = 1e-3 * (1 + np.abs(centre[0]))
+            with np.errstate(all="ignore"):
+                change = self._at(centre + nudge)[0][0] - self._at(centre - nudge)[0][0]
+            changes.append(change[self._hess[0] > 0])
+        if (np.concatenate(changes) < 0).any() and not (np.concatenate(changes) > 0).any():
+            name = self._loss.name
+            raise LossError(
+                f"The hessian of `{name}` is positive, but its gradient falls as `raw` rises. Its "
+                f"arguments may be swapped or the gradient's sign wrong. The right form is "
+                f"`def {name}(y, raw)`, and a square loss's gradient is `raw - y`."
+            )

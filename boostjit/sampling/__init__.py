@@ -1,0 +1,1 @@
+"""Which rows and features a tree is grown on."""

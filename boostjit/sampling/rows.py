@@ -1,0 +1,104 @@
+"""Bagging and gradient-based one-side sampling (GOSS)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array, Team, inline, kernel, u64
+from boostjit._jit.intrinsics import float_to_bits
+from boostjit._jit.random import random_bits, spread_sample, stream_key, uniform
+from boostjit.params import Settings
+
+LEFT_OUT, KEPT, AMPLIFIED = 0, 1, 2
+
+# GOSS finds its cut-off among this many rows: exactly on smaller data, and otherwise so that the
+# share kept is off by about 0.2% of the rows.
+_PROBES = 1 << 15
+_TIE_BITS = (1 << 24) - 1
+
+
+class Bag(NamedTuple):
+    """The rows that one round's trees are grown on."""
+
+    marks: Array  # for each row: LEFT_OUT, KEPT or AMPLIFIED
+    factor: float  # how many rows an amplified one stands for
+    is_partial: bool
+
+
+class RowSampler:
+    def __init__(self, settings: Settings, num_rows: int) -> None:
+        self._settings = settings
+        self._all_rows = Bag(np.full(num_rows, KEPT, np.uint8), 1.0, False)
+        self._marks = np.empty(num_rows, np.uint8)
+
+    def draw(self, iteration: int, grad: Array, hess: Array | None, team: Team) -> Bag:
+        """Return this round's bag. `hess` is None where the hessians say nothing about a row."""
+        settings, marks = self._settings, self._marks
+        if settings.data_sample_strategy == "goss":
+            # Early gradients say little about a row, so the first trees see all rows.
+            if iteration >= int(1 / settings.learning_rate):
+                return self._draw_goss(iteration, grad, grad if hess is None else hess, team)
+        elif settings.bagging_fraction < 1:
+            draw = iteration // max(1, settings.bagging_freq)
+            key = stream_key("bagging", settings.seed, settings.bagging_seed, draw)
+            share = settings.bagging_fraction
+            team.map_ranges(lambda start, stop: _bag(key, share, marks, start, stop), len(marks))
+            return Bag(marks, 1.0, True)
+        return self._all_rows
+
+    def _draw_goss(self, iteration: int, grad: Array, hess: Array, team: Team) -> Bag:
+        settings, marks = self._settings, self._marks
+        probe_key, tie_key, key = (
+            stream_key(purpose, settings.seed, settings.bagging_seed, iteration)
+            for purpose in ("goss probes", "goss ties", "goss")
+        )
+        probes = spread_sample(probe_key, len(marks), _PROBES)
+        ranks = np.empty(len(probes), np.int64)
+        _rank_rows(grad, hess, tie_key, probes, ranks)
+        below = len(ranks) - max(1, round(settings.top_rate * len(ranks)))
+        cutoff = int(np.partition(ranks, below)[below])
+        factor = max(1.0, (1 - settings.top_rate) / settings.other_rate)
+
+        def mark(start: int, stop: int) -> None:
+            _goss(grad, hess, tie_key, cutoff, key, 1 / factor, marks, start, stop)
+
+        team.map_ranges(mark, len(marks))
+        return Bag(marks, factor, True)
+
+
+@kernel
+def _bag(key: int, share: float, marks: Array, start: int, stop: int) -> None:
+    for row in range(u64(start), u64(stop)):
+        marks[row] = KEPT if uniform(key, row) < share else LEFT_OUT
+
+
+@inline
+def _rank(grad: Array, hess: Array, tie_key: int, row: int) -> int:
+    """Order rows by |g·h|. Its last bits are random, which breaks ties."""
+    size = 0.0
+    for output in range(u64(len(grad))):
+        size += abs(grad[output, row] * hess[output, row])
+    return (float_to_bits(size) & ~_TIE_BITS) | (random_bits(tie_key, row) & _TIE_BITS)
+
+
+@kernel
+def _rank_rows(grad: Array, hess: Array, tie_key: int, rows: Array, ranks: Array) -> None:
+    for i in range(len(rows)):
+        ranks[i] = _rank(grad, hess, tie_key, u64(rows[i]))
+
+
+@kernel
+def _goss(
+    grad: Array,
+    hess: Array,
+    tie_key: int,
+    cutoff: int,
+    key: int,
+    chance: float,
+    marks: Array,
+    start: int,
+    stop: int,
+) -> None:
+    for row in range(u64(start), u64(stop)):
+        top = _rank(grad, hess, tie_key, row) >= cutoff
+        marks[row] = KEPT * top + AMPLIFIED * ((uniform(key, row) < chance) & (not top))

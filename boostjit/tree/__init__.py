@@ -1,0 +1,1 @@
+"""From gradients to a tree: histograms → splits → partition → frontier → leaf values."""

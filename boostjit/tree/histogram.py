@@ -1,0 +1,128 @@
+"""Sums of gradients, hessians and rows for every code of a range of columns.
+
+A histogram is an array of CELLs of shape (planes, cells); see `fixed_point` and `data.storage`.
+"""
+
+from boostjit._jit import Array, helper, inline, u64
+from boostjit._jit.intrinsics import add_pair, load_word, prefetch
+from boostjit.data.storage import NARROW_CELLS, TILE_COLUMNS, ByRow
+
+_ROWS_AHEAD = 16
+
+
+@helper
+def clear(histogram: Array, columns: Array, first: int, stop: int) -> None:
+    for plane in range(len(histogram)):
+        cells = histogram[plane]
+        for column in range(first, stop):
+            start = u64(columns[column].first_cell)
+            for cell in range(start, start + u64(columns[column].num_codes)):
+                cells[cell].grad = 0
+                cells[cell].hess = 0
+
+
+@inline
+def _add_signed(
+    histogram: Array, other: Array, sign: int, columns: Array, first: int, stop: int
+) -> None:
+    for plane in range(len(histogram)):
+        cells, others = histogram[plane], other[plane]
+        for column in range(first, stop):
+            start = u64(columns[column].first_cell)
+            for cell in range(start, start + u64(columns[column].num_codes)):
+                add_pair(cells, cell, sign * others[cell].grad, sign * others[cell].hess)
+
+
+@helper
+def add(histogram: Array, other: Array, columns: Array, first: int, stop: int) -> None:
+    _add_signed(histogram, other, 1, columns, first, stop)
+
+
+@helper
+def subtract(histogram: Array, other: Array, columns: Array, first: int, stop: int) -> None:
+    _add_signed(histogram, other, -1, columns, first, stop)
+
+
+@helper
+def accumulate(
+    histogram: Array, data: ByRow, pairs: Array, rows: Array, wanted: Array, first: int, stop: int
+) -> None:
+    """Add `rows` to the columns from `first` to `stop`. Those not `wanted` may be skipped."""
+    first_wide, first_sparse = data.num_narrow, data.num_narrow + data.wide.shape[1]
+    for plane in range(len(histogram)):
+        cells, plane_pairs = histogram[plane], pairs[plane]
+        for tile in range(first - first % TILE_COLUMNS, min(stop, first_wide), TILE_COLUMNS):
+            mask = 0
+            for column in range(max(tile, first), min(tile + TILE_COLUMNS, stop, first_wide)):
+                mask |= wanted[column] << (column - tile)
+            if mask:
+                width = TILE_COLUMNS if tile + TILE_COLUMNS < first_wide else data.last_tile_bytes
+                codes = data.tiles[tile * data.num_rows :]
+                _add_tile(cells[tile * NARROW_CELLS :], codes, width, mask, plane_pairs, rows)
+        low, high = max(first, first_wide), min(stop, first_sparse)
+        if low < high:
+            _add_wide(cells, data, low, high, plane_pairs, rows)
+        if stop > first_sparse and len(data.row_cells):
+            low, high = data.columns[first].first_cell, data.columns[stop].first_cell
+            _add_sparse(cells, data, low, high, plane_pairs, rows)
+
+
+@inline
+def _add_word(cells: Array, first: int, word: int, mask: int, grad: int, hess: int) -> None:
+    if (mask >> first) & 0xFF:
+        for byte in range(8):
+            if (mask >> (first + byte)) & 1:
+                code = (word >> u64(8 * byte)) & u64(0xFF)
+                add_pair(cells, u64((first + byte) * NARROW_CELLS) + code, grad, hess)
+
+
+@helper
+def _add_tile(cells: Array, codes: Array, width: int, mask: int, pairs: Array, rows: Array) -> None:
+    """The loop that training spends most of its time in.
+
+    All of a row's codes are loaded before its first store. Some processors hold a load back until
+    every earlier store's address is known, which makes a byte-by-byte loop three times slower.
+    """
+    last = len(rows) - 1
+    for i in range(len(rows)):
+        ahead = u64(rows[u64(min(i + _ROWS_AHEAD, last))])
+        prefetch(codes, ahead * u64(width))
+        prefetch(pairs, ahead)
+        row = u64(rows[u64(i)])
+        grad, hess, at = pairs[row].grad, pairs[row].hess, row * u64(width)
+        first, second = load_word(codes, at), load_word(codes, at + u64(8))
+        third, fourth = load_word(codes, at + u64(16)), load_word(codes, at + u64(24))
+        _add_word(cells, 0, first, mask, grad, hess)
+        _add_word(cells, 8, second, mask, grad, hess)
+        _add_word(cells, 16, third, mask, grad, hess)
+        _add_word(cells, 24, fourth, mask, grad, hess)
+
+
+@inline
+def _add_wide(cells: Array, data: ByRow, first: int, stop: int, pairs: Array, rows: Array) -> None:
+    last, width = len(rows) - 1, u64(data.wide.shape[1])
+    for i in range(len(rows)):
+        ahead = u64(rows[u64(min(i + _ROWS_AHEAD, last))])
+        prefetch(data.wide, ahead * width)
+        prefetch(pairs, ahead)
+        row = u64(rows[u64(i)])
+        grad, hess = pairs[row].grad, pairs[row].hess
+        for column in range(u64(first), u64(stop)):
+            code = data.wide[row, column - u64(data.num_narrow)]
+            add_pair(cells, u64(data.columns[column].first_cell) + code, grad, hess)
+
+
+@inline
+def _add_sparse(cells: Array, data: ByRow, low: int, high: int, pairs: Array, rows: Array) -> None:
+    """Add to those of the rows' cells that lie from `low` to `high`."""
+    last = len(rows) - 1
+    for i in range(len(rows)):
+        prefetch(data.row_starts, u64(rows[u64(min(i + 2 * _ROWS_AHEAD, last))]))
+        ahead = u64(rows[u64(min(i + _ROWS_AHEAD, last))])
+        prefetch(data.row_cells, u64(data.row_starts[ahead]))
+        prefetch(pairs, ahead)
+        row = u64(rows[u64(i)])
+        grad, hess = pairs[row].grad, pairs[row].hess
+        for entry in range(u64(data.row_starts[row]), u64(data.row_starts[row + u64(1)])):
+            if low <= data.row_cells[entry] < high:
+                add_pair(cells, u64(data.row_cells[entry]), grad, hess)

@@ -1,0 +1,127 @@
+"""Which rows are in which node.
+
+Each thread owns a *shard* of the rows for good, so splitting a node needs no coordination. Shards
+take turns at stretches of rows, which keeps them even when the table is sorted. Within a shard a
+node's rows are adjacent and ascending:
+
+    rows     [ shard 0: node 3 │ node 4 │ node 2 ][ shard 1: node 3 │ node 4 │ node 2 ]
+    bounds[shard, node] = (start, stop)
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array, Record, helper, inline, u64
+from boostjit.data.bins import NO_DEFAULT
+from boostjit.data.storage import ByColumn
+from boostjit.sampling.rows import LEFT_OUT
+
+_STRETCH = 1024
+_BATCH = 64  # rows whose sides fit in one word
+
+
+class Partition(NamedTuple):
+    rows: Array
+    spare: Array
+    shard_starts: Array
+    bounds: Array  # (shards, nodes, 2)
+    goes_left: Array  # (shards, codes): the side of each code under the current split
+    places: Array  # where each of the schema's features is in `ByColumn.features`
+
+
+def make_partition(data: ByColumn, num_shards: int, max_nodes: int) -> Partition:
+    num_rows = data.narrow.shape[1]
+    stretches = np.diff(np.arange(0, num_rows, _STRETCH), append=num_rows)
+    sizes = [stretches[shard::num_shards].sum() for shard in range(num_shards)]
+    return Partition(
+        np.empty(num_rows, np.uint32),
+        np.empty(num_rows, np.uint32),
+        np.cumsum([0, *sizes], dtype=np.int64),
+        np.zeros((num_shards, max_nodes, 2), np.int64),
+        np.zeros((num_shards, data.columns["num_codes"].max() + 64), np.uint8),
+        np.argsort(data.features["index"]).astype(np.int64),
+    )
+
+
+@helper
+def fill_root(shard: int, partition: Partition, marks: Array, in_bag: bool) -> None:
+    """Put the shard's rows that are in the bag, or else those that aren't, in node 0."""
+    rows, at = partition.rows, u64(partition.shard_starts[shard])
+    for start in range(shard * _STRETCH, len(rows), len(partition.bounds) * _STRETCH):
+        for row in range(u64(start), u64(min(start + _STRETCH, len(rows)))):
+            rows[at] = row
+            at += u64((marks[row] != LEFT_OUT) == in_bag)
+    partition.bounds[shard, 0, 0] = partition.shard_starts[shard]
+    partition.bounds[shard, 0, 1] = at
+
+
+@inline
+def _code_of(feature: Record, bin: int) -> int:
+    if feature.default_bin == NO_DEFAULT:
+        return bin
+    return 0 if bin == feature.default_bin else feature.first_code + bin - (bin > feature.default_bin)
+
+
+@inline
+def _tabulate(goes_left: Array, num_codes: int, feature: Record, split: Record, levels: Array) -> None:
+    """Reduce any kind of split to a side for each code, so that one loop serves them all."""
+    for bin in range(feature.num_bins):
+        if bin == feature.missing_bin:
+            goes_left[_code_of(feature, bin)] = split.missing_left
+        else:
+            goes_left[_code_of(feature, bin)] = not feature.categorical and bin <= split.bin
+    if feature.categorical:
+        for position in range(split.bin):
+            goes_left[_code_of(feature, levels[position])] = 1
+    if feature.default_bin != NO_DEFAULT:  # where another feature is set, this one is at default
+        for code in range(1, num_codes):
+            if not 0 <= code - feature.first_code < feature.num_bins - 1:
+                goes_left[code] = goes_left[0]
+
+
+@inline
+def _dense_sides(codes: Array, goes_left: Array, rows: Array, start: int, size: int) -> int:
+    sides = u64(0)
+    for i in range(u64(size)):
+        sides |= u64(goes_left[codes[rows[u64(start) + i]]]) << i
+    return sides
+
+
+@helper
+def split_rows(
+    shard: int, partition: Partition, data: ByColumn, split: Record, levels: Array, left: int
+) -> None:
+    """Divide the shard's rows in `split.parent` between the nodes `left` and `left + 1`."""
+    feature, goes_left = data.features[partition.places[split.feature]], partition.goes_left[shard]
+    column, num_narrow = feature.column, len(data.narrow)
+    _tabulate(goes_left, data.columns[column].num_codes, feature, split, levels)
+    entry, last_entry = data.columns[column].first_entry, data.columns[column + 1].first_entry
+
+    rows, spare, bounds = partition.rows, partition.spare, partition.bounds[shard]
+    start, stop = bounds[split.parent, 0], bounds[split.parent, 1]
+    next_left = next_right = u64(start)
+    for batch in range(start, stop, _BATCH):
+        # Look up a batch first and move it after, so that no store waits for a cache miss.
+        size = min(_BATCH, stop - batch)
+        if column < num_narrow:
+            sides = _dense_sides(data.narrow[column], goes_left, rows, batch, size)
+        elif column < num_narrow + len(data.wide):
+            sides = _dense_sides(data.wide[column - num_narrow], goes_left, rows, batch, size)
+        else:
+            sides = u64(0)
+            for i in range(size):
+                row = rows[u64(batch + i)]
+                while entry < last_entry and data.entry_rows[u64(entry)] < row:
+                    entry += 1
+                listed = entry < last_entry and data.entry_rows[u64(entry)] == row
+                sides |= u64(goes_left[data.entry_codes[entry] if listed else 0]) << u64(i)
+        for at in range(u64(batch), u64(batch + size)):
+            rows[next_left] = spare[next_right] = rows[at]
+            next_left += sides & u64(1)
+            next_right += ~sides & u64(1)
+            sides >>= u64(1)
+    for at in range(next_right - u64(start)):
+        rows[next_left + at] = spare[u64(start) + at]
+    bounds[left, 0], bounds[left, 1] = start, next_left
+    bounds[left + 1, 0], bounds[left + 1, 1] = next_left, stop

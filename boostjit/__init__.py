@@ -12,7 +12,12 @@ True
 
 from boostjit import datasets, math, objectives
 from boostjit.boosting.booster import Booster
-from boostjit.boosting.callbacks import EarlyStopException, early_stopping, log_evaluation, record_evaluation
+from boostjit.boosting.callbacks import (
+    EarlyStopException,
+    early_stopping,
+    log_evaluation,
+    record_evaluation,
+)
 from boostjit.boosting.train import train
 from boostjit.data.dataset import Dataset
 from boostjit.metrics.metric import metric
@@ -24,13 +29,17 @@ __version__ = "0.1.0"
 __all__ = [
     "Booster",
     "Dataset",
-    "EarlyStopException", "early_stopping", "log_evaluation", "record_evaluation", "datasets",
+    "EarlyStopException",
+    "datasets",
+    "early_stopping",
     "group_objective",
     "jit",
+    "log_evaluation",
     "loss",
     "math",
     "metric",
     "objective",
     "objectives",
+    "record_evaluation",
     "train",
 ]

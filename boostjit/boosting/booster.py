@@ -47,10 +47,18 @@ class Booster:
         return self
 
     @classmethod
-    def _begin(cls, params: Mapping[str, Any] | None, train_set: Dataset, fobj: Callable[..., Any] | None, init_model: Any) -> Self:
+    def _begin(
+        cls,
+        params: Mapping[str, Any] | None,
+        train_set: Dataset,
+        fobj: Callable[..., Any] | None,
+        init_model: Any,
+    ) -> Self:
         """Return a model that is ready for its next round."""
         if not isinstance(train_set, Dataset):
-            raise TypeError(f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}.")
+            raise TypeError(
+                f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}."
+            )
         params = merge_params(train_set._params, params)
         recipe = read_recipe(params, fobj)
         with Team(recipe.settings.thread_count) as team:
@@ -60,7 +68,9 @@ class Booster:
         return model
 
     def _record(self, results: list[Result]) -> None:
-        row = {f"{result.dataset_name} {result.metric_name}": result.metric_value for result in results}
+        row = {
+            f"{result.dataset_name} {result.metric_name}": result.metric_value for result in results
+        }
         self._history[self.current_iteration()] = row
 
     def _finish(self, results: list[Any], keep_training: bool) -> None:
@@ -74,7 +84,9 @@ class Booster:
     @property
     def history(self) -> pd.DataFrame:
         """The metrics of each round, in columns like "valid_0 l2". Rounds count from 1."""
-        return pd.DataFrame(list(self._history.values()), pd.Index(list(self._history), name="round"))
+        return pd.DataFrame(
+            list(self._history.values()), pd.Index(list(self._history), name="round")
+        )
 
     def current_iteration(self) -> int:
         """Return the number of rounds in the model."""
@@ -89,11 +101,19 @@ class Booster:
         return list(self._forest.schema.names)
 
     def predict(
-        self, data: Any, start_iteration: int = 0, num_iteration: int | None = None, raw_score: bool = False, *, init_score: Any = None
+        self,
+        data: Any,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        raw_score: bool = False,
+        *,
+        init_score: Any = None,
     ) -> Array:
         """Return predictions, of shape (rows,) or (rows, outputs)."""
         forest, table = self._forest, as_table(data)
-        raw = offsets(check_init_score(init_score, table.num_rows), forest.num_outputs, table.num_rows)
+        raw = offsets(
+            check_init_score(init_score, table.num_rows), forest.num_outputs, table.num_rows
+        )
         if forest.uses_offset and init_score is None:
             warnings.warn(
                 "The model was trained with init_score, but none is given here, so predictions "
@@ -103,7 +123,9 @@ class Booster:
         trees = forest.tree_range(start_iteration, num_iteration or 0)
         if trees.start == 0:
             raw += forest.intercept[:, None]
-        threads = parse_settings({k: v for k, v in self.params.items() if MAIN_NAMES.get(k) == "num_threads"})
+        threads = parse_settings(
+            {k: v for k, v in self.params.items() if MAIN_NAMES.get(k) == "num_threads"}
+        )
         with Team(threads.thread_count) as team:
             add_scores(forest.packed(), trees, read_values(table, forest.schema), raw, team)
         return by_row(raw if raw_score else apply_link(forest.link, raw))

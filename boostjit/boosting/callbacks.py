@@ -69,8 +69,14 @@ class _Best(NamedTuple):
 class _EarlyStopping:
     order = 30
 
-    def __init__(self, patience: int, first_metric_only: bool, verbose: bool, min_delta: Any) -> None:
-        self.stopping_rounds, self.first_metric_only, self.verbose = patience, first_metric_only, verbose
+    def __init__(
+        self, patience: int, first_metric_only: bool, verbose: bool, min_delta: Any
+    ) -> None:
+        self.stopping_rounds, self.first_metric_only, self.verbose = (
+            patience,
+            first_metric_only,
+            verbose,
+        )
         self._deltas = list(min_delta) if isinstance(min_delta, Sequence) else [min_delta]
         if any(not delta >= 0 for delta in self._deltas):
             raise ValueError("min_delta must be 0 or more.")
@@ -90,7 +96,8 @@ class _EarlyStopping:
         return {
             position: deltas[metrics.index(metric)]
             for position, (name, metric, *_) in enumerate(results)
-            if name != env.model._train_data_name and (metric == metrics[0] or not self.first_metric_only)
+            if name != env.model._train_data_name
+            and (metric == metrics[0] or not self.first_metric_only)
         }
 
     def __call__(self, env: CallbackEnv) -> None:
@@ -140,7 +147,11 @@ class _LogEvaluation(NamedTuple):
     order: int = 10
 
     def __call__(self, env: CallbackEnv) -> None:
-        if self.period > 0 and env.evaluation_result_list and (env.iteration + 1) % self.period == 0:
+        if (
+            self.period > 0
+            and env.evaluation_result_list
+            and (env.iteration + 1) % self.period == 0
+        ):
             print(_describe(env.iteration, env.evaluation_result_list, self.show_stdv))
 
 
@@ -162,7 +173,11 @@ class _RecordEvaluation(NamedTuple):
         if env.iteration == env.begin_iteration:
             self.record.clear()
         for name, metric, value, _, *spread in env.evaluation_result_list:
-            series = {f"{metric}-mean": value, f"{metric}-stdv": spread[0]} if spread else {metric: value}
+            series = (
+                {f"{metric}-mean": value, f"{metric}-stdv": spread[0]}
+                if spread
+                else {metric: value}
+            )
             for key, number in series.items():
                 self.record.setdefault(name, {}).setdefault(key, []).append(number)
 

@@ -25,7 +25,9 @@ class Evaluator:
         self._forest = trainer.forest
         functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
         if not all(map(callable, functions)):
-            raise TypeError("feval must be a function or a list of them. Name built-in metrics in params['metric'].")
+            raise TypeError(
+                "feval must be a function or a list of them. Name built-in metrics in params['metric']."
+            )
         self._scorers = [
             (name, scorer, trainer.scores_of(data))
             for name, data in sets.items()
@@ -50,19 +52,25 @@ class Evaluator:
 def _scorers_for(trainer: Trainer, data: Dataset, functions: list[Any]) -> list[scorers.Scorer]:
     recipe, objective = trainer.recipe, trainer.recipe.objective
     has_link = isinstance(objective, Objective) and objective.link is not None
-    subject = scorers.Subject(data, data._weighted_targets(), trainer.forest.link, has_link, trainer.team)
+    subject = scorers.Subject(
+        data, data._weighted_targets(), trainer.forest.link, has_link, trainer.team
+    )
     found: list[scorers.Scorer | None] = []
     if recipe.scores_own_loss and isinstance(objective, Objective):
         found.append(scorers.loss_scorer(objective, subject))
     for metric in recipe.metrics:
-        found.append(scorers.builtin_scorer(metric, recipe.metric_params, recipe.settings.eval_at, subject))
+        found.append(
+            scorers.builtin_scorer(metric, recipe.metric_params, recipe.settings.eval_at, subject)
+        )
     for function in functions:
         if isinstance(function, Metric):
             found.append(scorers.row_scorer(function, subject))
         elif isinstance(function, Objective):
             found.append(scorers.loss_scorer(function, subject))
             if found[-1] is None:
-                raise ValueError(f"`{function.name}` has no loss to score with. Attach one with loss=.")
+                raise ValueError(
+                    f"`{function.name}` has no loss to score with. Attach one with loss=."
+                )
         else:
             found.append(scorers.array_scorer(function, subject))
     return [scorer for scorer in found if scorer is not None]

@@ -43,7 +43,13 @@ def _shift(scores: Array, rows: Array, leaf_of_row: Array, steps: Array) -> None
 
 @kernel
 def _sum_by_leaf(
-    first: Array, second: Array, rows: Array, leaf_of_row: Array, weight: Array, bag: Bag, out: Array
+    first: Array,
+    second: Array,
+    rows: Array,
+    leaf_of_row: Array,
+    weight: Array,
+    bag: Bag,
+    out: Array,
 ) -> None:
     """Add up `first` and `|second|`, which belong to `rows`. `weight` may be empty."""
     for i in range(len(rows)):
@@ -58,10 +64,22 @@ class LeafSearch:
     """The loss of each leaf of one tree, as a function of that leaf's step."""
 
     def __init__(
-        self, loss: RowLoss, raw: Array, output: int, leaf_of_row: Array, num_nodes: int, bag: Bag, team: Team
+        self,
+        loss: RowLoss,
+        raw: Array,
+        output: int,
+        leaf_of_row: Array,
+        num_nodes: int,
+        bag: Bag,
+        team: Team,
     ) -> None:
         self._loss, self._raw, self._output = loss, raw, output
-        self._leaf_of_row, self._num_nodes, self._bag, self._team = leaf_of_row, num_nodes, bag, team
+        self._leaf_of_row, self._num_nodes, self._bag, self._team = (
+            leaf_of_row,
+            num_nodes,
+            bag,
+            team,
+        )
 
     def sums_of(self, grad: Array, hess: Array) -> Sums:
         """Return the sums at a step of 0, from derivatives that are already weighted."""
@@ -69,7 +87,15 @@ class LeafSearch:
         def part(start: int, stop: int) -> Array:
             out, rows = np.zeros((self._num_nodes + 1, 2)), np.arange(start, stop)
             no_weights = self._loss.weight[:0]
-            _sum_by_leaf(grad[start:stop], hess[start:stop], rows, self._leaf_of_row, no_weights, self._bag, out)
+            _sum_by_leaf(
+                grad[start:stop],
+                hess[start:stop],
+                rows,
+                self._leaf_of_row,
+                no_weights,
+                self._bag,
+                out,
+            )
             return out
 
         return Sums(*np.sum(self._team.map_ranges(part, len(grad)), axis=0)[:-1].T)
@@ -82,7 +108,10 @@ class LeafSearch:
             out, rows = np.zeros((self._num_nodes, 2)), np.empty(stop - start + 1, np.int64)
             rows = rows[: _select(self._leaf_of_row, active, start, stop, rows)]
             chosen = slice(start, stop) if len(rows) == stop - start else rows
-            loss, raw = self._loss.take(chosen, with_values=values), np.array(self._raw[:, chosen], order="C")
+            loss, raw = (
+                self._loss.take(chosen, with_values=values),
+                np.array(self._raw[:, chosen], order="C"),
+            )
             _shift(raw[output], rows, self._leaf_of_row, steps)
             first, second = self._try(loss, raw, values)
             _sum_by_leaf(first, second, rows, self._leaf_of_row, self._loss.weight, self._bag, out)
@@ -151,5 +180,7 @@ class LeafSearch:
             active &= ~accepted & (high > _NARROW * low)
             # The first guess may be in the wrong units altogether, so the stride soon grows.
             stride = 2.0 ** (2 ** min(6, max(0, attempt - 2)))
-            size = np.where(high == np.inf, low * stride, np.where(low == 0, high / stride, np.sqrt(low * high)))
+            size = np.where(
+                high == np.inf, low * stride, np.where(low == 0, high / stride, np.sqrt(low * high))
+            )
         return np.asarray(direction * low)

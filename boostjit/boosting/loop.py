@@ -17,7 +17,9 @@ def count_rounds(settings: Settings, num_boost_round: Any) -> int:
     if num_boost_round is None:
         return DEFAULT_ROUNDS
     if not isinstance(num_boost_round, numbers.Integral) or int(num_boost_round) < 1:
-        raise ValueError(f"num_boost_round must be a whole number of at least 1, not {num_boost_round!r}.")
+        raise ValueError(
+            f"num_boost_round must be a whole number of at least 1, not {num_boost_round!r}."
+        )
     return int(num_boost_round)
 
 

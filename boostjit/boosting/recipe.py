@@ -25,7 +25,9 @@ class Recipe:
 
 def read_recipe(params: Mapping[str, Any] | None, fobj: Any = None) -> Recipe:
     params = merge_params(params)
-    choices = parse_settings({k: v for k, v in params.items() if MAIN_NAMES.get(k) in ("objective", "metric")})
+    choices = parse_settings(
+        {k: v for k, v in params.items() if MAIN_NAMES.get(k) in ("objective", "metric")}
+    )
     objective = _choose_objective(choices.objective, fobj)
     builtin = catalog.builtin_of(objective)
     default_metric = builtin.metric if builtin else None
@@ -34,7 +36,9 @@ def read_recipe(params: Mapping[str, Any] | None, fobj: Any = None) -> Recipe:
 
     names = choices.metric or ((default_metric,) if default_metric else ())
     own = objective.name if isinstance(objective, Objective) and not default_metric else None
-    metrics = [metric_named(name) for name in names if name != own and name.lower() not in SWITCHED_OFF]
+    metrics = [
+        metric_named(name) for name in names if name != own and name.lower() not in SWITCHED_OFF
+    ]
 
     loss_params = _take_loss_params(params, objective, metrics)
     if isinstance(objective, Objective):
@@ -68,7 +72,9 @@ def _choose_objective(named: Any, fobj: Any) -> Objective | Callable[..., Any]:
     return chosen  # type: ignore[no-any-return]
 
 
-def _take_loss_params(params: dict[str, Any], objective: Any, metrics: list[BuiltinMetric]) -> dict[str, Any]:
+def _take_loss_params(
+    params: dict[str, Any], objective: Any, metrics: list[BuiltinMetric]
+) -> dict[str, Any]:
     """Remove and return the parameters that belong to the objective or to a metric."""
     own = objective.params if isinstance(objective, Objective) else {}
     of_metrics = {name for metric in metrics for name in metric.params}
@@ -78,7 +84,10 @@ def _take_loss_params(params: dict[str, Any], objective: Any, metrics: list[Buil
         name = key if key in own else catalog.PARAMETER_ALIASES.get(key, key)
         is_lightgbm_alpha = key == "alpha" and builtin and builtin.metric in ("quantile", "huber")
         if key in own and key in MAIN_NAMES and not is_lightgbm_alpha:
-            alias = next((a for a, main in MAIN_NAMES.items() if main == MAIN_NAMES[key] and a not in own), key)
+            alias = next(
+                (a for a, main in MAIN_NAMES.items() if main == MAIN_NAMES[key] and a not in own),
+                key,
+            )
             raise ValueError(
                 f"{key!r} is both a parameter of `{objective.name}` and one of the engine's. For the "
                 f"loss, use {objective.name}.with_params({key}={params[key]!r}); for the engine, {alias!r}."

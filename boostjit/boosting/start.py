@@ -31,7 +31,9 @@ def offsets(init_score: Array | None, num_outputs: int, num_rows: int) -> Array:
     """Return a new array of shape (outputs, rows)."""
     scores = np.zeros((num_outputs, num_rows))
     if init_score is not None:
-        if init_score.ndim == 2 and init_score.shape[1] != num_outputs or (init_score.ndim == 1 and num_outputs > 1):
+        if (init_score.ndim == 2 and init_score.shape[1] != num_outputs) or (
+            init_score.ndim == 1 and num_outputs > 1
+        ):
             raise ValueError(
                 f"init_score has the shape {init_score.shape}, but the model has {num_outputs} "
                 "output(s). Give one column for each."
@@ -40,7 +42,9 @@ def offsets(init_score: Array | None, num_outputs: int, num_rows: int) -> Array:
     return scores
 
 
-def find_start(recipe: Recipe, targets: Targets, known_intercept: Array | None, team: Team) -> Start:
+def find_start(
+    recipe: Recipe, targets: Targets, known_intercept: Array | None, team: Team
+) -> Start:
     """`known_intercept` is that of a model whose training is being continued."""
     settings, label = recipe.settings, targets.label
     assert label is not None
@@ -63,12 +67,22 @@ def find_start(recipe: Recipe, targets: Targets, known_intercept: Array | None, 
     if not loss.is_automatic and not catalog.builtin_of(objective):
         Probe(loss, offset).require_rising_gradient()
     # As in LightGBM, an offset is the start, unless an intercept is asked for as well.
-    wanted = targets.init_score is None if settings.boost_from_average is None else settings.boost_from_average
+    wanted = (
+        targets.init_score is None
+        if settings.boost_from_average is None
+        else settings.boost_from_average
+    )
     by_class = objective.outputs == "classes"
     if wanted and known_intercept is None:
         intercept = find_intercept(loss, link, offset, by_class, team)
 
     probe = Probe(loss, offset + intercept[:, None])
-    is_distribution = count > 1 and not by_class and (isinstance(objective.outputs, tuple) or label.shape[1:] != (count,))
+    is_distribution = (
+        count > 1
+        and not by_class
+        and (isinstance(objective.outputs, tuple) or label.shape[1:] != (count,))
+    )
     is_tiny = link[0] == "identity" and probe.mean_curvature() < _TINY_CURVATURE
-    return Start(loss, link, intercept, Character(is_distribution or is_tiny, probe.has_constant_hessian()))
+    return Start(
+        loss, link, intercept, Character(is_distribution or is_tiny, probe.has_constant_hessian())
+    )

@@ -76,7 +76,9 @@ class Stepper:
         mean = totals.abs_hess / total_weight
         if are_usable(totals, len(hess)):
             unit = mean if self._character.is_scale_free else None
-            return Curvature(hess, totals.abs_hess, unit, unit is not None or self._mode == "search")
+            return Curvature(
+                hess, totals.abs_hess, unit, unit is not None or self._mode == "search"
+            )
 
         weight = self._loss.weight if len(self._loss.weight) else 1.0
         if mean < 1e-100:
@@ -118,7 +120,9 @@ class Stepper:
                 # The penalties shrink the step as they would Newton's on the tree's own hessians.
                 hess = tree.nodes["hess"]
                 shrinkage = hess / (hess + rules.l2) * (1 - rules.l1 / np.abs(start.slope))
-                steps = search.search(np.where(active, first, 0.0), active, start, 0.0, 0.0) * shrinkage
+                steps = (
+                    search.search(np.where(active, first, 0.0), active, start, 0.0, 0.0) * shrinkage
+                )
             else:
                 if not curvature.is_searched:
                     active &= rate * np.abs(values) > _SAFE_MOVE

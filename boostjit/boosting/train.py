@@ -63,7 +63,9 @@ def train(
             model._record(results)
             return results
 
-        results = run_rounds(model, model.params, rounds, advance, gather_callbacks(callbacks, settings))
+        results = run_rounds(
+            model, model.params, rounds, advance, gather_callbacks(callbacks, settings)
+        )
     _warn_if_nothing_split(trainer)
     model._finish(results, keep_training_booster)
     return model
@@ -72,9 +74,13 @@ def train(
 def _name_sets(train_set: Dataset, valid_sets: Any, valid_names: Any) -> dict[str, Dataset]:
     sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or ())
     if not all(isinstance(each, Dataset) for each in sets):
-        raise TypeError("valid_sets must be a list of Datasets, such as [bj.Dataset(X_valid, y_valid)].")
+        raise TypeError(
+            "valid_sets must be a list of Datasets, such as [bj.Dataset(X_valid, y_valid)]."
+        )
     names = [valid_names] if isinstance(valid_names, str) else list(valid_names or ())
-    names += ["training" if each is train_set else f"valid_{i}" for i, each in enumerate(sets)][len(names) :]
+    names += ["training" if each is train_set else f"valid_{i}" for i, each in enumerate(sets)][
+        len(names) :
+    ]
     if len(set(names[: len(sets)])) < len(sets):
         raise ValueError(f"Each validation set needs a name of its own, but they are {names}.")
     return dict(zip(names, sets, strict=False))

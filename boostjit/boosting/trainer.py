@@ -29,8 +29,12 @@ class Trainer:
         with naming_the_round(0):
             start = find_start(recipe, targets, None, team)
         self._binned = data._bin(recipe.settings, team)
-        name = getattr(recipe.objective, "name", None) or getattr(recipe.objective, "__name__", "custom")
-        self.forest = Forest(self._binned.schema, start.link, start.intercept, name, targets.init_score is not None)
+        name = getattr(recipe.objective, "name", None) or getattr(
+            recipe.objective, "__name__", "custom"
+        )
+        self.forest = Forest(
+            self._binned.schema, start.link, start.intercept, name, targets.init_score is not None
+        )
 
         self._raw = current_scores(self.forest, data._weighted_table(), targets.init_score, team)
         self._grad, self._hess = np.empty_like(self._raw), np.empty_like(self._raw)
@@ -60,8 +64,12 @@ class Trainer:
         iteration, outputs = self.forest.num_rounds, range(self.forest.num_outputs)
         with naming_the_round(iteration + 1):
             totals = self._derivatives(outputs)
-            stand_in = any(self._stepper.needs_stand_in(each, self._raw.shape[1]) for each in totals)
-            bag = self._rows.draw(iteration, self._grad, None if stand_in else self._hess, self.team)
+            stand_in = any(
+                self._stepper.needs_stand_in(each, self._raw.shape[1]) for each in totals
+            )
+            bag = self._rows.draw(
+                iteration, self._grad, None if stand_in else self._hess, self.team
+            )
             trees = []
             for output in outputs:
                 if output and self._stepper.goes_in_turn(stand_in):
@@ -83,7 +91,9 @@ class Trainer:
         if curvature.unit is not None:
             rules = rules.in_units_of(curvature.unit)
         allowed = self._features.draw(iteration, output)
-        tree = self._grower.grow(grad, curvature.hess, (totals.abs_grad, curvature.total), bag, allowed, rules)
+        tree = self._grower.grow(
+            grad, curvature.hess, (totals.abs_grad, curvature.total), bag, allowed, rules
+        )
         previous = self.forest.trees[output - len(self._raw)] if iteration else None
         self._stepper.set_leaves(
             tree, self._grower, curvature, (grad, hess), self._raw, output, bag, rules,

@@ -106,7 +106,9 @@ class Dataset:
 
     def set_label(self, label: Any) -> Self:
         """Replace the labels, and return this Dataset."""
-        return self._set(label=targets.finite_per_row(label, "label", self.num_data(), several=True))
+        return self._set(
+            label=targets.finite_per_row(label, "label", self.num_data(), several=True)
+        )
 
     def set_weight(self, weight: Any) -> Self:
         """Replace the weights, and return this Dataset."""

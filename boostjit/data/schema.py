@@ -110,7 +110,9 @@ def feature_positions(chosen: Any, names: tuple[str, ...], argument: str) -> lis
     for each in chosen:
         if isinstance(each, str) and each in position:
             positions.append(position[each])
-        elif isinstance(each, numbers.Integral) and type(each) is not bool and 0 <= each < len(names):
+        elif (
+            isinstance(each, numbers.Integral) and type(each) is not bool and 0 <= each < len(names)
+        ):
             positions.append(int(each))
         else:
             raise ValueError(

@@ -179,7 +179,9 @@ def store_by_row(stored: ByColumn, team: Team) -> ByRow:
         np.cumsum(np.bincount(stored.entry_rows, minlength=num_rows), out=row_starts[1:])
         _transpose_entries(stored, row_starts.copy(), row_cells)
     wide = np.ascontiguousarray(stored.wide.T)
-    return ByRow(stored.columns, num_rows, num_narrow, tiles, last_bytes, wide, row_starts, row_cells)
+    return ByRow(
+        stored.columns, num_rows, num_narrow, tiles, last_bytes, wide, row_starts, row_cells
+    )
 
 
 @kernel

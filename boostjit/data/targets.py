@@ -29,7 +29,9 @@ class Targets:
         extra = {name: pick(values) for name, values in self.extra.items()}
         group = None if self.group is None else _take_groups(self.group, rows)
         numbers = rows if self.row_numbers is None else self.row_numbers[rows]
-        return Targets(pick(self.label), pick(self.weight), pick(self.init_score), group, extra, numbers)
+        return Targets(
+            pick(self.label), pick(self.weight), pick(self.init_score), group, extra, numbers
+        )
 
 
 def _take_groups(sizes: Array, rows: Array) -> Array:

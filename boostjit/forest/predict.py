@@ -46,7 +46,9 @@ def pack(trees: list[Tree]) -> PackedTrees:
     steps = np.zeros(len(nodes), STEP)
     steps["threshold"] = np.where(is_split, nodes["threshold"], np.inf)
     steps["column"][is_split] = columns
-    steps["left"] = np.where(is_split, nodes["left"] + np.repeat(roots[:-1], sizes), np.arange(len(nodes)))
+    steps["left"] = np.where(
+        is_split, nodes["left"] + np.repeat(roots[:-1], sizes), np.arange(len(nodes))
+    )
     steps["missing_right"] = is_split & ~nodes["missing_left"]
 
     sets = np.flatnonzero(nodes["categorical"])
@@ -88,7 +90,9 @@ def _walk(packed: PackedTrees, tree: int, block: Array, start: int, size: int, a
 
 
 @kernel
-def _add_scores(packed: PackedTrees, first: int, stop: int, block: Array, raw: Array, offset: int, at: Array) -> None:
+def _add_scores(
+    packed: PackedTrees, first: int, stop: int, block: Array, raw: Array, offset: int, at: Array
+) -> None:
     for start in range(0, block.shape[1], _LANES):
         size = min(_LANES, block.shape[1] - start)
         for tree in range(first, stop):
@@ -99,7 +103,9 @@ def _add_scores(packed: PackedTrees, first: int, stop: int, block: Array, raw: A
 
 
 @kernel
-def _find_leaves(packed: PackedTrees, first: int, stop: int, block: Array, out: Array, offset: int, at: Array) -> None:
+def _find_leaves(
+    packed: PackedTrees, first: int, stop: int, block: Array, out: Array, offset: int, at: Array
+) -> None:
     for start in range(0, block.shape[1], _LANES):
         size = min(_LANES, block.shape[1] - start)
         for tree in range(first, stop):
@@ -109,12 +115,18 @@ def _find_leaves(packed: PackedTrees, first: int, stop: int, block: Array, out: 
 
 
 def map_blocks(
-    packed: PackedTrees, values: Values, team: Team, visit: Callable[[Array, int], None], max_rows: int = 4096
+    packed: PackedTrees,
+    values: Values,
+    team: Team,
+    visit: Callable[[Array, int], None],
+    max_rows: int = 4096,
 ) -> None:
     """Call `visit(block, first_row)` on the used features of all rows, a bounded block at a time."""
     step = min(max(_LANES, _VALUES_PER_BLOCK // max(1, len(packed.features))), max_rows)
     team.map_ranges(
-        lambda start, stop: visit(values.read(packed.features, slice(start, stop)), start), values.num_rows, step
+        lambda start, stop: visit(values.read(packed.features, slice(start, stop)), start),
+        values.num_rows,
+        step,
     )
 
 
@@ -132,7 +144,9 @@ def find_leaves(packed: PackedTrees, trees: range, values: Values, team: Team) -
     out = np.empty((values.num_rows, len(trees)), np.int32)
 
     def visit(block: Array, start: int) -> None:
-        _find_leaves(packed, trees.start, trees.stop, block, out, start, np.empty(_LANES, np.uint32))
+        _find_leaves(
+            packed, trees.start, trees.stop, block, out, start, np.empty(_LANES, np.uint32)
+        )
 
     map_blocks(packed, values, team, visit)
     return out

@@ -16,7 +16,9 @@ def _by_threshold(targets: Targets, prediction: Array) -> tuple[Array, Array]:
     starts = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
     weight = np.ones(len(order)) if targets.weight is None else targets.weight[order]
     is_positive = targets.label[order] > 0
-    return np.add.reduceat(weight * is_positive, starts), np.add.reduceat(weight * ~is_positive, starts)
+    return np.add.reduceat(weight * is_positive, starts), np.add.reduceat(
+        weight * ~is_positive, starts
+    )
 
 
 def auc(targets: Targets, prediction: Array) -> float:
@@ -37,7 +39,9 @@ def average_precision(targets: Targets, prediction: Array) -> float:
 class Queries:
     """Ranking metrics. A query with nothing relevant scores 1, and weighs its rows' mean weight."""
 
-    def __init__(self, targets: Targets, label_gain: Sequence[float], cutoffs: Sequence[int]) -> None:
+    def __init__(
+        self, targets: Targets, label_gain: Sequence[float], cutoffs: Sequence[int]
+    ) -> None:
         assert targets.label is not None and targets.group is not None  # noqa: PT018
         sizes = targets.group
         self._cutoffs, self._starts = cutoffs, np.cumsum(sizes) - sizes
@@ -71,6 +75,8 @@ class Queries:
         hits -= (hits - relevant)[self._starts][self._query]
         precision, total = relevant * hits / (self._rank + 1), self._sum(relevant)
         return [
-            self._mean_share(self._sum(precision * (self._rank < cutoff)), np.minimum(total, cutoff))
+            self._mean_share(
+                self._sum(precision * (self._rank < cutoff)), np.minimum(total, cutoff)
+            )
             for cutoff in self._cutoffs
         ]

@@ -47,7 +47,9 @@ class Subject:
     def mean(self, name: str, function: BoundFunction, scores: Array, what: str) -> float:
         values, weight = np.empty((1, scores.shape[1])), self.targets.weight
         function.compile()
-        self.team.map_ranges(lambda *part: function.run(scores, values, values, 0, *part), scores.shape[1])
+        self.team.map_ranges(
+            lambda *part: function.run(scores, values, values, 0, *part), scores.shape[1]
+        )
         with np.errstate(all="ignore"):
             mean = values.mean() if weight is None else (values * weight).sum() / weight.sum()
         if math.isnan(mean):
@@ -125,11 +127,15 @@ def _flattened_scorer(metric: BuiltinMetric, params: dict[str, Any], subject: Su
             "classes, or write one with @bj.metric."
         )
     long = Targets(label.T.ravel(), None if weight is None else np.tile(weight, width))
-    inner = builtin_scorer(metric, params, (), Subject(subject.data, long, ("identity",), True, subject.team))
+    inner = builtin_scorer(
+        metric, params, (), Subject(subject.data, long, ("identity",), True, subject.team)
+    )
     return lambda raw: inner(apply_link(subject.link, subject.scored(raw)).reshape(1, -1))
 
 
-def _ordering_scorer(name: str, params: dict[str, Any], cutoffs: tuple[int, ...], subject: Subject) -> Scorer:
+def _ordering_scorer(
+    name: str, params: dict[str, Any], cutoffs: tuple[int, ...], subject: Subject
+) -> Scorer:
     if name in ("auc", "average_precision"):
         function = getattr(ordering, name)
         return lambda raw: [Score(name, function(subject.targets, subject.scored(raw)[0]), True)]
@@ -150,7 +156,9 @@ def array_scorer(function: Callable[..., Any], subject: Subject) -> Scorer:
         result = function(by_row(apply_link(subject.link, raw)), subject.data)
         try:
             results = result if isinstance(result, list) else [result]
-            return [Score(str(title), float(value), bool(higher)) for title, value, higher in results]
+            return [
+                Score(str(title), float(value), bool(higher)) for title, value, higher in results
+            ]
         except (TypeError, ValueError):
             raise LossError(
                 f"The metric `{name}` must return (name, value, higher_is_better), or a list of those."

@@ -24,7 +24,23 @@ from boostjit.objectives.builtin.regression import (
 from boostjit.objectives.builtin.survival import aft, cox
 
 __all__ = [
-    "aft", "binary", "cox", "cross_entropy", "fair", "focal", "gamma", "gaussian", "huber",
-    "lambdarank", "mape", "multi_quantile", "multiclass", "multiclassova", "poisson", "quantile",
-    "regression", "regression_l1", "tweedie",
+    "aft",
+    "binary",
+    "cox",
+    "cross_entropy",
+    "fair",
+    "focal",
+    "gamma",
+    "gaussian",
+    "huber",
+    "lambdarank",
+    "mape",
+    "multi_quantile",
+    "multiclass",
+    "multiclassova",
+    "poisson",
+    "quantile",
+    "regression",
+    "regression_l1",
+    "tweedie",
 ]

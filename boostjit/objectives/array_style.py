@@ -102,7 +102,9 @@ class ArrayLoss(Loss):
         super().__init__(name, targets, len(all_scores))
         self._data, self._all_scores, self.weight = data, all_scores, NO_WEIGHTS
 
-    def derivatives(self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
+    def derivatives(
+        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
+    ) -> list[Totals]:
         preds = by_row(self._all_scores).copy()
         result = self._function(preds, self._data)
         if not isinstance(result, tuple | list) or len(result) != 2:

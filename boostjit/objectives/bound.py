@@ -112,7 +112,9 @@ class BoundFunction:
         other._attach(targets)
         return other
 
-    def run(self, raw: Array, first: Array, second: Array, output: int, start: int, stop: int) -> None:
+    def run(
+        self, raw: Array, first: Array, second: Array, output: int, start: int, stop: int
+    ) -> None:
         loop = self._loop or self.compile()
         run = functools.partial(loop, self._y, raw, self._arguments, first, second, output)
         try:
@@ -135,7 +137,9 @@ class BoundFunction:
         if self._bounds is None:
             where = describe_row(self._targets, raw, start)
         else:
-            where = f"the group that begins at {describe_row(self._targets, raw, self._bounds[start])}"
+            where = (
+                f"the group that begins at {describe_row(self._targets, raw, self._bounds[start])}"
+            )
         raise LossError(
             f"`{self._source.name}` raised {type(error).__name__} ({error}) at {where}."
         ) from error

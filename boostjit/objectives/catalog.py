@@ -133,7 +133,9 @@ def require_relevance(targets: Targets, label_gain: Any, owner: str) -> None:
     if targets.group is None:
         raise ValueError(f"{owner!r} needs the queries' sizes. Pass them as Dataset(..., group=).")
     description = f"whole numbers from 0 to {len(label_gain) - 1} (see label_gain)"
-    require_labels(targets, Labels(description, lambda y: np.isin(y, range(len(label_gain)))), owner)
+    require_labels(
+        targets, Labels(description, lambda y: np.isin(y, range(len(label_gain)))), owner
+    )
 
 
 def adapt(objective: Objective, targets: Targets) -> tuple[Objective, Targets]:

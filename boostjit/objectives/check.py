@@ -63,7 +63,9 @@ class _Trial:
                 nudge = np.zeros_like(raw)
                 nudge[k, rows] = size * (1 + np.abs(raw[k, rows]))
                 up, down, width = raw + nudge, raw - nudge, 2 * nudge[k, rows]
-                second[k, rows] = (self.derivatives(up)[0] - self.derivatives(down)[0])[k, rows] / width
+                second[k, rows] = (self.derivatives(up)[0] - self.derivatives(down)[0])[
+                    k, rows
+                ] / width
                 if self.has_values:
                     rise = self.values(up) - self.values(down)
                     first[k, rows] = (rise.sum() if self.is_grouped else rise) / width
@@ -83,12 +85,22 @@ def check_loss(objective: Any, y: Any, raw: Any, extra: dict[str, Any]) -> Repor
     return Report(objective.name, tuple(problems), tuple(notes))
 
 
-def _fill_in(objective: Any, y: Any, raw: Any, extra: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
+def _fill_in(
+    objective: Any, y: Any, raw: Any, extra: dict[str, Any]
+) -> tuple[Any, Any, dict[str, Any]]:
     """Make up whatever the caller left out."""
     rng = np.random.default_rng(0)
     given = y if y is not None else raw
-    count = len(np.atleast_1d(given)) if given is not None else 20 if objective._kind == "group" else _ROWS
-    outputs = objective.outputs(objective.params) if callable(objective.outputs) else objective.outputs
+    count = (
+        len(np.atleast_1d(given))
+        if given is not None
+        else 20
+        if objective._kind == "group"
+        else _ROWS
+    )
+    outputs = (
+        objective.outputs(objective.params) if callable(objective.outputs) else objective.outputs
+    )
     if y is None:
         if outputs == "classes" or objective._kind == "group":
             y = np.arange(count) % 3
@@ -129,7 +141,9 @@ def _check_derivatives(trial: _Trial, targets: Targets, raw: Array) -> tuple[lis
             continue
         k, row = np.argwhere(wrong)[0]
         ratio = given[k, row] / expected[k, row]
-        steady = np.isfinite(ratio) and (np.abs(given - ratio * expected) <= abs(ratio) * slack).all()
+        steady = (
+            np.isfinite(ratio) and (np.abs(given - ratio * expected) <= abs(ratio) * slack).all()
+        )
         finding = (
             f"The {name} is {ratio:.4g} times the derivative of the {source}."
             if steady
@@ -162,7 +176,10 @@ def _check_overflow(trial: _Trial, targets: Targets, raw: Array) -> str:
                 far = raw.copy()
                 far[k] = score
                 try:
-                    results = [*trial.derivatives(far), trial.values(far) if trial.has_values else 0]
+                    results = [
+                        *trial.derivatives(far),
+                        trial.values(far) if trial.has_values else 0,
+                    ]
                 except LossError as error:
                     return str(error)
                 if not all(np.isfinite(result).all() for result in results):

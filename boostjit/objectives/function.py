@@ -74,7 +74,11 @@ class DecoratedFunction(Compilable):
         if isinstance(value, bool | np.bool_ | str | None):
             return bool(value) if isinstance(value, np.bool_) else value
         if isinstance(value, numbers.Real):
-            return int(value) if keep_integers and isinstance(value, numbers.Integral) else float(value)
+            return (
+                int(value)
+                if keep_integers and isinstance(value, numbers.Integral)
+                else float(value)
+            )
         try:
             array = np.array(value, np.float64, order="C")
         except (TypeError, ValueError):

@@ -40,7 +40,9 @@ def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, tea
             raise loss.blame(raw, grad[output], hess[output])
 
     for sweep in range(_SWEEPS if len(link) > 1 else 1):
-        unsettled = [k for k in everything if not _is_balanced(totals[k], _SETTLED if sweep else _BALANCED)]
+        unsettled = [
+            k for k in everything if not _is_balanced(totals[k], _SETTLED if sweep else _BALANCED)
+        ]
         before = constants.copy()
         for k in unsettled:
 

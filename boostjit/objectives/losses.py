@@ -30,8 +30,14 @@ class Totals(NamedTuple):
 
 @summing_kernel
 def weigh_and_sum(
-    grad: Array, hess: Array, weight: Array, outputs: tuple[int, int], start: int, stop: int
-, totals: Array) -> None:
+    grad: Array,
+    hess: Array,
+    weight: Array,
+    outputs: tuple[int, int],
+    start: int,
+    stop: int,
+    totals: Array,
+) -> None:
     """Apply the weights, if there are any, and write each output's `Totals`."""
     for output in range(outputs[0], outputs[1]):
         grads, hessians = grad[output], hess[output]
@@ -57,7 +63,9 @@ class Loss(ABC):
         self.weight = NO_WEIGHTS if targets.weight is None else targets.weight
 
     @abstractmethod
-    def derivatives(self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
+    def derivatives(
+        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
+    ) -> list[Totals]:
         """Write the weighted derivatives of at least these outputs, and return their totals."""
 
     def _weigh(self, grad: Array, hess: Array, outputs: range, start: int, stop: int) -> Array:
@@ -66,7 +74,9 @@ class Loss(ABC):
         return totals
 
     def _weigh_all(self, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
-        return _add_up(team.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1]))
+        return _add_up(
+            team.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1])
+        )
 
     def blame(self, raw: Array, grad: Array, hess: Array) -> LossError:
         """Return an error that names the first row where one output's derivatives aren't finite."""
@@ -119,7 +129,9 @@ class RowLoss(Loss):
         part._values = self._values.on(part.targets) if self._values and with_values else None
         return part
 
-    def unweighted(self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int) -> None:
+    def unweighted(
+        self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int
+    ) -> None:
         # Automatic derivatives take a pass for each output; hand-written ones come all at once.
         for output in outputs if self.is_automatic else outputs[:1]:
             self._slopes.run(raw, grad, hess, output, start, stop)
@@ -131,7 +143,9 @@ class RowLoss(Loss):
         self._values.run(raw, out, out, 0, 0, raw.shape[1])
         return np.asarray(out[0])
 
-    def derivatives(self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
+    def derivatives(
+        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
+    ) -> list[Totals]:
         def part(start: int, stop: int) -> Array:
             self.unweighted(raw, grad, hess, outputs, start, stop)
             return self._weigh(grad, hess, outputs, start, stop)
@@ -146,7 +160,11 @@ class GroupLoss(Loss):
         self._slopes, self._num_groups = slopes, num_groups
         slopes.compile()
 
-    def derivatives(self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
+    def derivatives(
+        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
+    ) -> list[Totals]:
         step = max(1, 1024 * self._num_groups // raw.shape[1])
-        team.map_ranges(lambda *part: self._slopes.run(raw, grad, hess, 0, *part), self._num_groups, step)
+        team.map_ranges(
+            lambda *part: self._slopes.run(raw, grad, hess, 0, *part), self._num_groups, step
+        )
         return self._weigh_all(grad, hess, outputs, team)

@@ -77,7 +77,9 @@ class Objective(DecoratedFunction):
             values = np.atleast_1d(values)
             return np.repeat(values, count, axis=0) if len(values) == 1 else values
 
-        group = per_row.check_group(extra.pop("group", None), count) if self._kind == "group" else None
+        group = (
+            per_row.check_group(extra.pop("group", None), count) if self._kind == "group" else None
+        )
         for name in extra.keys() - self._arguments:
             raise TypeError(f"`{self.name}` has no argument {name!r}.")
         targets = Targets(
@@ -85,10 +87,14 @@ class Objective(DecoratedFunction):
             group=group,
             extra=per_row.check_extra({name: spread(extra[name]) for name in extra}, count),
         )
-        scores = np.array(per_row.per_row(spread(raw), "raw score", count, several=True).T, order="C", ndmin=2)
+        scores = np.array(
+            per_row.per_row(spread(raw), "raw score", count, several=True).T, order="C", ndmin=2
+        )
         wanted = len(scores) if self.outputs == "classes" else self._count_outputs(targets, None)
         if len(scores) != wanted:
-            raise ValueError(f"`{self.name}` has {wanted} outputs, but `raw` has the shape {raw.shape}.")
+            raise ValueError(
+                f"`{self.name}` has {wanted} outputs, but `raw` has the shape {raw.shape}."
+            )
         return targets, scores
 
     def _count_outputs(self, targets: Targets, num_class: int | None) -> int:
@@ -106,7 +112,9 @@ class Objective(DecoratedFunction):
         else:
             count = len(outputs) if isinstance(outputs, tuple) else int(outputs or 1)
         if count > MAX_OUTPUTS:
-            raise ValueError(f"`{self.name}` would have over {MAX_OUTPUTS} outputs, which is the limit.")
+            raise ValueError(
+                f"`{self.name}` would have over {MAX_OUTPUTS} outputs, which is the limit."
+            )
         if num_class not in (None, 1, count):
             raise ValueError(
                 f"num_class is {num_class}, but `{self.name}` has {count} output(s). Remove num_class, "
@@ -118,7 +126,9 @@ class Objective(DecoratedFunction):
         if not isinstance(self.link, tuple):
             return (self.link or "identity",) * num_outputs
         if len(self.link) != num_outputs:
-            raise ValueError(f"`{self.name}` has {num_outputs} outputs, but {len(self.link)} links.")
+            raise ValueError(
+                f"`{self.name}` has {num_outputs} outputs, but {len(self.link)} links."
+            )
         return self.link
 
     def _bind(self, targets: Targets, num_outputs: int) -> Loss:
@@ -140,11 +150,15 @@ class Objective(DecoratedFunction):
             return BoundFunction(self, loops.value_loop, targets, width, differentiate=True)
         if self._loss is None:
             return None
-        shared = {name: self._params[name] for name in self._loss._arguments if name in self._params}
+        shared = {
+            name: self._params[name] for name in self._loss._arguments if name in self._params
+        }
         source = DecoratedFunction(self._loss, "raw")
         source._params = self._loss._params | shared
         if self._kind == "group":
-            return BoundFunction(source, loops.group_value_loop, targets, 0, bounds=group_bounds(targets))
+            return BoundFunction(
+                source, loops.group_value_loop, targets, 0, bounds=group_bounds(targets)
+            )
         return BoundFunction(source, loops.value_loop, targets, width)
 
 
@@ -180,7 +194,9 @@ def _check_options(link: Any, outputs: Any) -> None:
         )
 
 
-def loss(function: Callable[..., Any] | None = None, *, link: Any = None, outputs: Any = None) -> Any:
+def loss(
+    function: Callable[..., Any] | None = None, *, link: Any = None, outputs: Any = None
+) -> Any:
     """Make an objective from one row's loss. Its derivatives are found exactly, and compiled.
 
     The function takes the label and the raw score. A further argument is a tunable parameter if

@@ -29,7 +29,9 @@ class Probe:
     def has_constant_hessian(self) -> bool:
         reach = 1 + np.abs(self._raw) + np.abs(self._loss.targets.label).max()  # type: ignore[arg-type]
         reach[1:] = 0  # moving all scores together would leave a softmax as it is
-        return all(np.array_equal(self._at(self._raw + shift * reach)[1], self._hess) for shift in (-2, 2))
+        return all(
+            np.array_equal(self._at(self._raw + shift * reach)[1], self._hess) for shift in (-2, 2)
+        )
 
     def require_rising_gradient(self) -> None:
         """A positive hessian with a falling gradient means swapped arguments or a wrong sign."""

@@ -20,7 +20,9 @@ class FeatureSampler:
         settings = self._settings
         if settings.feature_fraction == 1:
             return self._all
-        key = stream_key("features", settings.seed, settings.feature_fraction_seed, iteration, output)
+        key = stream_key(
+            "features", settings.seed, settings.feature_fraction_seed, iteration, output
+        )
         count = max(1, int(settings.feature_fraction * len(self._useful) + 0.5))
         allowed = np.zeros_like(self._all)
         allowed[self._useful[np.argsort(uniforms(key, len(self._useful)))[:count]]] = True

@@ -57,7 +57,13 @@ class Quantizer:
         self._pairs = aligned_zeros((1, num_rows), CELL)
 
     def quantize(
-        self, grad: Array, hess: Array, sizes: tuple[float, float], bag: Bag, least_hess: float, team: Team
+        self,
+        grad: Array,
+        hess: Array,
+        sizes: tuple[float, float],
+        bag: Bag,
+        least_hess: float,
+        team: Team,
     ) -> Quantized:
         """Convert one output's gradients.
 
@@ -96,7 +102,10 @@ def _convert(
     total_grad = total_hess = count = 0
     faint = faint_error = 0.0
     for row in range(u64(start), u64(stop)):
-        in_bag, factor = bag.marks[row] != LEFT_OUT, bag.factor if bag.marks[row] == AMPLIFIED else 1.0
+        in_bag, factor = (
+            bag.marks[row] != LEFT_OUT,
+            bag.factor if bag.marks[row] == AMPLIFIED else 1.0,
+        )
         exact = hess[row] * (per_hess * factor)
         rounded = np.rint(exact)
         g, h = np.int64(np.rint(grad[row] * (per_grad * factor))), np.int64(rounded)

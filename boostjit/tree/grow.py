@@ -147,7 +147,9 @@ def grow(
                 if not inherits and not wait_for_team(histograms.signals, threads):
                     return  # a second sum would overwrite `private` while it is being read
             if inherits:
-                histogram.subtract(pool[nodes[large].slot], pool[nodes[small].slot], columns, first, stop)
+                histogram.subtract(
+                    pool[nodes[large].slot], pool[nodes[small].slot], columns, first, stop
+                )
 
             for node in range(left, right + 1):
                 proposal = growth.proposals[rank, node]

@@ -76,7 +76,9 @@ class Grower:
         num_cells = int(stored.columns["first_cell"][-1])
         megabytes = self._settings.histogram_pool_size
         cap = (megabytes if megabytes > 0 else _DEFAULT_POOL_MEGABYTES) * 2**20
-        slots = max(MIN_SLOTS, min(self.rules.max_leaves, int(cap / CELL.itemsize / planes / num_cells)))
+        slots = max(
+            MIN_SLOTS, min(self.rules.max_leaves, int(cap / CELL.itemsize / planes / num_cells))
+        )
         min_rows_to_shard = self._min_rows_to_shard()
         self._histograms = Histograms(
             aligned_zeros((slots, planes, num_cells), CELL),
@@ -119,7 +121,13 @@ class Grower:
         return 8 * self._threads * self._num_codes * rows.num_rows // max(1, self._updates)
 
     def grow(
-        self, grad: Array, hess: Array, sizes: tuple[float, float], bag: Bag, allowed: Array, rules: Rules
+        self,
+        grad: Array,
+        hess: Array,
+        sizes: tuple[float, float],
+        bag: Bag,
+        allowed: Array,
+        rules: Rules,
     ) -> Tree:
         """Return a tree with Newton's leaf values, not yet shrunk by the learning rate.
 
@@ -146,7 +154,14 @@ class Grower:
         nodes = np.zeros(2 * self._num_splits + 1, NODE)
         levels = np.empty(self._num_splits * self._max_levels, np.int32)
         used = _export(
-            self._growth, self._edges, self._edge_starts, self._categorical, rules, scale, nodes, levels
+            self._growth,
+            self._edges,
+            self._edge_starts,
+            self._categorical,
+            rules,
+            scale,
+            nodes,
+            levels,
         )
         return Tree(nodes, levels[:used].copy())
 

@@ -60,11 +60,15 @@ def fill_root(shard: int, partition: Partition, marks: Array, in_bag: bool) -> N
 def _code_of(feature: Record, bin: int) -> int:
     if feature.default_bin == NO_DEFAULT:
         return bin
-    return 0 if bin == feature.default_bin else feature.first_code + bin - (bin > feature.default_bin)
+    return (
+        0 if bin == feature.default_bin else feature.first_code + bin - (bin > feature.default_bin)
+    )
 
 
 @inline
-def _tabulate(goes_left: Array, num_codes: int, feature: Record, split: Record, levels: Array) -> None:
+def _tabulate(
+    goes_left: Array, num_codes: int, feature: Record, split: Record, levels: Array
+) -> None:
     """Reduce any kind of split to a side for each code, so that one loop serves them all."""
     for bin in range(feature.num_bins):
         if bin == feature.missing_bin:

@@ -29,7 +29,10 @@ def _unpack(
         hess = 0 if plane else node.hess << scale.count_shift
         hess += node.count if plane == len(histogram) - 1 else 0
         for code in range(feature.num_bins - 1):
-            cell, copy = histogram[plane, start + code], out[plane, code + (code >= feature.default_bin)]
+            cell, copy = (
+                histogram[plane, start + code],
+                out[plane, code + (code >= feature.default_bin)],
+            )
             copy.grad, copy.hess = cell.grad, cell.hess
             grad -= cell.grad
             hess -= cell.hess

@@ -47,7 +47,9 @@ def scan_categories(
                 if with_missing:
                     grad, hess = grad + sums[missing].grad, hess + sums[missing].hess
                     count += num_missing
-                if offer(best, node, feature.index, grad, hess >> shift, count, rules.l2, rules, scale):
+                if offer(
+                    best, node, feature.index, grad, hess >> shift, count, rules.l2, rules, scale
+                ):
                     levels[0], best.bin = level, level != missing
                     best.missing_left = with_missing or level == missing
                     if not num_missing:

@@ -54,7 +54,9 @@ def _declare(function: Any, infer: Callable[[Any, tuple[Any, ...]], Any]) -> Non
 
 def _extend(function: Any, rule: Rule, result: Any = dual) -> None:
     """Make an operator work when an operand is dual."""
-    _declare(function, lambda _, args: result(*args) if dual in args and _fits(rule, args) else None)
+    _declare(
+        function, lambda _, args: result(*args) if dual in args and _fits(rule, args) else None
+    )
     mixed = [pair for kind in REAL for pair in ((DualType, kind), (kind, DualType))]
     for kinds in [(DualType,), (DualType, DualType), *mixed]:
         if _fits(rule, (dual,) * len(kinds)):

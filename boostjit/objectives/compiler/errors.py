@@ -68,8 +68,10 @@ def _diagnose(text: str) -> tuple[str, str]:
             )
         if kind in ("dict", "list", "set"):
             return f"`{name}` is a {kind}.", "Use plain variables, a tuple or a NumPy array."
-    if found := re.search(r"(?:Untyped global name|Unknown attribute|unsupported NumPy function) '([\w.]+)'", text):
-        if found[1].startswith("get_") and "of type float64" in text or "of type dual" in text:
+    if found := re.search(
+        r"(?:Untyped global name|Unknown attribute|unsupported NumPy function) '([\w.]+)'", text
+    ):
+        if (found[1].startswith("get_") and "of type float64" in text) or "of type dual" in text:
             return f"A row's label and score are plain numbers, without `.{found[1]}`.", (
                 "A row function sees one row at a time; array functions are for bj.jit."
             )

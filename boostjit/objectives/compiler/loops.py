@@ -46,7 +46,9 @@ def _row_reader(shape: Shape) -> Any:
     @intrinsic
     def read_row(_: Any, y: Any, raw: Any, arguments: Any, output: Any, row: Any) -> Any:
         score = dual if shape.differentiate else types.float64
-        rest = [a.dtype if column else a for a, column in zip(arguments, shape.is_column, strict=True)]
+        rest = [
+            a.dtype if column else a for a, column in zip(arguments, shape.is_column, strict=True)
+        ]
         leading = _one_or_tuple(y.dtype, shape.label_width), _one_or_tuple(score, shape.score_width)
         result = types.Tuple([*leading, *rest])
 
@@ -64,7 +66,9 @@ def _row_reader(shape: Shape) -> Any:
             if shape.differentiate:
                 scores = [seeded(k, value) for k, value in enumerate(scores)]
             values = [
-                context.make_tuple(builder, kind, items) if isinstance(kind, types.UniTuple) else items[0]
+                context.make_tuple(builder, kind, items)
+                if isinstance(kind, types.UniTuple)
+                else items[0]
                 for kind, items in zip(leading, (labels, scores), strict=True)
             ]
             given = cgutils.unpack_tuple(builder, args[2], len(arguments))
@@ -83,7 +87,11 @@ def _row_reader(shape: Shape) -> Any:
 def _parts(_: Any, number: Any) -> Any:
     """Return the value and both derivatives of what a loss or a metric returned."""
     if not (number == dual or isinstance(number, REAL)):
-        advice = " To give derivatives, use @bj.objective." if isinstance(number, types.BaseTuple) else ""
+        advice = (
+            " To give derivatives, use @bj.objective."
+            if isinstance(number, types.BaseTuple)
+            else ""
+        )
         raise TypingError(own_words(f"must return one number on every path.{advice}"))
     result = types.UniTuple(types.float64, 3)
 
@@ -115,7 +123,9 @@ def _pair_checker(width: int, *, arrays: bool = False) -> Any:
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             values = []
-            for value, kind, half in zip(cgutils.unpack_tuple(builder, args[0]), pair, halves, strict=True):
+            for value, kind, half in zip(
+                cgutils.unpack_tuple(builder, args[0]), pair, halves, strict=True
+            ):
                 if isinstance(kind, REAL):
                     number = context.cast(builder, value, kind, types.float64)
                     values.append(context.make_tuple(builder, half, [number]))
@@ -148,7 +158,9 @@ def differentiating_loop(function: Any, shape: Shape) -> Loop:
     def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
         k = u64(output if several else 0)  # as a constant, it lets LLVM fold the seeds away
         for row in range(u64(start), u64(stop)):
-            _, first[k, row], second[k, row] = _parts(function(*read_row(y, raw, arguments, k, row)))
+            _, first[k, row], second[k, row] = _parts(
+                function(*read_row(y, raw, arguments, k, row))
+            )
 
     return loop
 
@@ -175,7 +187,9 @@ def _group_reader(shape: Shape) -> Any:
     @intrinsic
     def read_group(_: Any, arguments: Any, start: Any, stop: Any) -> Any:
         is_column = (True, True, *shape.is_column)
-        kinds = [a.copy(readonly=False) if c else a for a, c in zip(arguments, is_column, strict=True)]
+        kinds = [
+            a.copy(readonly=False) if c else a for a, c in zip(arguments, is_column, strict=True)
+        ]
         result = types.Tuple(kinds)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -208,7 +222,9 @@ def group_value_loop(function: Any, shape: Shape) -> Loop:
     def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
         bounds, whole = arguments[0], (y[0], raw[0], *arguments[1])
         for group in range(start, stop):
-            first[0, group] = _parts(function(*read_group(whole, bounds[group], bounds[group + 1])))[0]
+            first[0, group] = _parts(
+                function(*read_group(whole, bounds[group], bounds[group + 1]))
+            )[0]
 
     return loop
 

@@ -27,14 +27,18 @@ class Program:
         is_ours = (function.__module__ or "").startswith("boostjit.")
         self._identity = f"{function.__module__}.{function.__qualname__}" if is_ours else None
 
-    def loop(self, make: Callable[[Any, Shape], Loop], shape: Shape, example: tuple[Any, ...]) -> Loop:
+    def loop(
+        self, make: Callable[[Any, Shape], Loop], shape: Shape, example: tuple[Any, ...]
+    ) -> Loop:
         """Return a loop that is compiled for arguments like `example`."""
         if (make, shape) not in self._loops:
             source = make(self._snapshot.function, shape)
             # The name becomes a symbol in the machine code, so it must tell loops apart.
             identity = make.__name__, shape, self._identity or self._snapshot.fingerprint
             source.__qualname__ = "loop_" + hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
-            self._loops[make, shape] = compile_lazily(source, cached=bool(self._identity), _nrt=True)
+            self._loops[make, shape] = compile_lazily(
+                source, cached=bool(self._identity), _nrt=True
+            )
         return self._compile(self._loops[make, shape], example)
 
     def entry(self, example: tuple[Any, ...]) -> Any:

@@ -22,7 +22,17 @@ from boostjit._jit.decorators import compile_lazily
 from boostjit.objectives.autodiff import STAND_INS, sequences
 
 # Numba has its own versions of these packages' functions, or else they are beyond it.
-_LIBRARIES = {"numpy", "numba", "scipy", "pandas", "sklearn", "random", "statistics", "torch", "jax"}
+_LIBRARIES = {
+    "numpy",
+    "numba",
+    "scipy",
+    "pandas",
+    "sklearn",
+    "random",
+    "statistics",
+    "torch",
+    "jax",
+}
 _KNOWN_TO_NUMBA = {sequences.each_output, *(getattr(stable, name) for name in stable.__all__)}
 
 

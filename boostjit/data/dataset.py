@@ -10,7 +10,13 @@ import numpy as np
 from boostjit._jit import Array, Team
 from boostjit.data import targets
 from boostjit.data.binned import BinnedData, bin_table, binning_key
-from boostjit.data.schema import feature_names, feature_positions, infer_schema
+from boostjit.data.schema import (
+    Schema,
+    extend_schema,
+    feature_names,
+    feature_positions,
+    infer_schema,
+)
 from boostjit.data.table import Table, as_table
 from boostjit.params import MAIN_NAMES, Settings, merge_params, parse_settings
 
@@ -202,13 +208,26 @@ class Dataset:
         with Team(settings.thread_count) as team:
             return self._bin(settings, team)
 
-    def _bin(self, settings: Settings, team: Team) -> BinnedData:
-        """Return the rows of positive weight, binned."""
-        kept = self._binned
-        if kept is not None and kept[0] == binning_key(settings):
+    def _bin(self, settings: Settings, team: Team, known: Schema | None = None) -> BinnedData:
+        """Return the rows of positive weight, binned. `known` is from a model that is continued."""
+        kept, key = self._binned, binning_key(settings)
+        if kept is not None and kept[0][0] == key and known in (kept[0][1], kept[1].schema):
             return kept[1]
         table = self._weighted_table()
-        schema = infer_schema(table, self._names, self._categorical, settings.min_data_in_bin)
+        if known is None:
+            schema = infer_schema(table, self._names, self._categorical, settings.min_data_in_bin)
+        else:
+            self._require_categorical_in(known)
+            schema = extend_schema(known, table, settings.min_data_in_bin)
         binned = bin_table(table, schema, settings, team)
-        self._binned = binning_key(settings), binned
+        self._binned = (key, known), binned
         return binned
+
+    def _require_categorical_in(self, known: Schema) -> None:
+        positions = known.locate(self._table) or range(len(known.features))
+        for feature, position in zip(known.features, positions, strict=True):
+            if position in self._categorical and not feature.categorical:
+                raise ValueError(
+                    f"categorical_feature lists {feature.name!r}, which the model that is being "
+                    "continued reads as a number. Remove it there, or train a new model."
+                )

@@ -1,8 +1,8 @@
 """What a model knows about its features: names, kinds and category levels."""
 
-import numbers
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,9 @@ class Feature:
     name: str
     categorical: bool = False
     levels: Array | None = None
+    # The levels came from a column of plain numbers, which LightGBM would use as they are.
+    from_numbers: bool = False
+    zero_is_missing: bool = False  # only in a model from LightGBM
 
     def encode(self, column: Any) -> Array:
         """Return the numbers that trees see for the values of a column."""
@@ -35,7 +38,7 @@ class Feature:
                     f"Column {self.name!r} held numbers in training, but holds text here. "
                     "Convert it with pandas.to_numeric."
                 )
-            return values
+            return np.where(values == 0, np.nan, values) if self.zero_is_missing else values
         positions, values = factorize(column)
         holds_text = values.dtype == object
         if holds_text != (self.levels.dtype == object) and len(self.levels) and positions.size:
@@ -60,14 +63,22 @@ class Feature:
 class Schema:
     features: tuple[Feature, ...]
     column_names: tuple[str, ...] | None  # of the training table, if it had any
+    # A model from LightGBM lists the levels of a DataFrame's category columns in order, without
+    # saying which columns those are. Its features see positions in these lists.
+    frame_levels: tuple[Array, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
 
     @cached_property
-    def with_levels(self) -> tuple[int, ...]:
-        return tuple(f for f, feature in enumerate(self.features) if feature.levels is not None)
+    def encoded(self) -> tuple[int, ...]:
+        """The features that trees don't see as they are."""
+        return tuple(
+            f
+            for f, feature in enumerate(self.features)
+            if feature.levels is not None or feature.zero_is_missing
+        )
 
     def locate(self, table: Table) -> list[int] | None:
         """Return each feature's column in `table`, or None if they are simply in order."""
@@ -78,6 +89,10 @@ class Schema:
             for names in (self.column_names, self.names):
                 if names is not None and all(name in position for name in names):
                     return [position[name] for name in names]
+            if self.column_names is None:
+                position = {lightgbm_name(name): p for name, p in position.items()}
+                if all(lightgbm_name(name) in position for name in self.names):
+                    return [position[lightgbm_name(name)] for name in self.names]
             if self.column_names is not None or any(name in position for name in self.names):
                 absent = [name for name in self.column_names or self.names if name not in position]
                 raise ValueError(
@@ -91,6 +106,33 @@ class Schema:
                 f"{len(self.features)}. Pass the same features, in the same order."
             )
         return None
+
+    def with_frame_levels_coded(self, table: Table) -> Table:
+        """Replace a DataFrame's categories by their positions in `frame_levels`."""
+        if not (self.frame_levels and table.is_frame):
+            return table
+        positions = self.locate(table) or range(len(self.features))
+        columns = [table.column(position) for position in positions]
+        coded = [f for f, column in enumerate(columns) if _holds_categories(column)]
+        if len(coded) != len(self.frame_levels):
+            raise ValueError(
+                f"LightGBM trained this model on {len(self.frame_levels)} category columns, but "
+                f"the data has {len(coded)}: {[self.names[f] for f in coded]}. Give the same "
+                "columns the dtype 'category'."
+            )
+        for f, levels in zip(coded, self.frame_levels, strict=True):
+            columns[f] = Feature(self.names[f], levels=levels).encode(columns[f])
+        arrays = {f: getattr(column, "array", column) for f, column in enumerate(columns)}
+        return Table(pd.DataFrame(arrays, copy=False))
+
+
+def _holds_categories(column: Any) -> bool:
+    return is_categorical_dtype(column) or as_numbers(column) is None
+
+
+def lightgbm_name(name: str) -> str:
+    """Return a name without the characters that LightGBM's files can't hold."""
+    return re.sub(r'[\x00-\x20"\\]', "_", name) or "_"
 
 
 def feature_names(table: Table, given: Any) -> tuple[str, ...]:
@@ -111,7 +153,7 @@ def feature_positions(chosen: Any, names: tuple[str, ...], argument: str) -> lis
         if isinstance(each, str) and each in position:
             positions.append(position[each])
         elif (
-            isinstance(each, numbers.Integral) and type(each) is not bool and 0 <= each < len(names)
+            isinstance(each, int | np.integer) and type(each) is not bool and 0 <= each < len(names)
         ):
             positions.append(int(each))
         else:
@@ -138,7 +180,8 @@ def infer_schema(
 
 
 def _infer_feature(name: str, column: Any, declared: bool, min_level_rows: int) -> Feature:
-    if not declared and not is_categorical_dtype(column) and as_numbers(column) is not None:
+    from_numbers = not _holds_categories(column)
+    if from_numbers and not declared:
         return Feature(name)
     positions, values = factorize(column)
     if not declared and is_categorical_dtype(column) and column.cat.ordered:
@@ -148,4 +191,21 @@ def _infer_feature(name: str, column: Any, declared: bool, min_level_rows: int) 
     counts = np.bincount(merged[positions[positions >= 0]], minlength=len(levels))
     most_frequent = np.argsort(-counts, kind="stable")[:MAX_BINS]
     kept = most_frequent[counts[most_frequent] >= min_level_rows]
-    return Feature(name, categorical=True, levels=levels[np.sort(kept)])
+    return Feature(name, True, levels[np.sort(kept)], from_numbers)
+
+
+def extend_schema(known: Schema, table: Table, min_level_rows: int) -> Schema:
+    """Append the levels that are new in `table`, so that old trees keep their meaning."""
+    table = known.with_frame_levels_coded(table)
+    positions = known.locate(table) or range(len(known.features))
+    features = list(known.features)
+    for f in known.encoded:
+        old = features[f]
+        if old.categorical and old.levels is not None:
+            met = _infer_feature(old.name, table.column(positions[f]), True, min_level_rows).levels
+            assert met is not None
+            new = met[np.isnan(old.encode(met))][: max(0, MAX_BINS - len(old.levels))]
+            if len(new):
+                levels = np.concatenate([old.levels, new]) if len(old.levels) else new
+                features[f] = replace(old, levels=levels)
+    return known if tuple(features) == known.features else replace(known, features=tuple(features))

@@ -51,7 +51,7 @@ def read_only(values: Array) -> Array:
 def _as_floats(values: Any, what: str) -> Array:
     """Return a copy, so that nothing that the caller does later can bypass the checks."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         numbers = as_numbers(values) if isinstance(values, pd.Series | pd.Index) else values
         if numbers is None or np.asarray(numbers).dtype.kind in "cSU":

@@ -13,12 +13,12 @@ from boostjit.data.table import Table
 class DenseValues:
     def __init__(self, table: Table, schema: Schema) -> None:
         self.num_rows = table.num_rows
-        self._table = table
+        self._table = table = schema.with_frame_levels_coded(table)
         positions = schema.locate(table) or range(len(schema.features))
         # A matrix is read where it lies. Only columns that need encoding are held separately.
         self._columns = {
             f: schema.features[f].encode(table.column(positions[f]))
-            for f in (range(len(positions)) if table.is_frame else schema.with_levels)
+            for f in (range(len(positions)) if table.is_frame else schema.encoded)
         }
 
     def read(self, features: Array, rows: slice | Array) -> Array:
@@ -72,7 +72,7 @@ class SparseValues:
     def read(self, features: Array, rows: slice) -> Array:
         """Return a new float64 block of shape (features, rows). Callers keep it small."""
         block = np.array(self._by_row[rows][:, features].toarray().T, np.float64, order="C")
-        for at in np.flatnonzero(np.isin(features, self._schema.with_levels)):
+        for at in np.flatnonzero(np.isin(features, self._schema.encoded)):
             block[at] = self._schema.features[features[at]].encode(block[at])
         return block
 

@@ -165,7 +165,7 @@ class LeafSearch:
         return lowers & np.isfinite(left), left
 
     def search(self, first: Array, active: Array, start: Sums, l1: float, l2: float) -> Array:
-        """Return steps that lower the loss and leave at most half of the slope, trying `first` first."""
+        """Return steps that lower the loss and at least halve its slope, starting from `first`."""
         direction, size = np.sign(first), np.abs(first)
         low, high = np.zeros_like(size), np.full_like(size, np.inf)
         active = active.copy()

@@ -69,7 +69,7 @@ def _choose_objective(named: Any, fobj: Any) -> Objective | Callable[..., Any]:
             f"The objective must be a name, a function made with @bj.loss or @bj.objective, or a "
             f"LightGBM-style function, not {chosen!r}."
         )
-    return chosen  # type: ignore[no-any-return]
+    return chosen
 
 
 def _take_loss_params(
@@ -89,14 +89,16 @@ def _take_loss_params(
                 key,
             )
             raise ValueError(
-                f"{key!r} is both a parameter of `{objective.name}` and one of the engine's. For the "
-                f"loss, use {objective.name}.with_params({key}={params[key]!r}); for the engine, {alias!r}."
+                f"{key!r} is both a parameter of `{objective.name}` and one of the engine's. "
+                f"For the loss, use {objective.name}.with_params({key}={params[key]!r}); for the "
+                f"engine, {alias!r}."
             )
         if name in own or name in of_metrics:
             value = params.pop(key)
             taken[name] = _from_text(value) if builtin or name not in own else value
         elif name in catalog.PARAMETER_DEFAULTS and key not in MAIN_NAMES:
-            if not np.array_equal(_from_text(params.pop(key)), catalog.PARAMETER_DEFAULTS[name]):
+            value = _from_text(params.pop(key))
+            if not np.array_equal(value, catalog.PARAMETER_DEFAULTS[name]):
                 raise ValueError(
                     f"Parameter {key!r} belongs to an objective or metric that isn't in use, so it "
                     "would have no effect. Remove it; to weigh classes, give the rows weights."

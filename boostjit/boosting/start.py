@@ -1,4 +1,4 @@
-"""Everything that is settled before the first tree: outputs, link, intercept and the loss's character."""
+"""What is settled before the first tree: outputs, link, intercept and the loss's character."""
 
 from typing import NamedTuple
 

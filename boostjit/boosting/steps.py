@@ -68,8 +68,9 @@ class Stepper:
         if self._mode == "newton":
             if totals.abs_grad > 0 and totals.abs_hess == totals.negative_hess:
                 raise LossError(
-                    f"No hessian of `{self._loss.name}` is positive, so Newton's step is undefined. "
-                    "Write the loss with @bj.loss, which needs no hessian, and leave leaf_step at 'auto'."
+                    f"No hessian of `{self._loss.name}` is positive, so Newton's step is "
+                    "undefined. Write the loss with @bj.loss, which needs no hessian, and leave "
+                    "leaf_step at 'auto'."
                 )
             return Curvature(hess, totals.abs_hess, None, False)
         total_weight = self._total_weight or len(hess)
@@ -101,7 +102,7 @@ class Stepper:
         rate: float,
         previous: Tree | None,
     ) -> None:
-        """Replace the tree's Newton values wherever they are unsafe. `previous` is the output's last tree."""
+        """Replace Newton's values where they are unsafe. `previous` is the output's last tree."""
         values = tree.nodes["value"]
         if not curvature.is_searched and (
             self._mode == "newton"

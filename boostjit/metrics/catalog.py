@@ -64,5 +64,6 @@ def metric_named(name: str) -> BuiltinMetric:
         return _BY_NAME[name.lower()]
     nearest = difflib.get_close_matches(name.lower(), _BY_NAME, n=1, cutoff=0.0)[0]
     raise ValueError(
-        f"Unknown metric {name!r}. Did you mean {nearest!r}? You can write any other with @bj.metric."
+        f"Unknown metric {name!r}. Did you mean {nearest!r}? "
+        "You can write any other with @bj.metric."
     )

@@ -9,7 +9,7 @@ from boostjit.data.targets import Targets
 
 
 def _by_threshold(targets: Targets, prediction: Array) -> tuple[Array, Array]:
-    """Return the weight of positives and of negatives at each distinct prediction, highest first."""
+    """Return the weight of positives and negatives at each distinct prediction, highest first."""
     assert targets.label is not None
     order = np.argsort(-prediction)
     ranked = prediction[order]

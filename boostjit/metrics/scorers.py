@@ -161,7 +161,8 @@ def array_scorer(function: Callable[..., Any], subject: Subject) -> Scorer:
             ]
         except (TypeError, ValueError):
             raise LossError(
-                f"The metric `{name}` must return (name, value, higher_is_better), or a list of those."
+                f"The metric `{name}` must return (name, value, higher_is_better), "
+                "or a list of those."
             ) from None
 
     return score

@@ -15,12 +15,12 @@ from boostjit.objectives.bound import LossError
 from boostjit.objectives.compiler.dataset_view import views_of
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.program import Program, program_for
-from boostjit.objectives.compiler.snapshot import Compilable
 from boostjit.objectives.links import by_row
 from boostjit.objectives.losses import NO_WEIGHTS, Loss, Totals
+from boostjit.objectives.portable import Portable
 
 
-class Jitted(Compilable):
+class Jitted(Portable):
     """What `bj.jit` returns. Calling it runs the compiled code."""
 
     def __init__(self, function: Any) -> None:

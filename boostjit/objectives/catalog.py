@@ -74,7 +74,7 @@ PARAMETER_DEFAULTS = {
 }
 
 
-def _ascend_inside(values: Any) -> bool:
+def _ascend_inside(values: Any) -> Any:
     return np.ndim(values) == 1 and len(values) > 0 and (np.diff([0, *values, 1]) > 0).all()
 
 
@@ -97,7 +97,8 @@ def objective_named(name: str) -> Objective:
         return _BY_NAME[name.lower()]
     nearest = difflib.get_close_matches(name.lower(), _BY_NAME, n=1, cutoff=0.0)[0]
     raise ValueError(
-        f"Unknown objective {name!r}. Did you mean {nearest!r}? You can write any other with @bj.loss."
+        f"Unknown objective {name!r}. Did you mean {nearest!r}? "
+        "You can write any other with @bj.loss."
     )
 
 
@@ -149,7 +150,7 @@ def adapt(objective: Objective, targets: Targets) -> tuple[Objective, Targets]:
         if builtin.objective is regression.regression:
             return regression.multi_regression, targets
         raise ValueError(
-            f"{objective.name!r} needs one label per row, but the label has the shape {label.shape}."
+            f"{objective.name!r} needs one label per row, not a label of shape {label.shape}."
         )
     check_parameters(objective.name, params)
     if builtin.labels:

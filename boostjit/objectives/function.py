@@ -9,19 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from boostjit.objectives.compiler.snapshot import Compilable
+from boostjit.objectives.portable import Portable
 
 _LABEL_NAMES = {"t", "y_true", "ytrue", "label", "labels", "target", "targets", "actual"}
 _DATASET_NAMES = {"data", "dataset", "train_data", "eval_data", "dtrain", "train_set"}
 _SCORE_NAMES = {"raw", "pred", "preds", "y_pred", "ypred", "prediction", "predictions", "margin"}
 
 
-class DecoratedFunction(Compilable):
+class DecoratedFunction(Portable):
     """After the label and the score, an argument with a default is a parameter. One without is a
     column of the Dataset's `extra`."""
 
     def __init__(self, function: Any, score_name: str) -> None:
-        if isinstance(function, Compilable):
+        if isinstance(function, Portable):
             function = function.function
         function = getattr(function, "py_func", function)  # a Numba function's source
         if not isinstance(function, FunctionType):

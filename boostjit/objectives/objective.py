@@ -117,8 +117,8 @@ class Objective(DecoratedFunction):
             )
         if num_class not in (None, 1, count):
             raise ValueError(
-                f"num_class is {num_class}, but `{self.name}` has {count} output(s). Remove num_class, "
-                "or use an objective with one output per class."
+                f"num_class is {num_class}, but `{self.name}` has {count} output(s). Remove "
+                "num_class, or use an objective with one output per class."
             )
         return count
 
@@ -250,7 +250,7 @@ def group_objective(
     """Make an objective from a function of one group's arrays, such as a query's.
 
     It returns arrays of gradients and hessians. A Dataset without `group` is one group. Training
-    starts at 0 and takes Newton's steps. `loss` returns a group's total loss, as the default metric.
+    starts at 0 and takes Newton's steps. `loss` returns a group's total loss, the default metric.
 
     Example:
         >>> @bj.group_objective

@@ -37,7 +37,7 @@ class _DualModel(models.StructModel):
 
 
 def _scale(factor: Number, derivative: Number) -> Number:
-    """Multiply, so that what doesn't depend on `raw` adds nothing even where `factor` is infinite."""
+    """Multiply, so that what doesn't depend on `raw` adds nothing even if `factor` is infinite."""
     if is_zero(derivative) or is_zero(factor):
         return 0.0
     return derivative.equals(0).select(0, factor * derivative)

@@ -15,7 +15,7 @@ Rule = Callable[..., Jet]
 
 
 def _smooth(
-    function: Callable[[Symbol], Symbol], derivatives: Callable[..., tuple[Number, Number]]
+    function: Callable[[Symbol], Symbol], derivatives: Callable[..., tuple[Number, ...]]
 ) -> Rule:
     """Make a rule from f(x), and from f′ and f″ in terms of x and f(x)."""
 

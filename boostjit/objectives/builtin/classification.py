@@ -30,7 +30,10 @@ def cross_entropy(y: float, raw: float) -> float:
 
 @loss(link="logit")
 def focal(y: float, raw: float, gamma: float = 2.0, alpha: float = 0.25) -> float:
-    """Log loss times (1 − p)^`gamma`, with p the true class's probability; positives weigh `alpha`."""
+    """Log loss times (1 − p)^`gamma`, with p the true class's probability.
+
+    Positives weigh `alpha`, and negatives 1 − `alpha`.
+    """
     margin, weight = (raw, alpha) if y > 0 else (-raw, 1 - alpha)
     log_p = log_sigmoid(margin)
     return float(-weight * math.exp(gamma * (log_p - margin)) * log_p)

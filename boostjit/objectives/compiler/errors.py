@@ -11,7 +11,7 @@ _WAYS_OUT = {
     r"\b(log_ndtr|logcdf|logsf)\b": "Use bj.math.norm_logcdf instead.",
     r"\b(ndtr|cdf)\b": "Use bj.math.norm_cdf instead.",
     r"(?<!math\.)\blogsumexp\b": "Use bj.math.logsumexp instead.",
-    r"\b(log_)?softmax\b": "Write it with bj.math.logsumexp: log softmax is raw[k] − logsumexp(raw).",
+    r"\b(log_)?softmax\b": "The logarithm of softmax is raw[k] - bj.math.logsumexp(raw).",
     r"\bxlog(y|1py)\b": "Write x * math.log(y), with an `if` for x == 0.",
     r"\bspecial\.erfc?\b": "Use math.erf or math.erfc instead.",
     r"\b(logpdf|logpmf|pdf|pmf)\b": "Write the density's formula with math and bj.math.",

@@ -7,9 +7,11 @@ that the function refers to. Its fingerprint says whether earlier machine code s
 
 import builtins
 import dataclasses
+import dis
+import functools
 import hashlib
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -47,6 +49,15 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+
+
+@functools.lru_cache(maxsize=1024)
+def _globals_in(code: CodeType) -> tuple[str, ...]:
+    names = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names += _globals_in(constant)
+    return tuple(dict.fromkeys(names))
 
 
 def _code_signature(code: CodeType) -> tuple[Any, ...]:
@@ -96,7 +107,7 @@ class Snapshot:
         compiled = compile_lazily(copy, **{"_nrt": True, "boundscheck": True} | merged | options)
         self._copies[id(function)] = compiled
 
-        for name in names:
+        for name in _globals_in(code):
             if name in function.__globals__:
                 self._note(name)
                 namespace[name] = self._copy(function.__globals__[name], names)
@@ -133,7 +144,7 @@ class Snapshot:
         else:
             self._note(type(value), id(value))
             self._copies.setdefault(id(value), value)  # while it lives, its id is its own
-            if self._scalar and callable(value) and type(value).__hash__:
+            if self._scalar and callable(value) and isinstance(value, Hashable):
                 return STAND_INS.get(value, value)
         return value
 

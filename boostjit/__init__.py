@@ -14,10 +14,14 @@ from boostjit import datasets, math, objectives
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import (
     EarlyStopException,
-    early_stopping,
+    checkpoint,
     log_evaluation,
     record_evaluation,
+    reset_parameter,
 )
+from boostjit.boosting.cv import CVBooster, cv
+from boostjit.boosting.early_stopping import early_stopping
+from boostjit.boosting.interrupts import last_interrupted
 from boostjit.boosting.train import train
 from boostjit.data.dataset import Dataset
 from boostjit.metrics.metric import metric
@@ -28,12 +32,16 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Booster",
+    "CVBooster",
     "Dataset",
     "EarlyStopException",
+    "checkpoint",
+    "cv",
     "datasets",
     "early_stopping",
     "group_objective",
     "jit",
+    "last_interrupted",
     "log_evaluation",
     "loss",
     "math",
@@ -41,5 +49,6 @@ __all__ = [
     "objective",
     "objectives",
     "record_evaluation",
+    "reset_parameter",
     "train",
 ]

@@ -1,6 +1,7 @@
 """Training parameters: their names, defaults and valid values."""
 
 import difflib
+import json
 import math
 import numbers
 from collections.abc import Callable, Mapping
@@ -93,6 +94,28 @@ def _metric_names(value: Any) -> tuple[str, ...]:
     return tuple(name.strip() for name in names if name.strip())
 
 
+def _directions(value: Any) -> tuple[tuple[Any, int], ...]:
+    """Return (feature, direction) pairs. In a list, which must cover all features, that is None."""
+    try:
+        if hasattr(value, "items"):
+            return tuple((name, _integer(-1, 1)(direction)) for name, direction in value.items())
+        value = (value.strip("()[] ,") or []) if isinstance(value, str) else value
+        return tuple((None, direction) for direction in _list_of(_integer(-1, 1))(value))
+    except ValueError:
+        raise ValueError("a list with -1, 0 or 1 for each feature, or a dict of them") from None
+
+
+def _feature_sets(value: Any) -> tuple[tuple[Any, ...], ...]:
+    try:
+        if isinstance(value, str):  # LightGBM writes "[0,1],[2,3]", and XGBoost encloses that
+            value = json.loads(value if value.replace(" ", "").startswith("[[") else f"[{value}]")
+        if not any(isinstance(members, str) for members in value):
+            return tuple(tuple(members) for members in value)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("a list of lists of features")
+
+
 def _setting(default: Any, parse: _Parser, aliases: str = "") -> Any:
     return field(default=default, metadata={"parse": parse, "aliases": aliases.split()})
 
@@ -104,7 +127,7 @@ _SHARE = _real(0, 1, above=True)
 class Settings:
     """Validated parameters under their main names. docs/parameters.md explains each."""
 
-    objective: Any = _setting(None, _anything, "objective_type app application loss")
+    objective: Any = _setting(None, _anything, "objective_type app application loss")  # noqa: RUF009
     metric: tuple[str, ...] = _setting((), _metric_names, "metrics metric_types eval_metric")
     eval_at: tuple[int, ...] = _setting(
         (1, 2, 3, 4, 5), _list_of(_integer(1)), "ndcg_eval_at ndcg_at map_eval_at map_at"
@@ -156,6 +179,13 @@ class Settings:
     top_rate: float = _setting(0.2, _real(0, 1))
     other_rate: float = _setting(0.1, _SHARE)
     feature_fraction: float = _setting(1.0, _SHARE, "sub_feature colsample_bytree")
+    feature_fraction_bylevel: float = _setting(1.0, _SHARE, "colsample_bylevel")
+    feature_fraction_bynode: float = _setting(1.0, _SHARE, "sub_feature_bynode colsample_bynode")
+
+    monotone_constraints: tuple[tuple[Any, int], ...] = _setting(
+        (), _directions, "mc monotone_constraint monotonic_cst"
+    )
+    interaction_constraints: tuple[tuple[Any, ...], ...] = _setting((), _feature_sets)
 
     max_bin: int = _setting(255, _integer(2, MAX_BINS), "max_bins")
     min_data_in_bin: int = _setting(3, _integer(1))
@@ -175,9 +205,7 @@ class Settings:
     @property
     def thread_count(self) -> int:
         """`num_threads`, where 0 and -1 mean all cores, -2 all but one, and so on."""
-        if self.num_threads > 0:
-            return self.num_threads
-        return max(1, available_cores() + min(0, self.num_threads + 1))
+        return _threads_for(self.num_threads)
 
 
 _PARSERS = {each.name: each.metadata["parse"] for each in fields(Settings)}
@@ -251,8 +279,14 @@ def parse_settings(params: Mapping[str, Any]) -> Settings:
     values = _standardize(params)
     if values.get("grow_policy") == "levelwise":
         values = {"max_depth": 6, "num_leaves": MAX_LEAVES} | values
-    settings = Settings(**values)
+    return _check_together(Settings(**values))
 
+
+def change_settings(settings: Settings, params: Mapping[str, Any]) -> Settings:
+    return _check_together(replace(settings, **_standardize(merge_params(params))))
+
+
+def _check_together(settings: Settings) -> Settings:
     if settings.boosting == "goss":
         settings = replace(settings, data_sample_strategy="goss")
     elif settings.boosting not in ("gbdt", "gbrt", "gbtree"):
@@ -265,3 +299,24 @@ def parse_settings(params: Mapping[str, Any]) -> Settings:
         if settings.bagging_fraction < 1:
             raise ValueError("GOSS and bagging both choose the rows. Remove GOSS or `subsample`.")
     return settings
+
+
+def _threads_for(requested: int) -> int:
+    return requested if requested > 0 else max(1, available_cores() + min(0, requested + 1))
+
+
+def count_threads(params: Mapping[str, Any], requested: int | None) -> int:
+    """Return the threads to predict with: as `requested`, or else as in `params`."""
+    if requested is None:
+        given = {
+            key: value for key, value in params.items() if MAIN_NAMES.get(key) == "num_threads"
+        }
+    else:
+        given = {"num_threads": requested}
+    return _threads_for(_standardize(given).get("num_threads", 0) if given else 0)
+
+
+def whole_number(value: Any, name: str) -> int:
+    if not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    return int(value)

@@ -1,10 +1,12 @@
 """Functions that `train` and `cv` call around each round."""
 
-import math
-import numbers
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from boostjit.formats.files import FilePath
+from boostjit.params import whole_number
 
 Callback = Callable[["CallbackEnv"], object]
 
@@ -46,7 +48,7 @@ class EarlyStopException(Exception):
         self.best_iteration, self.best_score = best_iteration, best_score
 
 
-def _describe(iteration: int, results: Sequence[Any], show_stdv: bool = True) -> str:
+def describe_round(iteration: int, results: Sequence[Any], show_stdv: bool = True) -> str:
     texts = [
         f"{name}'s {metric}: {value:g}" + (f" + {spread[0]:g}" if spread and show_stdv else "")
         for name, metric, value, _, *spread in results
@@ -54,94 +56,8 @@ def _describe(iteration: int, results: Sequence[Any], show_stdv: bool = True) ->
     return "\t".join([f"[{iteration + 1}]", *texts])
 
 
-def _whole_number(value: Any, name: str) -> int:
-    if not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    return int(value)
-
-
-class _Best(NamedTuple):
-    value: float  # negated where higher is better
-    iteration: int
-    results: Any
-
-
-class _EarlyStopping:
-    order = 30
-
-    def __init__(
-        self, patience: int, first_metric_only: bool, verbose: bool, min_delta: Any
-    ) -> None:
-        self.stopping_rounds, self.first_metric_only, self.verbose = (
-            patience,
-            first_metric_only,
-            verbose,
-        )
-        self._deltas = list(min_delta) if isinstance(min_delta, Sequence) else [min_delta]
-        if any(not delta >= 0 for delta in self._deltas):
-            raise ValueError("min_delta must be 0 or more.")
-
-    def _watched(self, env: CallbackEnv) -> dict[int, float]:
-        """Return the positions of the results that can stop training, each with its min_delta."""
-        results = env.evaluation_result_list
-        if not results:
-            raise ValueError(
-                "Early stopping needs a validation set and a metric. Pass valid_sets=; an objective "
-                "without a loss of its own also needs feval= or params['metric']."
-            )
-        metrics = list(dict.fromkeys(result[1] for result in results))
-        deltas = (self._deltas or [0.0]) * (len(metrics) if len(self._deltas) <= 1 else 1)
-        if len(deltas) != len(metrics):
-            raise ValueError(f"min_delta must be one number, or one for each of {metrics}.")
-        return {
-            position: deltas[metrics.index(metric)]
-            for position, (name, metric, *_) in enumerate(results)
-            if name != env.model._train_data_name
-            and (metric == metrics[0] or not self.first_metric_only)
-        }
-
-    def __call__(self, env: CallbackEnv) -> None:
-        if self.stopping_rounds <= 0:
-            return
-        watched, results = self._watched(env), env.evaluation_result_list
-        # Kept with the model, so that one callback can serve several fits, even at the same time.
-        bests: dict[int, _Best] = env.model._callback_state.setdefault(id(self), {})
-        if not watched and env.iteration == env.begin_iteration:
-            warnings.warn("Early stopping is off: only the training set is scored.", stacklevel=4)
-        for position, delta in watched.items():
-            value = -results[position][2] if results[position][3] else results[position][2]
-            best = bests.get(position)
-            if best is None or value < best.value - delta or math.isnan(best.value):
-                best = bests[position] = _Best(value, env.iteration, results)
-            is_stale = env.iteration - best.iteration >= self.stopping_rounds
-            if is_stale or env.iteration == env.end_iteration - 1:
-                if self.verbose:
-                    print("Stopped early." if is_stale else "Ran all rounds.", "The best one was:")
-                    print(_describe(best.iteration, best.results))
-                raise EarlyStopException(best.iteration, best.results)
-
-
-def early_stopping(
-    stopping_rounds: int,
-    first_metric_only: bool = False,
-    verbose: bool = True,
-    min_delta: float | Sequence[float] = 0.0,
-) -> Callback:
-    """Stop when some validation metric hasn't improved by `min_delta` for `stopping_rounds`.
-
-    The model is cut back to its `best_iteration`, unless `keep_training_booster` is set.
-
-    >>> X, X_valid, y, y_valid = bj.datasets.split(*bj.datasets.load_tips())
-    >>> model = bj.train({}, bj.Dataset(X, y), 500, valid_sets=[bj.Dataset(X_valid, y_valid)],
-    ...                  callbacks=[bj.early_stopping(10, verbose=False)])
-    >>> model.best_iteration < 500
-    True
-    """
-    patience = _whole_number(stopping_rounds, "stopping_rounds")
-    return _EarlyStopping(patience, first_metric_only, verbose, min_delta)
-
-
-class _LogEvaluation(NamedTuple):
+@dataclass
+class _LogEvaluation:
     period: int
     show_stdv: bool
     order: int = 10
@@ -152,7 +68,7 @@ class _LogEvaluation(NamedTuple):
             and env.evaluation_result_list
             and (env.iteration + 1) % self.period == 0
         ):
-            print(_describe(env.iteration, env.evaluation_result_list, self.show_stdv))
+            print(describe_round(env.iteration, env.evaluation_result_list, self.show_stdv))
 
 
 def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callback:
@@ -162,10 +78,11 @@ def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callback:
     >>> model = bj.train({}, data, 5, valid_sets=[data], callbacks=[bj.log_evaluation(5)])
     [5]	training's l2: ...
     """
-    return _LogEvaluation(_whole_number(period, "period"), show_stdv)
+    return _LogEvaluation(whole_number(period, "period"), show_stdv)
 
 
-class _RecordEvaluation(NamedTuple):
+@dataclass
+class _RecordEvaluation:
     record: dict[str, Any]
     order: int = 20
 
@@ -193,3 +110,62 @@ def record_evaluation(eval_result: dict[str, Any]) -> Callback:
     if not isinstance(eval_result, dict):
         raise TypeError("record_evaluation needs a dict to fill.")
     return _RecordEvaluation(eval_result)
+
+
+@dataclass
+class _ResetParameter:
+    schedules: dict[str, Any]
+    order: int = 10
+    before_iteration: bool = True
+
+    def __call__(self, env: CallbackEnv) -> None:
+        position, count = (
+            env.iteration - env.begin_iteration,
+            env.end_iteration - env.begin_iteration,
+        )
+        values = {}
+        for name, schedule in self.schedules.items():
+            if not callable(schedule) and len(schedule) != count:
+                raise ValueError(f"{name} lists {len(schedule)} values for {count} rounds.")
+            values[name] = schedule(position) if callable(schedule) else schedule[position]
+        env.model.reset_parameter(values)
+
+
+def reset_parameter(**schedules: Sequence[Any] | Callable[[int], Any]) -> Callback:
+    """Set parameters before each round: from a list, or from a function of the round, from 0.
+
+    >>> decay = bj.reset_parameter(learning_rate=lambda i: 0.2 * 0.99**i)
+    >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), callbacks=[decay])
+    """
+    for name, schedule in schedules.items():
+        if not (callable(schedule) or isinstance(schedule, Sized)) or isinstance(schedule, str):
+            raise TypeError(f"{name} must be a list with a value for each round, or a function.")
+    return _ResetParameter(schedules)
+
+
+@dataclass
+class _Checkpoint:
+    path: FilePath
+    period: int
+    order: int = 25
+
+    def __call__(self, env: CallbackEnv) -> None:
+        if hasattr(env.model, "boosters"):
+            raise ValueError("checkpoint saves one model, so it works with train but not with cv.")
+        if (env.iteration + 1) % self.period == 0 or env.iteration + 1 == env.end_iteration:
+            env.model.save_model(self.path)
+
+
+def checkpoint(path: FilePath, period: int = 100) -> Callback:
+    """Save the model every `period` rounds, and after the last. Go on with `init_model=path`.
+
+    >>> data = bj.Dataset(*bj.datasets.load_tips())
+    >>> model = bj.train({}, data, 20, callbacks=[bj.checkpoint("model.json", 10)])
+    >>> bj.train({}, data, 5, init_model="model.json").current_iteration()
+    25
+    """
+    if whole_number(period, "period") < 1:
+        raise ValueError(f"period must be at least 1, not {period}.")
+    if not Path(path).parent.is_dir():
+        raise FileNotFoundError(f"The folder {str(Path(path).parent)!r} doesn't exist. Create it.")
+    return _Checkpoint(path, period)

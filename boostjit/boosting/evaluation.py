@@ -26,7 +26,7 @@ class Evaluator:
         functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
         if not all(map(callable, functions)):
             raise TypeError(
-                "feval must be a function or a list of them. Name built-in metrics in params['metric']."
+                "feval takes a function or a list of them. Built-in metrics go in params['metric']."
             )
         self._scorers = [
             (name, scorer, trainer.scores_of(data))

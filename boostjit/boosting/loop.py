@@ -4,7 +4,8 @@ import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from boostjit.boosting.callbacks import Callback, CallbackEnv, EarlyStopException, early_stopping
+from boostjit.boosting.callbacks import Callback, CallbackEnv, EarlyStopException
+from boostjit.boosting.early_stopping import early_stopping
 from boostjit.params import Settings
 
 DEFAULT_ROUNDS = 100

@@ -7,6 +7,7 @@ from typing import Any
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import Callback
 from boostjit.boosting.evaluation import Evaluator
+from boostjit.boosting.interrupts import keeping_on_interrupt
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
@@ -48,10 +49,9 @@ def train(
         True
     """
     named_sets = _name_sets(train_set, valid_sets, valid_names)
-    model = Booster._begin(params, train_set, fobj, init_model)
-    trainer = model._trainer
-    assert trainer is not None
-    with trainer.team:
+    model = Booster.__new__(Booster)._start(params, train_set, fobj, init_model)
+    model._valid_sets, trainer = named_sets, model._training()
+    with keeping_on_interrupt(model), trainer.team:
         settings, first = trainer.recipe.settings, model.current_iteration()
         rounds = range(first, first + count_rounds(settings, num_boost_round))
         evaluator = Evaluator(trainer, named_sets, feval)

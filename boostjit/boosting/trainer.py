@@ -1,5 +1,9 @@
 """The boosting loop."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from boostjit._jit import Array, Team
@@ -7,49 +11,75 @@ from boostjit.boosting.recipe import Recipe
 from boostjit.boosting.start import find_start
 from boostjit.boosting.steps import Stepper
 from boostjit.boosting.tracked import TrackedSet, current_scores
+from boostjit.data.binned import binning_key
 from boostjit.data.dataset import Dataset
 from boostjit.forest.forest import Forest
 from boostjit.objectives.array_style import ArrayLoss
 from boostjit.objectives.bound import naming_the_round
+from boostjit.objectives.links import Link
 from boostjit.objectives.losses import Totals
-from boostjit.params import Settings
+from boostjit.params import Settings, change_settings
 from boostjit.sampling.features import FeatureSampler
 from boostjit.sampling.rows import Bag, RowSampler
+from boostjit.tree.constraints import restore_monotony
 from boostjit.tree.grower import Grower
 from boostjit.tree.scores import Follower
 from boostjit.tree.tree import Tree
+
+_FIXED = ("objective", "metric", "eval_at", "num_class", "num_threads")
 
 
 class Trainer:
     """Adds rounds to `forest`. Rows of weight 0 are left out from the start."""
 
-    def __init__(self, recipe: Recipe, data: Dataset, team: Team) -> None:
-        self.recipe, self.data, self.team = recipe, data, team
+    def __init__(self, recipe: Recipe, data: Dataset, earlier: Forest | None = None) -> None:
+        self.recipe, self.data, self.team = recipe, data, Team(recipe.settings.thread_count)
         targets = data._weighted_targets()
-        with naming_the_round(0):
-            start = find_start(recipe, targets, None, team)
-        self._binned = data._bin(recipe.settings, team)
-        name = getattr(recipe.objective, "name", None) or getattr(
-            recipe.objective, "__name__", "custom"
-        )
-        self.forest = Forest(
-            self._binned.schema, start.link, start.intercept, name, targets.init_score is not None
-        )
-
-        self._raw = current_scores(self.forest, data._weighted_table(), targets.init_score, team)
+        with self.team:
+            with naming_the_round(0):
+                start = find_start(recipe, targets, earlier and earlier.intercept, self.team)
+            if earlier is not None:
+                _require_same_outputs(earlier, start.link, recipe)
+            self._binned = data._bin(recipe.settings, self.team, earlier and earlier.schema)
+            name = str(getattr(recipe.objective, "__name__", "custom"))
+            self.forest = Forest(self._binned.schema, start.link, start.intercept, name)
+            self.forest.uses_offset = targets.init_score is not None
+            self.forest.trees += earlier.trees if earlier else []
+            table = data._weighted_table()
+            self._raw = current_scores(self.forest, table, targets.init_score, self.team)
+            self._tracked: dict[Dataset, TrackedSet] = {}
+            self._loss = start.loss or ArrayLoss(
+                recipe.objective, data, targets, self.scores_of(data)
+            )
         self._grad, self._hess = np.empty_like(self._raw), np.empty_like(self._raw)
-        self._tracked: dict[Dataset, TrackedSet] = {}
-        self._loss = start.loss or ArrayLoss(recipe.objective, data, targets, self.scores_of(data))
-        self._character = start.character
+        self._character, self._targets, self._is_sound = start.character, data._targets, True
         self._out_of_bag: Follower | None = None
-        self.configure(recipe.settings)
+        self._configure(recipe.settings)
 
-    def configure(self, settings: Settings) -> None:
-        self.learning_rate = settings.learning_rate
+    def _configure(self, settings: Settings) -> None:
         self._grower = Grower(self._binned, settings, self.team)
         self._rows = RowSampler(settings, self._raw.shape[1])
         self._features = FeatureSampler(settings, self._binned)
         self._stepper = Stepper(self._loss, self._character, settings.leaf_step, self.team)
+
+    def reset(self, params: Mapping[str, Any]) -> None:
+        """Change some of the engine's settings."""
+        old = self.recipe.settings
+        new = change_settings(old, params)
+        if binning_key(new) != binning_key(old) or any(
+            getattr(new, n) != getattr(old, n) for n in _FIXED
+        ):
+            raise ValueError(
+                f"Binning, seeds, threads, the objective and the metrics can't change during "
+                f"training, but {dict(params)} would. Go on with train(..., init_model=) instead."
+            )
+        if replace(new, learning_rate=old.learning_rate) != old:
+            self._configure(new)
+        self.recipe = replace(self.recipe, settings=new)
+
+    def is_current(self, data: Dataset) -> bool:
+        """Tell whether the next round can build on this trainer's scores."""
+        return self._is_sound and data is self.data and data._targets is self._targets
 
     def scores_of(self, data: Dataset) -> Array:
         """Return the raw scores of all of a Dataset's rows, in an array that stays up to date."""
@@ -62,6 +92,7 @@ class Trainer:
     def boost(self) -> None:
         """Add one round: a tree for each output."""
         iteration, outputs = self.forest.num_rounds, range(self.forest.num_outputs)
+        self._is_sound = False  # until the round is whole
         with naming_the_round(iteration + 1):
             totals = self._derivatives(outputs)
             stand_in = any(
@@ -77,6 +108,7 @@ class Trainer:
                 trees.append(self._fit_tree(iteration, output, totals[output], bag))
                 self._update_scores(trees[-1], output, bag)
         self.forest.trees += trees
+        self._is_sound = True
 
     def _derivatives(self, outputs: range) -> list[Totals]:
         totals = self._loss.derivatives(self._raw, self._grad, self._hess, outputs, self.team)
@@ -90,16 +122,18 @@ class Trainer:
         curvature = self._stepper.curvature(hess, totals)
         if curvature.unit is not None:
             rules = rules.in_units_of(curvature.unit)
-        allowed = self._features.draw(iteration, output)
+        features = self._features.draw(iteration, output)
         tree = self._grower.grow(
-            grad, curvature.hess, (totals.abs_grad, curvature.total), bag, allowed, rules
+            grad, curvature.hess, (totals.abs_grad, curvature.total), bag, features, rules
         )
+        rate = self.recipe.settings.learning_rate
         previous = self.forest.trees[output - len(self._raw)] if iteration else None
         self._stepper.set_leaves(
             tree, self._grower, curvature, (grad, hess), self._raw, output, bag, rules,
-            self.learning_rate, previous,
+            rate, previous,
         )  # fmt: skip
-        tree.nodes["value"] *= self.learning_rate
+        restore_monotony(tree, self._grower.constraints)
+        tree.nodes["value"] *= rate
         return tree
 
     def _update_scores(self, tree: Tree, output: int, bag: Bag) -> None:
@@ -112,3 +146,14 @@ class Trainer:
             self._out_of_bag.add_tree(tree.nodes, splits, self._raw[output], self.team, bag.marks)
         for tracked in self._tracked.values():
             tracked.follower.add_tree(tree.nodes, splits, tracked.raw[output], self.team)
+
+
+def _require_same_outputs(earlier: Forest, link: Link, recipe: Recipe) -> None:
+    # An identity link may only mean that a LightGBM-style function named none.
+    is_open = set(earlier.link) == {"identity"} or getattr(recipe.objective, "link", None) is None
+    if len(link) != earlier.num_outputs or not (is_open or link == earlier.link):
+        raise ValueError(
+            f"The model to go on from has {earlier.num_outputs} output(s) with the link "
+            f"{earlier.link[0]!r}, but this objective has {len(link)} with {link[0]!r}. Pass the "
+            f"objective that it was trained with: {earlier.objective_name}."
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit.data.schema import Schema
-from boostjit.forest.predict import PackedTrees, pack
+from boostjit.forest.packed import PackedTrees, pack
 from boostjit.objectives.links import Link
 from boostjit.tree.tree import Tree
 
@@ -40,6 +40,12 @@ class Forest:
         chosen = self.tree_range(first_round, num_rounds)
         intercept = self.intercept if chosen.start == 0 else np.zeros_like(self.intercept)
         return replace(self, intercept=intercept, trees=self.trees[chosen.start : chosen.stop])
+
+    def trees_with_intercept(self) -> list[Tree]:
+        """Return trees that add up to the raw score by themselves, as LightGBM's do."""
+        count = self.num_outputs
+        first = self.trees[:count] or [Tree.constant()] * count
+        return [*map(Tree.shifted, first, self.intercept), *self.trees[count:]]
 
     def packed(self) -> PackedTrees:
         """Return the trees as prediction reads them. Trees are only ever appended."""

@@ -1,76 +1,15 @@
 """Raw scores and leaves for new rows."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array, Team, inline, kernel, u64
 from boostjit.data.values import Values
-from boostjit.tree.tree import LEAF, NODE, Tree
+from boostjit.forest.packed import PackedTrees, goes_right
 
 _VALUES_PER_BLOCK = 1 << 17
 _LANES = 16  # rows that walk a tree together, so that one's cache miss overlaps the others' work
-
-# A leaf leads to itself, so that a walk needs no test for having arrived.
-STEP = np.dtype(
-    [
-        ("threshold", np.float64),
-        ("column", np.uint32),  # among the features that are used
-        ("left", np.uint32),
-        ("first_word", np.uint32),  # of a categorical node's bitset; 0 for other nodes
-        ("missing_right", np.bool_),
-    ],
-    align=True,
-)
-
-
-class PackedTrees(NamedTuple):
-    """Trees in flat arrays, with nodes numbered across all of them."""
-
-    features: Array  # those that some split uses
-    roots: Array  # and then the number of nodes
-    steps: Array
-    values: Array
-    words: Array  # bitsets of the categories that go left
-
-
-def pack(trees: list[Tree]) -> PackedTrees:
-    sizes = [len(tree.nodes) for tree in trees]
-    roots = np.cumsum([0, *sizes])
-    # Joined as bytes, since NumPy compares the fields of every structured array that it joins.
-    nodes = np.frombuffer(b"".join([tree.nodes.tobytes() for tree in trees]), NODE)
-    is_split = nodes["left"] != LEAF
-    features, columns = np.unique(nodes["feature"][is_split], return_inverse=True)
-
-    steps = np.zeros(len(nodes), STEP)
-    steps["threshold"] = np.where(is_split, nodes["threshold"], np.inf)
-    steps["column"][is_split] = columns
-    steps["left"] = np.where(
-        is_split, nodes["left"] + np.repeat(roots[:-1], sizes), np.arange(len(nodes))
-    )
-    steps["missing_right"] = is_split & ~nodes["missing_left"]
-
-    sets = np.flatnonzero(nodes["categorical"])
-    word_starts = np.cumsum([1, *(nodes["threshold"][sets].astype(np.int64) // 64 + 1)])
-    steps["first_word"][sets] = word_starts[:-1]
-    words = np.zeros(word_starts[-1], np.uint64)
-    if len(sets):  # the nodes' runs of levels follow each other in the same order as the nodes
-        levels = np.concatenate([tree.levels for tree in trees])
-        places = np.repeat(word_starts[:-1], nodes["num_levels"][sets]) + levels // 64
-        np.bitwise_or.at(words, places, np.uint64(1) << (levels % 64).astype(np.uint64))
-    return PackedTrees(features.astype(np.int64), roots, steps, nodes["value"].copy(), words)
-
-
-@inline
-def goes_right(steps: Array, words: Array, node: int, value: float) -> bool:
-    step = steps[node]
-    if step.first_word:
-        if not value < step.threshold:  # missing, or a level that came after this tree
-            return bool(step.missing_right)
-        level = u64(value)
-        return not (words[step.first_word + (level >> u64(6))] >> (level & u64(63))) & u64(1)
-    return bool((value > step.threshold) | (np.isnan(value) & step.missing_right))
 
 
 @inline
@@ -121,7 +60,7 @@ def map_blocks(
     visit: Callable[[Array, int], None],
     max_rows: int = 4096,
 ) -> None:
-    """Call `visit(block, first_row)` on the used features of all rows, a bounded block at a time."""
+    """Call `visit(block, first_row)` on the used features of all rows, a block at a time."""
     step = min(max(_LANES, _VALUES_PER_BLOCK // max(1, len(packed.features))), max_rows)
     team.map_ranges(
         lambda start, stop: visit(values.read(packed.features, slice(start, stop)), start),

@@ -1,29 +1,52 @@
-"""Column sampling."""
+"""Column sampling: for a tree, then among those for a level, and among those for a node."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array
-from boostjit._jit.random import stream_key, uniforms
+from boostjit._jit import Array, kernel
+from boostjit._jit.random import random_bits, stream_key, uniform
 from boostjit.data.binned import BinnedData
 from boostjit.params import Settings
+
+
+class FeatureDraw(NamedTuple):
+    allowed: Array  # for each of the schema's features: whether this tree may split on it
+    key: int  # for the draws within the tree
+    level_share: float
+    node_share: float
 
 
 class FeatureSampler:
     def __init__(self, settings: Settings, data: BinnedData) -> None:
         self._settings = settings
         features = data.by_column.features
-        self._useful = np.sort(features["index"][features["num_bins"] > 1])
-        self._all = np.ones(len(features), np.bool_)
+        varying = np.zeros(len(features), np.bool_)  # constant features would waste a draw
+        varying[features["index"]] = features["num_bins"] > 1
+        shares = settings.feature_fraction_bylevel, settings.feature_fraction_bynode
+        self._all = FeatureDraw(varying, 0, *shares)
 
-    def draw(self, iteration: int, output: int) -> Array:
-        """Mark the features that one tree may split on. Constant ones don't count as a draw."""
-        settings = self._settings
-        if settings.feature_fraction == 1:
-            return self._all
+    def draw(self, iteration: int, output: int) -> FeatureDraw:
+        settings, draw = self._settings, self._all
+        if settings.feature_fraction == draw.level_share == draw.node_share == 1:
+            return draw
         key = stream_key(
             "features", settings.seed, settings.feature_fraction_seed, iteration, output
         )
-        count = max(1, int(settings.feature_fraction * len(self._useful) + 0.5))
-        allowed = np.zeros_like(self._all)
-        allowed[self._useful[np.argsort(uniforms(key, len(self._useful)))[:count]]] = True
-        return allowed
+        draw = draw._replace(allowed=draw.allowed.copy(), key=key)
+        thin_out(draw.allowed, settings.feature_fraction, key, 0)
+        return draw
+
+
+@kernel
+def thin_out(allowed: Array, share: float, key: int, draw: int) -> None:
+    """Keep a `share` of the allowed features, and at least one, in draw number `draw` of `key`."""
+    left = 0
+    for is_allowed in allowed:
+        left += is_allowed
+    wanted, stream = max(1, int(share * left + 0.5)), random_bits(key, draw)
+    for feature in range(len(allowed)):
+        if allowed[feature]:
+            allowed[feature] = uniform(stream, feature) * left < wanted
+            wanted -= allowed[feature]
+            left -= 1

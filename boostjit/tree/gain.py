@@ -1,5 +1,7 @@
 """The second-order objective: what a leaf is worth, and what a split gains."""
 
+import math
+
 from boostjit._jit import Record, helper, inline
 from boostjit.tree.fixed_point import Scale
 from boostjit.tree.records import Rules
@@ -14,23 +16,27 @@ def _shrink(grad: float, l1: float) -> float:
 
 
 @inline
-def newton_step(grad: float, hess: float, l2: float, rules: Rules) -> float:
-    """Return the w that minimises Gw + ½(H + λ)w² + α|w|, within ±max_delta_step."""
-    if not hess + l2 > 0:
-        return 0.0
-    return min(max(-_shrink(grad, rules.l1) / (hess + l2), -rules.max_step), rules.max_step)
+def newton_step(grad: float, hess: float, l1: float, node: Record) -> float:
+    """Return the w that minimises Gw + ½Hw² + α|w| within the node's bounds. H includes λ."""
+    return float(min(max(-_shrink(grad, l1) / hess if hess > 0 else 0.0, node.low), node.high))
 
 
 @inline
-def leaf_score(grad: float, hess: float, l2: float, rules: Rules) -> float:
-    """Return twice the fall in that objective: G²/(H + λ) without α and max_delta_step."""
-    step = newton_step(grad, hess, l2, rules)
-    return -step * (2 * _shrink(grad, rules.l1) + (hess + l2) * step)
+def _score(grad: float, hess: float, l1: float, step: float) -> float:
+    """Return twice the fall in that objective: G²/H without α and bounds."""
+    return -step * (2 * (grad + math.copysign(l1, step)) + hess * step)
+
+
+@inline
+def node_value(node: Record, rules: Rules, scale: Scale) -> float:
+    hess = node.hess * scale.hess_unit + rules.l2
+    return newton_step(node.grad * scale.grad_unit, hess, rules.l1, node)
 
 
 @inline
 def node_score(node: Record, rules: Rules, scale: Scale) -> float:
-    return leaf_score(node.grad * scale.grad_unit, node.hess * scale.hess_unit, rules.l2, rules)
+    grad, hess = node.grad * scale.grad_unit, node.hess * scale.hess_unit + rules.l2
+    return _score(grad, hess, rules.l1, node_value(node, rules, scale))
 
 
 @inline
@@ -43,6 +49,7 @@ def offer(
     best: Record,
     node: Record,
     feature: int,
+    direction: int,
     left_grad: int,
     left_hess: int,
     left_count: int,
@@ -59,9 +66,15 @@ def offer(
         return False
     if min(hess, other_hess) < rules.min_hess:
         return False
-    children = leaf_score(left_grad * scale.grad_unit, hess, l2, rules) + leaf_score(
-        (node.grad - left_grad) * scale.grad_unit, other_hess, l2, rules
+    grad, other_grad = left_grad * scale.grad_unit, (node.grad - left_grad) * scale.grad_unit
+    hess, other_hess, l1 = hess + l2, other_hess + l2, rules.l1
+    step, other_step = (
+        newton_step(grad, hess, l1, node),
+        newton_step(other_grad, other_hess, l1, node),
     )
+    if direction * (other_step - step) < 0:
+        return False
+    children = _score(grad, hess, l1, step) + _score(other_grad, other_hess, l1, other_step)
     gain = children - node_score(node, rules, scale)
     if not (gain > best.gain or (gain == best.gain and feature < best.feature)):
         return False

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from boostjit._jit import Array, helper, inline, kernel, wait_for_team
 from boostjit.data.storage import ByColumn, ByRow
+from boostjit.sampling.features import FeatureDraw
 from boostjit.tree import frontier, histogram
+from boostjit.tree.constraints import Constraints, allow_features, bound_children
 from boostjit.tree.fixed_point import Quantized
 from boostjit.tree.partition import Partition, fill_root, split_rows
 from boostjit.tree.pool import release_slot, take_slot
@@ -74,9 +76,10 @@ def _sum_node(
 
 
 @inline
-def _open(nodes: Array, node: int, grad: int, hess: int, count: int, depth: int) -> None:
-    new = nodes[node]
-    new.grad, new.hess, new.count, new.depth = grad, hess, count, depth
+def _open(nodes: Array, node: int, parent: int, grad: int, hess: int, count: int) -> None:
+    new, old = nodes[node], nodes[max(parent, 0)]
+    new.grad, new.hess, new.count, new.parent = grad, hess, count, parent
+    new.depth, new.low, new.high = old.depth + 1, old.low, old.high
     new.finder = new.slot = new.left = NONE
 
 
@@ -112,11 +115,12 @@ def grow(
     by_row: ByRow,
     gradients: Quantized,
     marks: Array,
-    allowed: Array,
+    draw: FeatureDraw,
+    constraints: Constraints,
     scratch: Scratch,
     rules: Rules,
 ) -> None:
-    """Grow a tree on a bag's rows and the `allowed` features; `growth.order` ends in NONE."""
+    """Grow a tree on a bag's rows and the features drawn; `growth.order` ends in NONE."""
     nodes, heap, owners = growth.nodes[rank], growth.heap[rank], growth.slot_owners[rank]
     threads, columns, pool = len(growth.nodes), by_row.columns, histograms.pool
     first, stop = histograms.column_starts[rank], histograms.column_starts[rank + 1]
@@ -124,7 +128,8 @@ def grow(
     for slot in range(len(owners)):
         owners[slot] = NONE
     fill_root(rank, partition, marks, True)
-    _open(nodes, 0, gradients.grad, gradients.hess, gradients.count, 0)
+    _open(nodes, 0, NONE, gradients.grad, gradients.hess, gradients.count)
+    nodes[0].depth, nodes[0].low, nodes[0].high = 0, -rules.max_step, rules.max_step
 
     parent, num_splits, waiting = NONE, 0, 0
     while True:
@@ -155,9 +160,12 @@ def grow(
                 proposal = growth.proposals[rank, node]
                 proposal.feature, proposal.parent = NONE, node
                 if _may_split(nodes, node, rules):
+                    allowed = scratch.allowed[rank]
+                    allow_features(allowed, nodes, node, growth.proposals, draw, constraints)
                     find_split(
-                        rank, proposal, growth.levels[rank, node], nodes[node], pool[nodes[node].slot],
-                        features, columns, allowed, scratch, rules, gradients.scale,
+                        rank, proposal, growth.levels[rank, node], nodes[node],
+                        pool[nodes[node].slot], features, columns, allowed,
+                        constraints.directions, scratch, rules, gradients.scale,
                     )  # fmt: skip
             if not wait_for_team(histograms.signals, threads):
                 return
@@ -178,7 +186,8 @@ def grow(
         split = growth.proposals[old.finder, parent]
         split_rows(rank, partition, by_column, split, growth.levels[old.finder, parent], left)
         grad, hess, count = split.left_grad, split.left_hess, split.left_count
-        _open(nodes, left, grad, hess, count, old.depth + 1)
-        _open(nodes, left + 1, old.grad - grad, old.hess - hess, old.count - count, old.depth + 1)
+        _open(nodes, left, parent, grad, hess, count)
+        _open(nodes, left + 1, parent, old.grad - grad, old.hess - hess, old.count - count)
+        bound_children(nodes, left, constraints.directions[split.feature], rules, gradients.scale)
         old.left, growth.order[rank, num_splits] = left, parent
         num_splits += 1

@@ -9,9 +9,11 @@ from boostjit._jit import Array, Team, aligned_zeros, kernel
 from boostjit.data.binned import BinnedData
 from boostjit.data.storage import TILE_COLUMNS
 from boostjit.params import Settings
+from boostjit.sampling.features import FeatureDraw
 from boostjit.sampling.rows import Bag
+from boostjit.tree.constraints import make_constraints
 from boostjit.tree.fixed_point import CELL, Quantizer, Scale
-from boostjit.tree.gain import newton_step
+from boostjit.tree.gain import node_value
 from boostjit.tree.grow import Growth, Histograms, grow
 from boostjit.tree.partition import make_partition
 from boostjit.tree.pool import MIN_SLOTS
@@ -54,6 +56,7 @@ class Grower:
         self._data, self._settings, self._team = data, settings, team
         stored, num_rows = data.by_column, data.by_row.num_rows
         self.rules = make_rules(settings, num_rows)
+        self.constraints = make_constraints(settings, data.schema)
         self.max_nodes = 2 * self.rules.max_leaves - 1
 
         self._num_codes = int(stored.columns["num_codes"].sum())
@@ -101,6 +104,7 @@ class Grower:
             aligned_zeros((threads, planes, int(stored.features["num_bins"].max()) + 8), CELL),
             np.zeros((threads, 2, self._max_levels), np.int64),
             np.zeros((threads, 2, self._max_levels)),
+            np.zeros((threads, len(stored.features) + 64), np.bool_),
         )
         self._allowed = None
 
@@ -126,7 +130,7 @@ class Grower:
         hess: Array,
         sizes: tuple[float, float],
         bag: Bag,
-        allowed: Array,
+        draw: FeatureDraw,
         rules: Rules,
     ) -> Tree:
         """Return a tree with Newton's leaf values, not yet shrunk by the learning rate.
@@ -137,7 +141,7 @@ class Grower:
         gradients = self._quantizer.quantize(grad, hess, sizes, bag, least_hess, self._team)
         if len(gradients.pairs) != self._histograms.pool.shape[1]:
             self._allocate(len(gradients.pairs))
-        stored = self._data.by_column
+        stored, allowed = self._data.by_column, draw.allowed
         if allowed is not self._allowed:
             self._allowed = allowed
             self._histograms.wanted[:] = np.logical_or.reduceat(
@@ -145,7 +149,7 @@ class Grower:
             )
         self._team.run(
             self._threads, grow, self._growth, self._histograms, self._partition, stored,
-            self._data.by_row, gradients, bag.marks, allowed, self._scratch, rules,
+            self._data.by_row, gradients, bag.marks, draw, self.constraints, self._scratch, rules,
         )  # fmt: skip
         return self._finish(rules, gradients.scale)
 
@@ -205,7 +209,7 @@ def _export(
     for index in range(len(nodes)):
         grown, node = growth.nodes[0, index], nodes[index]
         node.count, node.hess = grown.count, grown.hess * scale.hess_unit
-        node.value = newton_step(grown.grad * scale.grad_unit, node.hess, rules.l2, rules)
+        node.value = node_value(grown, rules, scale)
         if node.hess < rules.min_hess:  # only a root can be that light
             node.value = 0.0
         node.left = LEAF

@@ -13,6 +13,9 @@ OPEN_NODE = np.dtype(
         ("hess", np.int64),
         ("count", np.int64),
         ("depth", np.int64),
+        ("parent", np.int64),
+        ("low", np.float64),  # the bounds on its value
+        ("high", np.float64),
         ("gain", np.float64),  # of its best split
         ("finder", np.int64),  # the thread that proposed that split
         ("slot", np.int64),  # where its histogram is in the pool, or NONE

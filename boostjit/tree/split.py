@@ -17,6 +17,7 @@ class Scratch(NamedTuple):
     unpacked: Array  # (threads, planes, bins) CELLs
     ends: Array  # (threads, 2, max_cat_threshold)
     keys: Array
+    allowed: Array  # (threads, features)
 
 
 @inline
@@ -50,6 +51,7 @@ def find_split(
     features: Array,
     columns: Array,
     allowed: Array,
+    directions: Array,
     scratch: Scratch,
     rules: Rules,
     scale: Scale,
@@ -76,4 +78,5 @@ def find_split(
             ends, keys = scratch.ends[rank], scratch.keys[rank]
             scan_categories(best, levels, node, feature, sums, counts, ends, keys, rules, scale)
         else:
-            scan_thresholds(best, node, feature, sums, counts, rules, scale)
+            direction = directions[feature.index]
+            scan_thresholds(best, node, feature, direction, sums, counts, rules, scale)

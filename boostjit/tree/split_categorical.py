@@ -48,7 +48,7 @@ def scan_categories(
                     grad, hess = grad + sums[missing].grad, hess + sums[missing].hess
                     count += num_missing
                 if offer(
-                    best, node, feature.index, grad, hess >> shift, count, rules.l2, rules, scale
+                    best, node, feature.index, 0, grad, hess >> shift, count, rules.l2, rules, scale
                 ):
                     levels[0], best.bin = level, level != missing
                     best.missing_left = with_missing or level == missing
@@ -77,7 +77,7 @@ def scan_categories(
             if count - last_offered < rules.min_rows_per_group or count < rules.min_rows:
                 continue
             last_offered = count
-            if offer(best, node, feature.index, grad, hess >> shift, count, l2, rules, scale):
+            if offer(best, node, feature.index, 0, grad, hess >> shift, count, l2, rules, scale):
                 best.bin, best.missing_left = 0, not num_missing and 2 * count > node.count
                 for member in range(position + 1):
                     if ends[end, member] == missing:

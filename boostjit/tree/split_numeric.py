@@ -15,6 +15,7 @@ def scan_thresholds(
     best: Record,
     node: Record,
     feature: Record,
+    direction: int,
     sums: Array,
     counts: Array,
     rules: Rules,
@@ -26,7 +27,7 @@ def scan_thresholds(
 
         G_L²/a + G_R²/b = G²/T + (G_L − aG/T)² · T/(ab)
 
-    and α and max_delta_step only lower it. Comparing the last term with what the best split so
+    and α, bounds and constraints only lower it. Comparing the last term with what the best split so
     far has reached takes no division, and leaves few thresholds to be scored in full.
     """
     missing = feature.missing_bin
@@ -54,7 +55,9 @@ def scan_thresholds(
             if count > most:
                 break
             left_hess = hess >> scale.count_shift
-            if offer(best, node, feature.index, grad, left_hess, count, rules.l2, rules, scale):
+            if offer(
+                best, node, feature.index, direction, grad, left_hess, count, rules.l2, rules, scale
+            ):
                 only_missing_right = not missing_left and count + num_missing == node.count
                 best.bin = missing - 1 if only_missing_right else np.int64(last)
                 best.missing_left = missing_left if num_missing else 2 * count > node.count

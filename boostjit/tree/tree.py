@@ -37,3 +37,49 @@ class Tree(NamedTuple):
     @property
     def num_leaves(self) -> int:
         return (len(self.nodes) + 1) // 2
+
+    @classmethod
+    def constant(cls) -> "Tree":
+        nodes = np.zeros(1, NODE)
+        nodes["left"] = LEAF
+        return cls(nodes, np.empty(0, np.int32))
+
+    def shifted(self, amount: float) -> "Tree":
+        nodes = self.nodes.copy()
+        nodes["value"] += amount
+        return self._replace(nodes=nodes)
+
+    def split_nodes(self) -> Array:
+        """Return the nodes that were split, in that order."""
+        return np.argsort(self.nodes["left"], kind="stable")[self.num_leaves :]
+
+    def level_sets(self, nodes: Array) -> list[Array]:
+        """Return the categories that each of `nodes` sends left."""
+        runs = self.nodes["first_level"][nodes].tolist(), self.nodes["num_levels"][nodes].tolist()
+        return [self.levels[first : first + count] for first, count in zip(*runs, strict=True)]
+
+    def leaf_numbers(self) -> Array:
+        """Number the nodes as LightGBM numbers the leaves of this tree once it is exported.
+
+        Split k makes leaf k + 1, and the other child keeps its parent's number.
+        """
+        numbers = [0] * len(self.nodes)
+        mirrored = (self.nodes["categorical"] & self.nodes["missing_left"]).tolist()
+        for k, parent in enumerate(self.split_nodes().tolist()):
+            pair = numbers[parent], k + 1
+            numbers[2 * k + 1 : 2 * k + 3] = pair[::-1] if mirrored[parent] else pair
+        return np.array(numbers, np.int32)
+
+    def leaf_nodes(self) -> Array:
+        """Return the leaves in the order of their numbers."""
+        leaves = np.flatnonzero(self.nodes["left"] == LEAF)
+        return np.asarray(leaves[np.argsort(self.leaf_numbers()[leaves])])
+
+    def mean_values(self) -> Array:
+        """Return each node's mean of the leaves below it, weighted by their hessians."""
+        values, hess = self.nodes["value"].tolist(), np.abs(self.nodes["hess"]).tolist()
+        for k, parent in reversed(list(enumerate(self.split_nodes().tolist()))):
+            left, right = 2 * k + 1, 2 * k + 2
+            share = hess[left] / (hess[left] + hess[right]) if hess[left] else 0.0
+            values[parent] = share * values[left] + (1 - share) * values[right]
+        return np.array(values)

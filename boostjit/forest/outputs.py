@@ -1,0 +1,57 @@
+"""The three things that `predict` can return, in the user's shapes."""
+
+from typing import Any
+
+import numpy as np
+
+from boostjit._jit import Array, Team
+from boostjit.data.table import Table
+from boostjit.data.values import read_values
+from boostjit.forest.contributions import expected_values, explain
+from boostjit.forest.forest import Forest
+from boostjit.forest.predict import add_scores, find_leaves
+
+_SPARSE_BATCH_VALUES = 1 << 23
+
+
+def raw_scores(forest: Forest, trees: range, table: Table, start: Array, team: Team) -> Array:
+    """Add the trees to `start`, of shape (outputs, rows)."""
+    add_scores(forest.packed(), trees, read_values(table, forest.schema), start, team)
+    return start
+
+
+def leaves(forest: Forest, trees: range, table: Table, team: Team) -> Array:
+    nodes = find_leaves(forest.packed(), trees, read_values(table, forest.schema), team)
+    numbers = [np.empty(0, np.int32), *(tree.leaf_numbers() for tree in forest.trees[: trees.stop])]
+    return np.asarray(np.concatenate(numbers)[nodes])
+
+
+def contributions(forest: Forest, trees: range, table: Table, start: Array, team: Team) -> Any:
+    """Return each output's features and then its base value, side by side.
+
+    Sparse data gets a CSR matrix, or a list of one for each output.
+    """
+    packed, count, width = forest.packed(), forest.num_outputs, len(forest.schema.features) + 1
+    base = start.T + expected_values(packed, trees, count)
+
+    def of_rows(part: Table) -> Array:
+        return explain(packed, trees, count, read_values(part, forest.schema), team)
+
+    if not table.is_sparse:
+        result = np.zeros((table.num_rows, count, width))
+        result[:, :, packed.features], result[:, :, -1] = of_rows(table), base
+        return result.reshape(table.num_rows, count * width)
+
+    from scipy import sparse
+
+    columns, parts = np.append(packed.features, width - 1), []
+    batches = 1 + table.num_rows * count * len(columns) // _SPARSE_BATCH_VALUES
+    for rows in np.array_split(np.arange(table.num_rows), batches):
+        used = np.concatenate([of_rows(table.take(rows)), base[rows, :, None]], axis=2)
+        narrow = [sparse.csr_matrix(used[:, output]) for output in range(count)]
+        shape = len(rows), width
+        parts.append(
+            [sparse.csr_matrix((m.data, columns[m.indices], m.indptr), shape) for m in narrow]
+        )
+    matrices = [sparse.vstack(column, format="csr") for column in zip(*parts, strict=True)]
+    return matrices[0] if count == 1 else matrices

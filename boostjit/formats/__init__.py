@@ -1,0 +1,1 @@
+"""Model files: boostjit's own and LightGBM's. Whatever is read is untrusted."""

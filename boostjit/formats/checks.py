@@ -1,0 +1,93 @@
+"""What both readers demand of a model. Kernels don't check bounds, so nothing else may reach them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.data.schema import Schema
+from boostjit.params import MAX_LEAVES
+from boostjit.tree.tree import LEAF, NODE, Tree
+
+
+class ModelFileError(ValueError):
+    def __str__(self) -> str:
+        return f"Can't open the model: {self.args[0]}."
+
+
+def require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ModelFileError(problem)
+
+
+def as_levels(values: Any) -> Array:
+    """Return a list of distinct categories in the types that `data.columns.factorize` gives."""
+    require(isinstance(values, list), "category levels must be a list")
+    kinds = set(map(type, values))
+    if kinds <= {int} and all(abs(value) < 2**63 for value in values):
+        levels = np.array(values, np.int64)
+    elif kinds <= {int, float, bool}:
+        levels = np.array(values, np.float64)
+        require(not np.isnan(levels).any(), "a category level is NaN")
+    else:
+        require(kinds <= {str, int, float, bool}, "category levels must be numbers or text")
+        levels = np.array(list(map(str, values)), object)
+    require(len(set(levels.tolist())) == len(levels), "a category level is listed twice")
+    return levels
+
+
+def count_levels(schema: Schema) -> Array:
+    """Return each categorical feature's number of levels, and -1 for the other features."""
+    return np.array(
+        [len(f.levels) if f.categorical and f.levels is not None else -1 for f in schema.features]
+    )
+
+
+def build_tree(
+    parents: Array,
+    splits: dict[str, Array],
+    level_sets: Sequence[Array],
+    per_node: dict[str, Array],
+    num_levels: Array,
+) -> Tree:
+    """Assemble a tree in which split k divides node `parents[k]`.
+
+    `splits` and `per_node` hold fields of NODE; `level_sets` has each split's left categories.
+    """
+    count = len(parents)
+    require(count < MAX_LEAVES, f"a tree has over {MAX_LEAVES:,} leaves")
+    sizes = {len(column) for column in (*splits.values(), level_sets)}
+    node_sizes = {len(column) for column in per_node.values()}
+    require(sizes == {count} and node_sizes == {2 * count + 1}, "a tree's lists differ in length")
+    # A split may only divide a node that an earlier one made, which rules out cycles.
+    made_earlier = (parents >= 0) & (parents <= 2 * np.arange(count))
+    require(made_earlier.all() and len(np.unique(parents)) == count, "some nodes form no tree")
+    feature, threshold = splits["feature"], splits["threshold"]
+    require(((feature >= 0) & (feature < len(num_levels))).all(), "a split names no feature")
+    require(not np.isnan(threshold).any(), "a threshold is NaN")
+    require(np.isfinite(per_node["value"]).all(), "a leaf value isn't finite")
+    require((per_node["count"] >= 0).all(), "a node has a negative number of rows")
+
+    nodes = np.zeros(2 * count + 1, NODE)
+    for name, column in per_node.items():
+        nodes[name] = column
+    for name, column in splits.items():
+        nodes[name][parents] = column
+    nodes["left"] = LEAF
+    nodes["left"][parents] = 2 * np.arange(count) + 1
+    nodes["categorical"][parents] = categorical = num_levels[feature] >= 0
+    lengths = np.fromiter(map(len, level_sets), np.int64, count)
+    require(not lengths[~categorical].any(), "a split on a number lists categories")
+    known = threshold[categorical]
+    fits = (known >= 0) & (known <= num_levels[feature[categorical]]) & (known == np.floor(known))
+    require(fits.all(), "a split knows more categories than its feature has")
+
+    order = np.argsort(parents)
+    levels = np.concatenate([np.empty(0, np.int64), *(level_sets[k] for k in order)])
+    limits = np.repeat(threshold[order], lengths[order])
+    require(((levels >= 0) & (levels < limits)).all(), "a split lists an unknown category")
+    nodes["num_levels"][parents] = lengths
+    starts = np.cumsum(nodes["num_levels"]) - nodes["num_levels"]
+    nodes["first_level"] = starts * nodes["categorical"]
+    return Tree(nodes, levels.astype(np.int32))

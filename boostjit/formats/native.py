@@ -1,0 +1,187 @@
+"""boostjit's model file: JSON that holds data and never code. docs/models.md describes it."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.data.schema import Feature, Schema
+from boostjit.forest.forest import Forest
+from boostjit.formats.checks import ModelFileError, as_levels, build_tree, count_levels, require
+from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS
+from boostjit.params import MAIN_NAMES, MAX_OUTPUTS
+from boostjit.tree.tree import Tree
+
+VERSION = 1
+_INFINITY = "1e999"  # JSON has no word for it, but parsers round this number to it
+_SPLIT_FIELDS = {"feature": int, "threshold": float, "missing_left": bool, "gain": float}
+_NODE_FIELDS = {"value": float, "hess": float, "count": int}
+_FLAGS = ("categorical", "from_numbers", "zero_is_missing")
+# These say how the work was done, not what came of it.
+_NOT_SAVED = ("num_threads", "verbosity", "histogram_pool_size", "enable_bundle")
+
+
+@dataclass
+class Notes:
+    """What a model remembers of its training."""
+
+    params: dict[str, Any] = field(default_factory=dict)
+    best_iteration: int = 0
+    best_score: dict[str, dict[str, float]] = field(default_factory=dict)
+    history: dict[int, dict[str, float]] = field(default_factory=dict)
+
+
+def write(forest: Forest, notes: Notes) -> str:
+    schema = forest.schema
+    params = {k: v for k, v in notes.params.items() if MAIN_NAMES.get(k) not in _NOT_SAVED}
+    head = {
+        "format": "boostjit",
+        "version": VERSION,
+        "objective": forest.objective_name,
+        "link": forest.link,
+        "intercept": forest.intercept,
+        "uses_offset": forest.uses_offset,
+        "best_iteration": notes.best_iteration,
+        "best_score": notes.best_score,
+        "params": params,
+        "history": {number: scores for number, scores in notes.history.items() if scores},
+        "column_names": schema.column_names,
+        "frame_levels": schema.frame_levels,
+    }
+    lines = [f'"{key}": {_to_json(value)},' for key, value in head.items()]
+    features = ",\n".join(_to_json(_describe_feature(each)) for each in schema.features)
+    trees = ",\n".join(_to_json(_describe_tree(tree)) for tree in forest.trees)
+    return "\n".join(["{", *lines, '"features": [', features, '],\n"trees": [', trees, "]\n}\n"])
+
+
+def _describe_feature(feature: Feature) -> dict[str, Any]:
+    flags = {name: True for name in _FLAGS if getattr(feature, name)}
+    levels = {} if feature.levels is None else {"levels": feature.levels}
+    return {"name": feature.name, **flags, **levels}
+
+
+def _describe_tree(tree: Tree) -> dict[str, Any]:
+    parents = tree.split_nodes()
+    return {
+        "parent": parents,
+        **{name: tree.nodes[name][parents] for name in _SPLIT_FIELDS},
+        "levels": tree.level_sets(parents),
+        **{name: tree.nodes[name] for name in _NODE_FIELDS},
+    }
+
+
+def _to_json(value: Any) -> str:
+    """Write strict JSON. Of a function or any other object, only its name is kept."""
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "biuf" and np.isfinite(value).all():
+            return json.dumps(value.tolist(), separators=(",", ":"))
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        items = (f"{json.dumps(str(key))}:{_to_json(item)}" for key, item in value.items())
+        return "{" + ",".join(items) + "}"
+    if isinstance(value, list | tuple | set | frozenset | range):
+        return "[" + ",".join(map(_to_json, value)) + "]" if value else "[]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "null" if math.isnan(value) else _INFINITY if value > 0 else f"-{_INFINITY}"
+    if not isinstance(value, str | int | float | None):
+        value = str(getattr(value, "__name__", type(value).__name__))
+    return json.dumps(value)
+
+
+def read(text: str) -> tuple[Forest, Notes]:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ModelFileError(f"it is cut short or damaged ({error})") from None
+    require(_get(document, "format", str) == "boostjit", "it is JSON, but not boostjit's")
+    version = _get(document, "version", int)
+    require(
+        version == VERSION,
+        f"its format version is {version}, and this boostjit reads {VERSION}. Upgrade boostjit",
+    )
+    try:
+        forest = _read_forest(document)
+        return forest, _read_notes(document, forest.num_rounds)
+    except OverflowError:
+        raise ModelFileError("a number in it is too large") from None
+
+
+def _get(record: Any, key: str, kind: Any, default: Any = None) -> Any:
+    require(isinstance(record, dict), f"{key!r} should be in an object")
+    value = record.get(key, default)
+    require(isinstance(value, kind), f"{key!r} is missing or of the wrong type")
+    return value
+
+
+def _numbers(values: Any, what: str, kind: type) -> Array:
+    allowed = {int, float} if kind is float else {kind}
+    is_valid = isinstance(values, list) and set(map(type, values)) <= allowed
+    require(is_valid, f"{what!r} must be a list of {kind.__name__}s")
+    return np.array(values, np.int64 if kind is int else kind)
+
+
+def _read_forest(document: dict[str, Any]) -> Forest:
+    schema, link = _read_schema(document), tuple(_get(document, "link", list))
+    require(0 < len(link) <= MAX_OUTPUTS, f"it must have from 1 to {MAX_OUTPUTS} outputs")
+    for name in link:
+        require(name in (*PUBLIC_LINKS, *JOINT_LINKS), "its link is unknown")
+        require(name not in JOINT_LINKS or link.count(name) == len(link), "its links conflict")
+    intercept = _numbers(document.get("intercept"), "intercept", float)
+    require(len(intercept) == len(link), "it needs an intercept for each output")
+    require(np.isfinite(intercept).all(), "its intercept isn't finite")
+    num_levels = count_levels(schema)
+    trees = [_read_tree(tree, num_levels) for tree in _get(document, "trees", list)]
+    require(len(trees) % len(link) == 0, "its last round lacks some trees")
+    name, uses_offset = _get(document, "objective", str), _get(document, "uses_offset", bool)
+    return Forest(schema, link, intercept, name, uses_offset, trees)
+
+
+def _read_schema(document: dict[str, Any]) -> Schema:
+    features = []
+    for record in _get(document, "features", list):
+        flags = {name: _get(record, name, bool, False) for name in _FLAGS}
+        levels = as_levels(record.get("levels")) if "levels" in record else None
+        require(levels is not None or not flags["categorical"], "a feature lacks its levels")
+        features.append(Feature(_get(record, "name", str), levels=levels, **flags))
+    columns = _get(document, "column_names", list | None)
+    for names in ([feature.name for feature in features], *[columns] * (columns is not None)):
+        require(set(map(type, names)) == {str}, "it must name at least one feature")
+        require(len(set(names)) == len(names) == len(features), "each feature needs its own name")
+    frame_levels = tuple(map(as_levels, _get(document, "frame_levels", list)))
+    return Schema(tuple(features), None if columns is None else tuple(columns), frame_levels)
+
+
+def _read_tree(record: Any, num_levels: Array) -> Tree:
+    none = np.empty(0, np.int64)
+    level_sets = [
+        none if each == [] else _numbers(each, "levels", int)
+        for each in _get(record, "levels", list)
+    ]
+    splits, per_node = (
+        {name: _numbers(record.get(name), name, kind) for name, kind in fields.items()}
+        for fields in (_SPLIT_FIELDS, _NODE_FIELDS)
+    )
+    parents = _numbers(record.get("parent"), "parent", int)
+    return build_tree(parents, splits, level_sets, per_node, num_levels)
+
+
+def _read_notes(document: dict[str, Any], num_rounds: int) -> Notes:
+    def scores_by(key: str) -> dict[str, dict[str, float]]:
+        table = _get(document, key, dict)
+        return {
+            row: {
+                name: math.nan if value is None else float(_get(scores, name, int | float))
+                for name, value in scores.items()
+            }
+            for row, scores in ((row, _get(table, row, dict)) for row in table)
+        }
+
+    best, history = _get(document, "best_iteration", int), scores_by("history")
+    require(0 <= best <= num_rounds, "its best iteration isn't one of its rounds")
+    require(all(key.isdecimal() and len(key) < 19 for key in history), "its history is damaged")
+    by_round = {int(key): scores for key, scores in history.items()}
+    return Notes(_get(document, "params", dict), best, scores_by("best_score"), by_round)

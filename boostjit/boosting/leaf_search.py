@@ -11,11 +11,14 @@ import numpy as np
 
 from boostjit._jit import Array, Team, kernel, u64
 from boostjit.objectives.bound import LossError
-from boostjit.objectives.losses import RowLoss
+from boostjit.objectives.losses import NO_WEIGHTS, RowLoss
 from boostjit.sampling.rows import AMPLIFIED, Bag
 
 _MAX_PASSES = 16
 _NARROW = 1.1  # a bracket whose ends are within this ratio holds a kink, and is good enough
+_NARROW_IF_STRAIGHT = 2.1
+_STRAIGHT = 1e-3  # the share of the slope that curvature may account for
+_ROUNDING = 1e-9
 _GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
@@ -24,6 +27,13 @@ class Sums(NamedTuple):
 
     slope: Array
     curvature: Array  # Σ|hess|
+
+
+class Verdict(NamedTuple):
+    """On one trial step for each node."""
+
+    left: Array  # the share of the slope that remains; NaN if the step is no good
+    is_straight: Array
 
 
 @kernel
@@ -74,28 +84,16 @@ class LeafSearch:
         team: Team,
     ) -> None:
         self._loss, self._raw, self._output = loss, raw, output
-        self._leaf_of_row, self._num_nodes, self._bag, self._team = (
-            leaf_of_row,
-            num_nodes,
-            bag,
-            team,
-        )
+        self._leaf_of_row, self._num_nodes = leaf_of_row, num_nodes
+        self._bag, self._team = bag, team
 
     def sums_of(self, grad: Array, hess: Array) -> Sums:
         """Return the sums at a step of 0, from derivatives that are already weighted."""
 
         def part(start: int, stop: int) -> Array:
             out, rows = np.zeros((self._num_nodes + 1, 2)), np.arange(start, stop)
-            no_weights = self._loss.weight[:0]
-            _sum_by_leaf(
-                grad[start:stop],
-                hess[start:stop],
-                rows,
-                self._leaf_of_row,
-                no_weights,
-                self._bag,
-                out,
-            )
+            derivatives = grad[start:stop], hess[start:stop]
+            _sum_by_leaf(*derivatives, rows, self._leaf_of_row, NO_WEIGHTS, self._bag, out)
             return out
 
         return Sums(*np.sum(self._team.map_ranges(part, len(grad)), axis=0)[:-1].T)
@@ -108,10 +106,8 @@ class LeafSearch:
             out, rows = np.zeros((self._num_nodes, 2)), np.empty(stop - start + 1, np.int64)
             rows = rows[: _select(self._leaf_of_row, active, start, stop, rows)]
             chosen = slice(start, stop) if len(rows) == stop - start else rows
-            loss, raw = (
-                self._loss.take(chosen, with_values=values),
-                np.array(self._raw[:, chosen], order="C"),
-            )
+            loss = self._loss.take(chosen, with_values=values)
+            raw = np.array(self._raw[:, chosen], order="C")
             _shift(raw[output], rows, self._leaf_of_row, steps)
             first, second = self._try(loss, raw, values)
             _sum_by_leaf(first, second, rows, self._leaf_of_row, self._loss.weight, self._bag, out)
@@ -146,41 +142,49 @@ class LeafSearch:
         overshoots = active & ~(left >= 0)
         return overshoots & ~(self._rise(steps, overshoots) < 0) if overshoots.any() else overshoots
 
-    def _judge(
-        self, steps: Array, active: Array, start: Sums, l1: float, l2: float
-    ) -> tuple[Array, Array]:
-        """Return whether each step lowers the penalised loss, and the share of the slope left.
-
-        The loss itself is only computed where the derivatives at both ends leave a doubt.
-        """
+    def _judge(self, steps: Array, active: Array, start: Sums, l1: float, l2: float) -> Verdict:
+        """The loss itself is only computed where the derivatives at both ends leave a doubt."""
         end, pull = self._evaluate(steps, active), l1 * np.sign(steps)
         left = (end.slope + l2 * steps + pull) / (start.slope + pull)
         is_parabola = (end.curvature < 2 * start.curvature) & (start.curvature < 2 * end.curvature)
-        is_straight = (start.curvature == 0) & (end.curvature == 0)
-        lowers = (is_parabola & (left > -0.5)) | (is_straight & (left >= 0))
-        doubtful = active & ~lowers & np.isfinite(left)
+        is_straight = (start.curvature + end.curvature) * np.abs(steps / start.slope) < _STRAIGHT
+        # A slope that is gone or unchanged may lie beyond a hill, or outside the loss's domain.
+        is_telling = (left != 0) & (np.abs(left - 1) > _ROUNDING)
+        is_sound = np.where(is_straight, is_telling, is_parabola & (np.abs(left) < 0.5))
+        doubtful = active & ~is_sound & np.isfinite(left) & (left >= -0.5)
         if doubtful.any():
             penalty = (0.5 * l2 * steps + pull) * steps
-            lowers |= doubtful & (self._rise(steps, doubtful) + penalty < 0)
-        return lowers & np.isfinite(left), left
+            is_sound |= doubtful & (self._rise(steps, doubtful) + penalty < 0)
+        return Verdict(np.where(is_sound & np.isfinite(left), left, np.nan), is_straight)
 
     def search(self, first: Array, active: Array, start: Sums, l1: float, l2: float) -> Array:
-        """Return steps that lower the loss and at least halve its slope, starting from `first`."""
+        """Return steps that lower the loss, starting from `first`.
+
+        On a curved loss, a step that halves the slope is enough. A piecewise linear one has no
+        Newton's step to aim for, so its minimum is bracketed and then interpolated.
+        """
         direction, size = np.sign(first), np.abs(first)
         low, high = np.zeros_like(size), np.full_like(size, np.inf)
+        low_left, high_left = np.ones_like(size), np.full_like(size, np.nan)
         active = active.copy()
         for attempt in range(_MAX_PASSES):
             if not active.any():
                 break
-            lowers, left = self._judge(direction * size, active, start, l1, l2)
-            accepted = active & lowers & (np.abs(left) <= 0.5)
-            short = active & lowers & (left > 0.5)
-            low = np.where(accepted | short, size, low)
-            high = np.where(active & ~short, size, high)
-            active &= ~accepted & (high > _NARROW * low)
+            left, is_straight = self._judge(direction * size, active, start, l1, l2)
+            accepted = active & (np.abs(left) <= np.where(is_straight, 0, 0.5))
+            short, far = accepted | (active & (left > 0)), accepted | (active & ~(left > 0))
+            low[short], low_left[short] = size[short], left[short]
+            high[far], high_left[far] = size[far], left[far]
+            active &= high > low * np.where(is_straight, _NARROW_IF_STRAIGHT, _NARROW)
             # The first guess may be in the wrong units altogether, so the stride soon grows.
             stride = 2.0 ** (2 ** min(6, max(0, attempt - 2)))
             size = np.where(
                 high == np.inf, low * stride, np.where(low == 0, high / stride, np.sqrt(low * high))
             )
-        return np.asarray(direction * low)
+        if (high[active] == np.inf).any():
+            raise LossError(
+                f"`{self._loss.name}` keeps falling as some rows' scores move one way. A loss must "
+                "have a minimum: check its sign, and negate a likelihood or a reward."
+            )
+        root = low + (high - low) * low_left / (low_left - high_left)
+        return np.asarray(direction * np.where(np.isfinite(root) & (low > 0), root, low))

@@ -77,6 +77,8 @@ def find_start(
         intercept = find_intercept(loss, link, offset, by_class, team)
 
     probe = Probe(loss, offset + intercept[:, None])
+    if not catalog.builtin_of(objective):
+        probe.require_slope()
     is_distribution = (
         count > 1
         and not by_class

@@ -3,6 +3,7 @@
 docs/losses.md describes the rules, under "Leaf values".
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from boostjit.tree.tree import LEAF, Tree
 
 _ROUNDING = 1e-9  # negative hessians this small, beside the others, are rounding error
 _NEGLIGIBLE = 1e-3  # of a mean gradient
+_LINK_REACH = 64.0  # far, as a logit or a logarithm
 _SAFE_MOVE = 1.0  # a raw score may move this far unchecked
 
 
@@ -55,6 +57,12 @@ class Stepper:
             )
         self._mode = leaf_step if isinstance(loss, RowLoss) else "newton"
         self._total_weight = float(loss.weight.sum())
+
+    @functools.cached_property
+    def _reach(self) -> float:
+        """The longest first trial. Where curvature all but vanishes, Newton's step is absurd."""
+        assert self._loss.targets.label is not None
+        return max(_LINK_REACH, 2 * float(np.abs(self._loss.targets.label).max()))
 
     def needs_stand_in(self, totals: Totals, num_rows: int) -> bool:
         return self._mode != "newton" and not are_usable(totals, num_rows)
@@ -121,14 +129,14 @@ class Stepper:
                 # The penalties shrink the step as they would Newton's on the tree's own hessians.
                 hess = tree.nodes["hess"]
                 shrinkage = hess / (hess + rules.l2) * (1 - rules.l1 / np.abs(start.slope))
-                steps = (
-                    search.search(np.where(active, first, 0.0), active, start, 0.0, 0.0) * shrinkage
-                )
+                first = np.where(active, np.clip(first, -self._reach, self._reach), 0.0)
+                steps = search.search(first, active, start, 0.0, 0.0) * shrinkage
             else:
                 if not curvature.is_searched:
                     active &= rate * np.abs(values) > _SAFE_MOVE
                     active &= search.raises_loss(rate * values, active, start)
-                steps = search.search(values.copy(), active, start, rules.l1, rules.l2)
+                first = np.clip(values, -self._reach, self._reach)
+                steps = search.search(first, active, start, rules.l1, rules.l2)
         values[active] = np.clip(steps[active], -rules.max_step, rules.max_step)
 
     def _first_steps(self, start: Sums, raw: Array, previous: Tree | None, rate: float) -> Array:

@@ -12,6 +12,7 @@ from boostjit._jit import Array, Team
 from boostjit.data.dataset import Dataset
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.compiler.callables import unwrap
 from boostjit.objectives.compiler.dataset_view import views_of
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.program import Program, program_for
@@ -72,8 +73,8 @@ def jit(function: Callable[..., Any]) -> Jitted:
     """
     if isinstance(function, Jitted):
         return function
-    if isinstance(function, Dispatcher):
-        function = function.py_func
+    if not isinstance(function, Portable):
+        function = unwrap(function)
     if not isinstance(function, FunctionType):
         raise TypeError(
             f"bj.jit takes a function written with def or lambda, not {type(function).__name__}. "
@@ -85,7 +86,27 @@ def jit(function: Callable[..., Any]) -> Jitted:
 def prepare_array_function(function: Callable[..., Any]) -> tuple[str, Callable[..., Any]]:
     """Return the function's name, and the form of it to call for the length of one fit."""
     name = getattr(function, "__name__", type(function).__name__)
-    return name, jit(function).frozen() if isinstance(function, Jitted | Dispatcher) else function
+    is_compiled = isinstance(function, Jitted | Dispatcher)
+    run = jit(function).frozen() if is_compiled else function
+
+    def call(preds: Array, data: Dataset) -> Any:
+        try:
+            return run(preds, data)
+        except Exception as error:
+            if isinstance(error, TypeError | AttributeError) and "'Dataset'" in str(error):
+                raise LossError(
+                    f"`{name}` is called as in LightGBM, with `(preds, data)`, and raised "
+                    f"{type(error).__name__} ({error}). Read the labels with data.get_label(), or "
+                    "write it for one row, `(y, raw)`, under @bj.loss or @bj.metric."
+                ) from error
+            if is_compiled and not isinstance(error, CompileError):  # it has no traceback
+                hint = " Without weights, get_weight() is None." if "got None" in str(error) else ""
+                raise LossError(
+                    f"`{name}` raised {type(error).__name__} ({error}).{hint}"
+                ) from error
+            raise
+
+    return name, call
 
 
 class ArrayLoss(Loss):
@@ -108,7 +129,10 @@ class ArrayLoss(Loss):
         preds = by_row(self._all_scores).copy()
         result = self._function(preds, self._data)
         if not isinstance(result, tuple | list) or len(result) != 2:
-            raise LossError(f"`{self.name}` must return two arrays, (grad, hess).")
+            raise LossError(
+                f"`{self.name}` must return two arrays, (grad, hess). To give only one row's "
+                "loss, decorate it with @bj.loss."
+            )
         rows = slice(None) if self.targets.row_numbers is None else self.targets.row_numbers
         for what, given, out in zip(("gradient", "hessian"), result, (grad, hess), strict=True):
             values = np.asarray(given)

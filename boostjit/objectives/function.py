@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from boostjit.objectives.compiler.callables import unwrap
 from boostjit.objectives.portable import Portable
 
 _LABEL_NAMES = {"t", "y_true", "ytrue", "label", "labels", "target", "targets", "actual"}
@@ -23,7 +24,7 @@ class DecoratedFunction(Portable):
     def __init__(self, function: Any, score_name: str) -> None:
         if isinstance(function, Portable):
             function = function.function
-        function = getattr(function, "py_func", function)  # a Numba function's source
+        function = unwrap(function)
         if not isinstance(function, FunctionType):
             raise TypeError(
                 f"Expected a function written with def or lambda, not {type(function).__name__}. "

@@ -26,8 +26,22 @@ class Probe:
     def mean_curvature(self) -> float:
         return float(np.abs(self._hess).mean())
 
+    def _reach(self) -> Array:
+        assert self._loss.targets.label is not None
+        return np.asarray(1 + np.abs(self._raw) + np.abs(self._loss.targets.label).max())
+
+    def require_slope(self) -> None:
+        shifts = (-2, -0.01, 0.01, 2)
+        elsewhere = (self._at(self._raw + shift * self._reach())[0] for shift in shifts)
+        if not (self._grad.any() or self._hess.any() or any(grad.any() for grad in elsewhere)):
+            raise LossError(
+                f"The gradient of `{self._loss.name}` is 0 wherever it was tried, so nothing can "
+                "be learnt. A loss must change gradually with `raw`: in the place of a comparison "
+                "or a rounding, use something like bj.math.sigmoid."
+            )
+
     def has_constant_hessian(self) -> bool:
-        reach = 1 + np.abs(self._raw) + np.abs(self._loss.targets.label).max()  # type: ignore[arg-type]
+        reach = self._reach()
         reach[1:] = 0  # moving all scores together would leave a softmax as it is
         return all(
             np.array_equal(self._at(self._raw + shift * reach)[1], self._hess) for shift in (-2, 2)
@@ -49,5 +63,5 @@ class Probe:
             raise LossError(
                 f"The hessian of `{name}` is positive, but its gradient falls as `raw` rises. Its "
                 f"arguments may be swapped or the gradient's sign wrong. The right form is "
-                f"`def {name}(y, raw)`, and a square loss's gradient is `raw - y`."
+                "`def f(y, raw)`, and a square loss's gradient is `raw - y`."
             )

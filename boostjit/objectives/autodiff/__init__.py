@@ -5,8 +5,8 @@ operation on one is a formula over `Symbol`s, which write LLVM instructions as t
 That compiles in a fraction of the time that a Numba function per operation would take.
 """
 
-from boostjit.objectives.autodiff import sequences
+from boostjit.objectives.autodiff import reductions, sequences
 from boostjit.objectives.autodiff.dual import dual
 from boostjit.objectives.autodiff.registry import STAND_INS
 
-__all__ = ["STAND_INS", "dual", "sequences"]
+__all__ = ["STAND_INS", "dual", "reductions", "sequences"]

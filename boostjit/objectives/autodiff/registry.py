@@ -23,6 +23,8 @@ from boostjit.objectives.autodiff.symbols import INT64, Symbol
 
 Rule = Callable[..., Jet | Symbol]
 STAND_INS: dict[Any, Callable[..., Any]] = {}
+OPERATORS: list[Any] = []  # these, and the next, also work item by item on vectors
+ELEMENTWISE: list[Any] = []
 _LN2 = math.log(2)
 
 
@@ -54,6 +56,8 @@ def _declare(function: Any, infer: Callable[[Any, tuple[Any, ...]], Any]) -> Non
 
 def _extend(function: Any, rule: Rule, result: Any = dual) -> None:
     """Make an operator work when an operand is dual."""
+    if function not in (float, int, bool, operator.not_):
+        OPERATORS.append(function)
     _declare(
         function, lambda _, args: result(*args) if dual in args and _fits(rule, args) else None
     )
@@ -86,6 +90,8 @@ def _stand_in(original: Any, rule: Rule | None, *, faster: bool = False) -> None
     def infer(context: Any, args: tuple[Any, ...]) -> Any:
         if uses_rule(args):
             return (dual if dual in args else types.float64)(*args)
+        if original is not max and original is not min and not _suits_numba(args):
+            return None
         return delegate(context, args)[1].return_type(*args)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -103,6 +109,12 @@ def _stand_in(original: Any, rule: Rule | None, *, faster: bool = False) -> None
     _declare(function, infer)
     lower_builtin(function, types.VarArg(types.Any))(emit)
     STAND_INS[original] = function
+    if original is abs or (rule and original is getattr(np, original.__name__, None)):
+        ELEMENTWISE.append(function)
+
+
+def _suits_numba(kinds: tuple[Any, ...]) -> bool:
+    return all(isinstance(kind, (DualType, types.Array, types.Number, *REAL)) for kind in kinds)
 
 
 def _is_starred(kinds: tuple[Any, ...]) -> bool:
@@ -163,6 +175,18 @@ _extend(bool, lambda x: ~x.value.equals(0), types.boolean)
 _extend(operator.not_, lambda x: x.value.equals(0), types.boolean)
 _extend(int, lambda x: x.value.wrap(x.value.builder.fptosi(x.value.ir, INT64)), types.int64)
 
+
+@overload(float)
+def _float_of_truth(x):  # type: ignore[no-untyped-def]
+    return (lambda x: 1.0 if x else 0.0) if isinstance(x, types.Boolean) else None
+
+
+@lower_builtin("print_item", DualType)
+def _print_value(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    emit = context.get_function("print_item", types.none(types.float64))
+    return emit(builder, [builder.extract_value(args[0], 0)])
+
+
 _FASTER: dict[str, Rule] = {
     "exp": rules.exp,
     "expm1": rules.expm1,
@@ -171,8 +195,7 @@ _FASTER: dict[str, Rule] = {
     "log1p": rules.log1p,
     "tanh": rules.tanh,
     "logaddexp": rules.logaddexp,
-    "where": rules.where,  # Numba's own versions of these two make or need an array
-    "clip": lambda x, low, high: rules.minimum(rules.maximum(x, low), high),
+    "where": rules.where,  # Numba's own makes an array
 }
 _DIFFERENTIABLE: dict[str, Rule] = {
     **{
@@ -212,7 +235,10 @@ _DIFFERENTIABLE: dict[str, Rule] = {
     "multiply": operator.mul,
     "divide": operator.truediv,
 }
-_FLAT = {"floor ceil trunc rint isnan isinf isfinite": None}
+_FLAT = {
+    "floor ceil trunc rint isnan isinf isfinite": None,
+    "greater greater_equal less less_equal equal not_equal isclose": None,
+}
 
 for _names, _maybe_rule in (_FASTER | _DIFFERENTIABLE | _FLAT).items():
     for _name in _names.split():

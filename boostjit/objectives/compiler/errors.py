@@ -12,14 +12,15 @@ _WAYS_OUT = {
     r"\b(ndtr|cdf)\b": "Use bj.math.norm_cdf instead.",
     r"(?<!math\.)\blogsumexp\b": "Use bj.math.logsumexp instead.",
     r"\b(log_)?softmax\b": "The logarithm of softmax is raw[k] - bj.math.logsumexp(raw).",
+    r"\bfactorial\b": "The logarithm of y! is bj.math.lgamma(y + 1).",
     r"\bxlog(y|1py)\b": "Write x * math.log(y), with an `if` for x == 0.",
     r"\bspecial\.erfc?\b": "Use math.erf or math.erfc instead.",
     r"\b(logpdf|logpmf|pdf|pmf)\b": "Write the density's formula with math and bj.math.",
 }
 _GENERAL = "Compiled code can use numbers, tuples, NumPy, math, bj.math and your own helpers."
 _SCORES_STAY_SCALAR = (
-    "@bj.loss follows `raw` through arithmetic, tuples, lists, math, bj.math and NumPy's scalar "
-    "functions, but not into arrays. Use a loop, or write the derivatives with @bj.objective."
+    "@bj.loss can't follow `raw` through that. Use arithmetic, math, bj.math or NumPy's "
+    "elementwise functions, or write the derivatives with @bj.objective."
 )
 _MARK = "⟦{}⟧"
 
@@ -71,23 +72,44 @@ def _diagnose(text: str) -> tuple[str, str]:
     if found := re.search(
         r"(?:Untyped global name|Unknown attribute|unsupported NumPy function) '([\w.]+)'", text
     ):
-        if (found[1].startswith("get_") and "of type float64" in text) or "of type dual" in text:
+        if re.search("of type (float64|dual|bool)", text):
             return f"A row's label and score are plain numbers, without `.{found[1]}`.", (
                 "A row function sees one row at a time; array functions are for bj.jit."
             )
         return f"`{found[1]}` isn't available in compiled code.", _GENERAL
-    if re.search(r">>> (static_)?getitem\((dual|float64),|failed to unpack (dual|float64)", text):
-        return "A single number is indexed or unpacked.", (
+    if re.search(
+        r">>> (static_)?getitem\((dual|float64),|>>> len\((dual|float64)|failed to unpack", text
+    ):
+        return "A single number is used as a sequence.", (
             "`raw` is a tuple only with outputs=..., and `y` only with a 2-D label."
         )
-    if re.search(r">>> (static_)?getitem\(UniTuple.*, (dual|float64)\)", text):
-        return "The index is a float.", "Labels are floats: write raw[int(y)]."
+    if re.search(r">>> (static_)?getitem\(.*, (dual|float64)\)\n", text):
+        return "The index is a float.", "Labels are floats: write [int(y)]."
+    if re.search(r">>> (static_)?setitem\(array.*, dual\)\n", text):
+        return "An array of plain numbers can't hold a score.", (
+            "Use a list, or start from np.array(raw)."
+        )
+    if found := re.search(r"wrong tuple length.*expected (\d+), got (\d+)", text):
+        return f"{found[2]} values are unpacked into {found[1]} names.", (
+            "`raw` has an item for each of outputs=..., and `y` for each column of the label."
+        )
+    if found := re.search(r"Cannot unify (.*) and (.*) for '", text):
+        return f"A variable is {_plain(found[1])} on one path and {_plain(found[2])} on another.", (
+            "Give it one type, such as np.ones_like(preds) in the place of 1."
+        )
+    if "IMPORT_NAME" in text:
+        return "It has an import inside.", "Import at the top of the file or cell."
+    if re.search(r"unexpected keyword argument '(axis|keepdims)'|(axis|keepdims)=.*\)\n", text):
+        return "Numba has `axis` only for sum, and no `keepdims`.", "Use a loop over the rows."
     if "yield" in text and "closure" in text:
         return "Generator expressions aren't supported.", "Use a list comprehension or a loop."
     if calls := re.findall(r">>> (.*)", text):
         call = _plain(calls[-1])
         if "UniTuple" in calls[-1] and re.match(r"i?(add|sub|mul|truediv|pow|neg)\(", call):
-            return f"There is no {call}.", "Tuples have no arithmetic: unpack them or use a loop."
+            return f"There is no {call}.", (
+                "`raw` is a tuple with outputs=..., and `y` with a 2-D label. Tuples have no "
+                "arithmetic: index them, or convert them with np.array."
+            )
         return f"There is no {call}.", _SCORES_STAY_SCALAR if "dual" in calls[-1] else _GENERAL
     lines = [line for line in text.splitlines() if line.strip() and "nopython mode" not in line]
     cause = _plain(lines[0] if lines else "Numba gave no reason").rstrip(".")[:200]
@@ -96,4 +118,6 @@ def _diagnose(text: str) -> tuple[str, str]:
 
 def _plain(types: str) -> str:
     types = re.sub(r"UniTuple\(\w+ x (\d+)\)", r"tuple of \1", types.strip())
+    types = re.sub(r"Literal\[\w+\]\((.*?)\)", r"\1", types).replace("readonly ", "")
+    types = types.replace("<unknown function>", "conversion").replace("vector", "scores")
     return re.sub(r"\bdual\b", "score", types).replace("unicode_type", "str")

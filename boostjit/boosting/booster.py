@@ -52,6 +52,8 @@ class Booster:
         (244,)
     """
 
+    params: dict[str, Any]
+
     def __init__(
         self,
         params: Mapping[str, Any] | None = None,

@@ -35,12 +35,13 @@ class Trainer:
     def __init__(self, recipe: Recipe, data: Dataset, earlier: Forest | None = None) -> None:
         self.recipe, self.data, self.team = recipe, data, Team(recipe.settings.thread_count)
         targets = data._weighted_targets()
+        intercept, schema = (earlier.intercept, earlier.schema) if earlier else (None, None)
         with self.team:
             with naming_the_round(0):
-                start = find_start(recipe, targets, earlier and earlier.intercept, self.team)
+                start = find_start(recipe, targets, intercept, self.team)
             if earlier is not None:
                 _require_same_outputs(earlier, start.link, recipe)
-            self._binned = data._bin(recipe.settings, self.team, earlier and earlier.schema)
+            self._binned = data._bin(recipe.settings, self.team, schema)
             name = str(getattr(recipe.objective, "__name__", "custom"))
             self.forest = Forest(self._binned.schema, start.link, start.intercept, name)
             self.forest.uses_offset = targets.init_score is not None

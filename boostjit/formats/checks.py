@@ -1,4 +1,4 @@
-"""What both readers demand of a model. Kernels don't check bounds, so nothing else may reach them."""
+"""What both readers demand of a model, since the kernels that will run it don't check bounds."""
 
 from collections.abc import Sequence
 from typing import Any

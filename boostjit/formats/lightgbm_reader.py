@@ -40,7 +40,7 @@ class _Splits(NamedTuple):
 
 def read(text: str) -> tuple[Forest, Notes]:
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
-    require(end, "it is cut short")
+    require(end and ("\nparameters:" in tail) == ("\nend of parameters" in tail), "it is cut short")
     head, *blocks = map(_fields, body.split("\nTree="))
     require(head.get("version") in ("v2", "v3", "v4"), "its LightGBM format version is unknown")
     require("average_output" not in head, "random forests (boosting='rf') aren't supported")

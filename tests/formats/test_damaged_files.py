@@ -1,0 +1,78 @@
+"""A damaged file is refused, or else it is a model that every method can use."""
+
+import random
+import re
+
+import numpy as np
+import pytest
+import tables
+
+import boostjit as bj
+
+X, Y = tables.mixed_frame(600)
+TOKENS = [
+    *("0", "1", "-1", "2", "3", "7", "-7", "40", "64", "65536", "2147483648", "-2147483649"),
+    *("9223372036854775807", "1" + "0" * 400, "0.5", "1e308", "1e999", "-1e999", "NaN", "nan"),
+    *("null", "true", "false", "[]", "[0]", "[[1]]", "{}", '""', '"softmax"', "", "\n", "é"),
+]
+
+
+def damage(text, rng):
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        pattern = rng.choice(
+            [r'-?[\d.e]+|true|false|"\w*"', r"\b-?\d{1,2}\b", r"\[[^\[\]]*\]", r".*\n"]
+        )
+        start, stop = rng.choice([found.span() for found in re.finditer(pattern, text)])
+        text = text[:start] + rng.choice([*TOKENS, text[start:stop] * 2]) + text[stop:]
+    return text
+
+
+def use(model):
+    try:
+        model.predict(X[:70], init_score=np.zeros((70, model.num_model_per_iteration())))
+    except ValueError as error:
+        if not re.search("column|Column", str(error)):
+            raise
+    else:
+        model.predict(X[:3], pred_leaf=True)
+        model.predict(
+            X[:3], pred_contrib=True, init_score=np.zeros((3, model.num_model_per_iteration()))
+        )
+    model.dump_model()
+    assert bj.Booster(model_str=model.model_to_string()).num_trees() == model.num_trees()
+
+
+@pytest.mark.parametrize("write", ["model_to_string", "to_lightgbm"])
+@pytest.mark.parametrize("count", [500, pytest.param(15_000, marks=pytest.mark.slow)])
+def test_fuzzed_files(write, count):
+    params = {"num_leaves": 6, "min_data_per_group": 5, "objective": "multiclass"}
+    data = bj.Dataset(X, tables.labels_for("multiclass", Y))
+    text, opened = getattr(bj.train(params, data, 1, valid_sets=[data]), write)(), 0
+    for seed in range(count):
+        try:
+            model = bj.Booster(model_str=damage(text, random.Random(seed)))
+        except ValueError as error:
+            message = str(error)
+        else:
+            opened += 1
+            with np.errstate(all="ignore"):
+                use(model)
+            continue
+        assert message.startswith("Can't open the model"), seed
+    assert 0 < opened < count / 2
+
+
+@pytest.mark.parametrize("write", ["model_to_string", "to_lightgbm"])
+def test_a_file_that_is_cut_short_is_refused(write):
+    text = getattr(bj.train({}, bj.Dataset(X, Y), 2), write)()
+    for length in range(0, text.rfind("trees"), 37):
+        with pytest.raises(ValueError, match="Can't open the model"):
+            bj.Booster(model_str=text[:length])
+
+
+def test_deep_nesting_and_binary_files_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="damaged"):
+        bj.Booster(model_str='{"a":' * 100_000)
+    (tmp_path / "model").write_bytes(b"\x80\x04\x95")
+    with pytest.raises(ValueError, match="pickle"):
+        bj.Booster(model_file=tmp_path / "model")

@@ -1,0 +1,64 @@
+import lightgbm
+import numpy as np
+import pytest
+import tables
+
+import boostjit as bj
+
+
+def roots(model):
+    return model.trees_to_dataframe().query("node_depth == 1")
+
+
+def test_subsample_works_without_a_frequency_and_follows_the_seed():
+    data = bj.Dataset(*tables.numbers(10_000))
+    first, again, other = (
+        roots(bj.train({"subsample": 0.3, "seed": seed}, data, 6))["count"].tolist()
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+    assert len(set(first)) > 1
+    np.testing.assert_allclose(first, 3000, rtol=0.06)
+
+
+def test_bagging_freq_keeps_a_bag_for_some_rounds():
+    model = bj.train({"subsample": 0.5, "bagging_freq": 3}, bj.Dataset(*tables.numbers()), 6)
+    counts = roots(model)["count"].tolist()
+    assert counts == counts[:1] * 3 + counts[3:4] * 3
+    assert counts[0] != counts[3]
+
+
+@pytest.mark.parametrize("objective", ["regression", "quantile"])
+def test_goss_keeps_its_shares_and_the_total_weight_even_when_all_rows_tie(objective):
+    params = {"boosting": "goss", "learning_rate": 0.25, "objective": objective}
+    found = roots(bj.train(params, bj.Dataset(*tables.numbers(50_000)), 8))
+    assert found["count"].tolist()[:4] == [50_000] * 4
+    np.testing.assert_allclose(found["count"][4:], 15_000, rtol=0.03)
+    np.testing.assert_allclose(found["weight"], 50_000, rtol=0.04)
+
+
+def test_goss_is_as_good_as_lightgbms():
+    (X, y), (X_test, y_test) = tables.numbers(30_000), tables.numbers(20_000, seed=1)
+    params = {"data_sample_strategy": "goss", "verbose": -1, "num_threads": 1}
+    ours, theirs = (
+        np.mean((library.train(params, library.Dataset(X, y)).predict(X_test) - y_test) ** 2)
+        for library in (bj, lightgbm)
+    )
+    assert ours < 1.02 * theirs
+
+
+@pytest.mark.parametrize(
+    ("name", "same", "different"),
+    [
+        ("colsample_bytree", ["tree_index"], []),
+        ("colsample_bylevel", ["tree_index", "node_depth"], ["tree_index"]),
+        ("colsample_bynode", ["node_index"], ["tree_index", "node_depth"]),
+    ],
+)
+def test_columns_are_drawn_where_the_parameter_says(name, same, different):
+    X = np.random.default_rng(0).random((3000, 10))
+    model = bj.train({name: 0.2}, bj.Dataset(X, X.sum(axis=1)), 40)
+    splits = model.trees_to_dataframe().dropna(subset="split_feature").assign(all=0)
+    assert splits.groupby(same)["split_feature"].nunique().max() <= 2
+    assert splits.groupby(["all", *different])["split_feature"].nunique().max() > 2
+    assert model.feature_importance().all()

@@ -1,0 +1,64 @@
+"""Every example in the docstrings and the manual runs."""
+
+import doctest
+import importlib
+import math
+import pkgutil
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import boostjit as bj
+from boostjit.params import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = [
+    name
+    for name in (
+        "boostjit",
+        *(each.name for each in pkgutil.walk_packages(bj.__path__, "boostjit.")),
+    )
+    if ">>>" in Path(importlib.util.find_spec(name).origin).read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_docstring_examples(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"bj": bj, "np": np, "pd": pd, "math": math}
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert (
+        doctest.testmod(importlib.import_module(name), globs=names, optionflags=flags).failed == 0
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_manual_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for block in re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        exec(compile(block, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#\s]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_page_on_parameters_has_each_with_its_default_and_aliases():
+    rows = re.findall(
+        r"^\| `(\w+)` \|(.*?)\|(.*)", (ROOT / "docs/parameters.md").read_text("utf-8"), re.M
+    )
+    documented = {name: (default, rest) for name, default, rest in rows}
+    assert documented.keys() == {each.name for each in fields(Settings)}
+    for each in fields(Settings):
+        default, rest = documented[each.name]
+        assert each.default in (None, ()) or f"`{each.default!r}`".replace("'", '"') in default
+        assert [alias for alias in each.metadata["aliases"] if f"`{alias}`" not in rest] == []

@@ -37,14 +37,12 @@ NOT_BUILT: dict[str, tuple[Any, ...]] = {
         ("cegb_penalty_feature_lazy cegb_penalty_feature_coupled", ()),
         ("feature_contri feature_contrib feature_penalty max_bin_by_feature", ()),
         ("forcedsplits_filename forced_splits forcedbins_filename base_score", ()),
-        ("categorical_feature cat_feature categorical_column cat_column", ()),
     ]
     for name in names.split()
 }
 
 ADVICE = {
     "base_score": "Give the Dataset an init_score instead.",
-    "categorical_feature": "Pass it to Dataset(..., categorical_feature=...) instead.",
     "zero_as_missing": "Replace the zeros with NaN instead.",
     "use_missing": "Fill in the missing values instead.",
 }

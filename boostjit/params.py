@@ -166,6 +166,9 @@ class Settings:
     lambda_l2: float = _setting(0.0, _real(), "reg_lambda lambda l2_regularization")
     max_delta_step: float = _setting(0.0, _real(-math.inf), "max_tree_output max_leaf_output")
 
+    categorical_feature: Any = _setting(
+        None, _anything, "cat_feature categorical_column cat_column categorical_features"
+    )
     max_cat_to_onehot: int = _setting(4, _integer(1))
     max_cat_threshold: int = _setting(32, _integer(1))
     min_data_per_group: int = _setting(100, _integer(1))

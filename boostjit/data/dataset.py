@@ -1,6 +1,7 @@
 """The public `Dataset`."""
 
 import copy
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -10,13 +11,8 @@ import numpy as np
 from boostjit._jit import Array, Team
 from boostjit.data import targets
 from boostjit.data.binned import BinnedData, bin_table, binning_key
-from boostjit.data.schema import (
-    Schema,
-    extend_schema,
-    feature_names,
-    feature_positions,
-    infer_schema,
-)
+from boostjit.data.inference import extend_schema, infer_schema
+from boostjit.data.schema import Schema, feature_names, feature_positions
 from boostjit.data.table import Table, as_table
 from boostjit.params import MAIN_NAMES, Settings, merge_params, parse_settings
 
@@ -28,7 +24,7 @@ class Dataset:
     number of times with any parameters. Binning happens on first use and is kept for the next.
 
     Args:
-        data: A DataFrame, a 2-D array, a list of rows or a SciPy sparse matrix.
+        data: A pandas, Polars or Arrow table, a 2-D array, a list of rows or a SciPy matrix.
         label: One number per row.
         reference: Not needed: a validation set is always binned as its training set is.
         weight: One number of at least 0 per row. A row of weight 0 is as good as absent.
@@ -67,17 +63,12 @@ class Dataset:
             raise TypeError(
                 "The third argument, `reference`, must be a Dataset. Pass weights as weight=."
             )
-        self._table = as_table(data)
-        self._names = feature_names(self._table, feature_name)
-        self._categorical: list[int] = []
-        automatic = isinstance(categorical_feature, str) and categorical_feature == "auto"
-        if categorical_feature is not None and not automatic:
-            self._categorical = feature_positions(
-                categorical_feature, self._names, "categorical_feature"
-            )
+        self._data, self._table = data, as_table(data).pinned()
         self._params = merge_params(params)
         self._binned: tuple[tuple[Any, ...], BinnedData] | None = None
-        self._targets = targets.Targets(extra=targets.check_extra(extra, self.num_data()))
+        self.set_feature_name(feature_name).set_categorical_feature(categorical_feature)
+        extra = targets.check_extra(extra, self.num_data(), self._table.index)
+        self._targets = targets.Targets(extra=extra)
         self.set_label(label).set_weight(weight).set_group(group).set_init_score(init_score)
 
     def num_data(self) -> int:
@@ -87,6 +78,19 @@ class Dataset:
     def num_feature(self) -> int:
         """Return the number of features."""
         return self._table.num_columns
+
+    def get_data(self) -> Any:
+        """Return the table that was passed in; for a subset, a copy of its rows."""
+        data, rows = self._data, self._table.rows
+        if rows is None:
+            return data
+        if isinstance(data, np.ndarray) or not hasattr(data, "take"):
+            return self._table.source[rows]
+        return data.take(rows)
+
+    def get_feature_name(self) -> list[str]:
+        """Return the features' names."""
+        return list(self._names)
 
     def get_label(self) -> Array | None:
         """Return the labels, as a read-only float64 array."""
@@ -110,14 +114,26 @@ class Dataset:
             raise KeyError(f"No extra column {name!r}. Pass Dataset(..., extra={{{name!r}: ...}}).")
         return self._targets.extra[name]
 
+    def set_feature_name(self, feature_name: Any) -> Self:
+        """Replace the features' names, and return this Dataset."""
+        self._names, self._binned = feature_names(self._table, feature_name), None
+        return self
+
+    def set_categorical_feature(self, categorical_feature: Any) -> Self:
+        """Say anew which numeric columns hold categories, and return this Dataset."""
+        self._categorical, self._binned = self._positions_of(categorical_feature), None
+        return self
+
     def set_label(self, label: Any) -> Self:
         """Replace the labels, and return this Dataset."""
+        targets.warn_if_misaligned(label, "label", self._table.index)
         return self._set(
             label=targets.finite_per_row(label, "label", self.num_data(), several=True)
         )
 
     def set_weight(self, weight: Any) -> Self:
         """Replace the weights, and return this Dataset."""
+        targets.warn_if_misaligned(weight, "weight", self._table.index)
         had_weightless_rows = self._weighted_rows() is not None
         self._set(weight=targets.check_weight(weight, self.num_data()))
         if had_weightless_rows or self._weighted_rows() is not None:
@@ -130,6 +146,7 @@ class Dataset:
 
     def set_init_score(self, init_score: Any) -> Self:
         """Replace the offsets, and return this Dataset."""
+        targets.warn_if_misaligned(init_score, "init_score", self._table.index)
         return self._set(init_score=targets.check_init_score(init_score, self.num_data()))
 
     def subset(self, used_indices: Any, params: Mapping[str, Any] | None = None) -> Self:
@@ -178,6 +195,16 @@ class Dataset:
         self._targets = replace(self._targets, **values)
         return self
 
+    def _positions_of(self, categorical: Any) -> frozenset[int]:
+        if isinstance(categorical, str) and categorical not in self._names:
+            # LightGBM's ways to write a list among the parameters: "0,2" and "name:day,time".
+            if categorical.startswith("name:"):
+                categorical = categorical.removeprefix("name:").split(",")
+            elif re.fullmatch(r"auto|[\d, ]*", categorical):
+                categorical = [int(digits) for digits in re.findall(r"\d+", categorical)]
+        chosen = () if categorical is None else categorical
+        return frozenset(feature_positions(chosen, self._names, "categorical_feature"))
+
     def _weighted_rows(self) -> Array | None:
         """Return the rows of positive weight, or None if that is all of them."""
         weight = self._targets.weight
@@ -210,23 +237,24 @@ class Dataset:
 
     def _bin(self, settings: Settings, team: Team, known: Schema | None = None) -> BinnedData:
         """Return the rows of positive weight, binned. `known` is from a model that is continued."""
-        kept, key = self._binned, binning_key(settings)
+        categorical = self._categorical | self._positions_of(settings.categorical_feature)
+        kept, key = self._binned, (binning_key(settings), categorical)
         if kept is not None and kept[0][0] == key and known in (kept[0][1], kept[1].schema):
             return kept[1]
         table = self._weighted_table()
         if known is None:
-            schema = infer_schema(table, self._names, self._categorical, settings.min_data_in_bin)
+            schema = infer_schema(table, self._names, categorical, settings.min_data_in_bin)
         else:
-            self._require_categorical_in(known)
+            self._require_categorical_in(known, categorical)
             schema = extend_schema(known, table, settings.min_data_in_bin)
         binned = bin_table(table, schema, settings, team)
         self._binned = (key, known), binned
         return binned
 
-    def _require_categorical_in(self, known: Schema) -> None:
+    def _require_categorical_in(self, known: Schema, categorical: frozenset[int]) -> None:
         positions = known.locate(self._table) or range(len(known.features))
         for feature, position in zip(known.features, positions, strict=True):
-            if position in self._categorical and not feature.categorical:
+            if position in categorical and not feature.categorical:
                 raise ValueError(
                     f"categorical_feature lists {feature.name!r}, which the model that is being "
                     "continued reads as a number. Remove it there, or train a new model."

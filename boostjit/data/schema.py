@@ -2,17 +2,25 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from boostjit._jit import Array
-from boostjit.data.columns import as_numbers, factorize, is_categorical_dtype
+from boostjit.data.columns import (
+    Coded,
+    Column,
+    are_written_numbers,
+    as_numbers,
+    as_text,
+    factorize,
+    holds_categories,
+)
 from boostjit.data.table import Table, unique_names
-from boostjit.params import MAX_BINS
+
+_FEW_ROWS = 8  # are looked up one by one sooner than a hash table is set up
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,34 +37,56 @@ class Feature:
     from_numbers: bool = False
     zero_is_missing: bool = False  # only in a model from LightGBM
 
-    def encode(self, column: Any) -> Array:
+    def encode(self, column: Column) -> Array:
         """Return the numbers that trees see for the values of a column."""
         if self.levels is None:
-            values = as_numbers(column)
+            values = as_numbers(column, self.name)
             if values is None:
                 raise ValueError(
                     f"Column {self.name!r} held numbers in training, but holds text here. "
                     "Convert it with pandas.to_numeric."
                 )
             return np.where(values == 0, np.nan, values) if self.zero_is_missing else values
-        positions, values = factorize(column)
-        holds_text = values.dtype == object
-        if holds_text != (self.levels.dtype == object) and len(self.levels) and positions.size:
-            if positions.max() < 0:
-                return np.full(len(positions), np.nan, np.float32)
-            raise ValueError(
-                f"Column {self.name!r} had categories like {self.levels[:1].tolist()[0]!r} in "
-                f"training, but has ones like {values[:1].tolist()[0]!r} here. Categories are "
-                "matched by value, so give it the same kind of values."
-            )
-        codes = np.append(self._level_index.get_indexer(values), -1).astype(np.float32)
-        codes[codes < 0] = np.nan
-        return np.asarray(codes[positions])
+        if len(column) <= _FEW_ROWS and (codes := self._look_up_each(column)) is not None:
+            return codes
+        positions, values = self.factorize(column)
+        return np.append(self._codes_of(values), np.float32("nan")).take(positions)
+
+    def factorize(self, column: Column) -> tuple[Array, Array]:
+        """Return each row's position among values that are of the same kind as the levels."""
+        assert self.levels is not None
+        positions, values = factorize(column, self.name)
+        if (values.dtype == object) == (self.levels.dtype == object) or not len(self.levels):
+            return positions, values
+        if positions.max(initial=-1) < 0:
+            return positions, self.levels[:0]
+        # These may be the rows that happen to hold numbers, from a column of numbers and text.
+        stored = column.values if isinstance(column, Coded) else column
+        may_be_mixed = values.dtype != object and stored.dtype == object
+        if may_be_mixed and are_written_numbers(self.levels).any():
+            return positions, as_text(values)
+        raise ValueError(
+            f"Column {self.name!r} had categories like {self.levels[:1].tolist()[0]!r} in "
+            f"training, but has ones like {values[:1].tolist()[0]!r} here. Categories are "
+            "matched by value, so give it the same kind of values."
+        )
+
+    def _look_up_each(self, column: Column) -> Array | None:
+        """Return the codes if every row holds a level just as it is written, and else None."""
+        if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
+            return None
+        try:
+            return np.array([self._code[column[row]] for row in range(len(column))], np.float32)
+        except (KeyError, TypeError):
+            return None
+
+    def _codes_of(self, values: Array) -> Array:
+        return np.array([self._code.get(value, np.nan) for value in values.tolist()], np.float32)
 
     @cached_property
-    def _level_index(self) -> Any:
+    def _code(self) -> dict[Any, int]:
         assert self.levels is not None
-        return pd.Index(self.levels, dtype=self.levels.dtype)
+        return {level: code for code, level in enumerate(self.levels.tolist())}
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +143,7 @@ class Schema:
             return table
         positions = self.locate(table) or range(len(self.features))
         columns = [table.column(position) for position in positions]
-        coded = [f for f, column in enumerate(columns) if _holds_categories(column)]
+        coded = [f for f, column in enumerate(columns) if holds_categories(column, self.names[f])]
         if len(coded) != len(self.frame_levels):
             raise ValueError(
                 f"LightGBM trained this model on {len(self.frame_levels)} category columns, but "
@@ -122,12 +152,8 @@ class Schema:
             )
         for f, levels in zip(coded, self.frame_levels, strict=True):
             columns[f] = Feature(self.names[f], levels=levels).encode(columns[f])
-        arrays = {f: getattr(column, "array", column) for f, column in enumerate(columns)}
-        return Table(pd.DataFrame(arrays, copy=False))
-
-
-def _holds_categories(column: Any) -> bool:
-    return is_categorical_dtype(column) or as_numbers(column) is None
+        numbers = [Feature(name).encode(c) for name, c in zip(self.names, columns, strict=True)]
+        return Table(np.array(numbers, np.float64).T)
 
 
 def lightgbm_name(name: str) -> str:
@@ -162,50 +188,3 @@ def feature_positions(chosen: Any, names: tuple[str, ...], argument: str) -> lis
                 f"0 to {len(names) - 1}."
             )
     return positions
-
-
-def infer_schema(
-    table: Table, names: tuple[str, ...], categorical: Iterable[int], min_level_rows: int
-) -> Schema:
-    """Text and unordered categories are categorical, and so is every position in `categorical`."""
-    declared = set(categorical)
-    features = []
-    for position, name in enumerate(names):
-        if position in declared or table.is_frame:
-            column = table.column(position)
-            features.append(_infer_feature(name, column, position in declared, min_level_rows))
-        else:
-            features.append(Feature(name))
-    return Schema(tuple(features), table.names)
-
-
-def _infer_feature(name: str, column: Any, declared: bool, min_level_rows: int) -> Feature:
-    from_numbers = not _holds_categories(column)
-    if from_numbers and not declared:
-        return Feature(name)
-    positions, values = factorize(column)
-    if not declared and is_categorical_dtype(column) and column.cat.ordered:
-        return Feature(name, levels=pd.unique(values))
-    # Sorted by value, so that the model doesn't depend on the order they were declared or met in.
-    levels, merged = np.unique(values, return_inverse=True)
-    counts = np.bincount(merged[positions[positions >= 0]], minlength=len(levels))
-    most_frequent = np.argsort(-counts, kind="stable")[:MAX_BINS]
-    kept = most_frequent[counts[most_frequent] >= min_level_rows]
-    return Feature(name, True, levels[np.sort(kept)], from_numbers)
-
-
-def extend_schema(known: Schema, table: Table, min_level_rows: int) -> Schema:
-    """Append the levels that are new in `table`, so that old trees keep their meaning."""
-    table = known.with_frame_levels_coded(table)
-    positions = known.locate(table) or range(len(known.features))
-    features = list(known.features)
-    for f in known.encoded:
-        old = features[f]
-        if old.categorical and old.levels is not None:
-            met = _infer_feature(old.name, table.column(positions[f]), True, min_level_rows).levels
-            assert met is not None
-            new = met[np.isnan(old.encode(met))][: max(0, MAX_BINS - len(old.levels))]
-            if len(new):
-                levels = np.concatenate([old.levels, new]) if len(old.levels) else new
-                features[f] = replace(old, levels=levels)
-    return known if tuple(features) == known.features else replace(known, features=tuple(features))

@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from boostjit._jit import Array
-from boostjit.data.columns import as_numbers
+from boostjit._warn import warn
+from boostjit.data.columns import Coded, as_numbers
+from boostjit.data.containers import as_column, as_frame, frame_column
+from boostjit.data.table import unique_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +53,35 @@ def read_only(values: Array) -> Array:
 
 def _as_floats(values: Any, what: str) -> Array:
     """Return a copy, so that nothing that the caller does later can bypass the checks."""
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
-        numbers = as_numbers(values) if isinstance(values, pd.Series | pd.Index) else values
-        if numbers is None or np.asarray(numbers).dtype.kind in "cSU":
+        if named := as_frame(values):
+            frame, names = named
+            columns = [_as_floats(frame_column(frame, p), what) for p in range(len(names))]
+            return np.stack(columns, axis=1)
+        column: Any = values if isinstance(values, Coded) else as_column(values)
+        shape = column.shape if isinstance(column, np.ndarray) else (len(column),)
+        numbers = as_numbers(column if len(shape) == 1 else column.ravel(), what)
+        if numbers is None:
             raise ValueError
-        if isinstance(numbers, pd.DataFrame):
-            numbers = numbers.to_numpy(np.float64, na_value=np.nan)
-        return np.array(numbers, np.float64, order="C")
+        return np.array(numbers, np.float64).reshape(shape)
     except (TypeError, ValueError):
         raise ValueError(
             f"The {what} must be an array of real numbers. Encode classes as 0, 1, 2 and so on."
         ) from None
+
+
+def warn_if_misaligned(values: Any, what: str, index: Any) -> None:
+    """Rows are paired by position, while a pandas user may count on `index` to pair them."""
+    if index is None or not isinstance(values, pd.Series | pd.DataFrame):
+        return
+    other = values.index
+    if len(other) != len(index) or other.equals(index):
+        return
+    if other.nlevels == index.nlevels and other.isin(index).all() and index.isin(other).all():
+        warn(
+            f"The {what} has the same index as the data, but in another order. Rows are paired by "
+            f"position: if the index should pair them, pass {what}.loc[data.index]."
+        )
 
 
 def per_row(values: Any, what: str, num_rows: int, *, several: bool = False) -> Array:
@@ -100,7 +119,10 @@ def check_weight(values: Any, num_rows: int) -> Array | None:
 
 
 def check_init_score(values: Any, num_rows: int) -> Array | None:
-    size = len(values) if np.ndim(values) == 1 else 0
+    if values is None:
+        return None
+    values = _as_floats(values, "init_score")
+    size = len(values) if values.ndim == 1 else 0
     if size > num_rows > 0 and size % num_rows == 0:  # LightGBM's flat form: output by output
         values = np.reshape(values, (-1, num_rows)).T
     return finite_per_row(values, "init_score", num_rows, several=True)
@@ -118,9 +140,15 @@ def check_group(values: Any, num_rows: int) -> Array | None:
     return read_only(sizes[sizes > 0].astype(np.int64))
 
 
-def check_extra(columns: Any, num_rows: int) -> dict[str, Array]:
+def check_extra(columns: Any, num_rows: int, index: Any = None) -> dict[str, Array]:
     if columns is None:
         return {}
-    if not isinstance(columns, Mapping | pd.DataFrame):
+    if named := as_frame(columns):
+        warn_if_misaligned(columns, "extra", index)
+        frame, names = named
+        columns = {name: frame_column(frame, p) for p, name in enumerate(unique_names(names))}
+    if not isinstance(columns, Mapping):
         raise TypeError("`extra` must be a DataFrame, or a dict from names to per-row values.")
+    for name in columns:
+        warn_if_misaligned(columns[name], f"extra[{name!r}]", index)
     return {str(name): per_row(columns[name], f"extra {name!r}", num_rows) for name in columns}

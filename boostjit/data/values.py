@@ -15,15 +15,16 @@ class DenseValues:
         self.num_rows = table.num_rows
         self._table = table = schema.with_frame_levels_coded(table)
         positions = schema.locate(table) or range(len(schema.features))
+        self._is_frame = table.is_frame
         # A matrix is read where it lies. Only columns that need encoding are held separately.
         self._columns = {
             f: schema.features[f].encode(table.column(positions[f]))
-            for f in (range(len(positions)) if table.is_frame else schema.encoded)
+            for f in (range(len(positions)) if self._is_frame else schema.encoded)
         }
 
     def read(self, features: Array, rows: slice | Array) -> Array:
         """Return a new float64 block of shape (features, rows). `features` must ascend."""
-        if self._table.is_frame:
+        if self._is_frame:
             count = len(range(self.num_rows)[rows]) if isinstance(rows, slice) else len(rows)
             block = np.empty((len(features), count))
         else:
@@ -46,10 +47,11 @@ class DenseValues:
 
 class SparseValues:
     def __init__(self, table: Table, schema: Schema) -> None:
-        schema.locate(table)
+        positions = schema.locate(table)
         self.num_rows = table.num_rows
         self._schema = schema
-        self._matrix = table.source if table.rows is None else table.source.tocsr()[table.rows]
+        matrix = table.source if positions is None else table.source[:, positions]
+        self._matrix = matrix if table.rows is None else matrix[table.rows]
 
     @cached_property
     def by_column(self) -> Any:
@@ -72,8 +74,9 @@ class SparseValues:
     def read(self, features: Array, rows: slice) -> Array:
         """Return a new float64 block of shape (features, rows). Callers keep it small."""
         block = np.array(self._by_row[rows][:, features].toarray().T, np.float64, order="C")
-        for at in np.flatnonzero(np.isin(features, self._schema.encoded)):
-            block[at] = self._schema.features[features[at]].encode(block[at])
+        if self._schema.encoded:
+            for at in np.flatnonzero(np.isin(features, self._schema.encoded)):
+                block[at] = self._schema.features[features[at]].encode(block[at])
         return block
 
 

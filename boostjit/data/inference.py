@@ -1,0 +1,94 @@
+"""Finding a table's schema: which columns are categories, and with which levels."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from boostjit._jit import Array
+from boostjit._warn import warn
+from boostjit.data.columns import (
+    Coded,
+    are_written_numbers,
+    factorize,
+    holds_categories,
+    is_declared_categorical,
+)
+from boostjit.data.schema import Feature, Schema
+from boostjit.data.table import Table
+from boostjit.params import MAX_BINS
+
+
+def infer_schema(
+    table: Table, names: tuple[str, ...], categorical: Iterable[int], min_level_rows: int
+) -> Schema:
+    """Text and unordered categories are categorical, and so is every position in `categorical`."""
+    declared, is_frame = set(categorical), table.is_frame
+    whole = replace(table, rows=None)  # the chosen rows of a text column may all be missing
+    features = []
+    for position, name in enumerate(names):
+        from_numbers = not (is_frame and holds_categories(whole.column(position), name))
+        if from_numbers and position not in declared:
+            features.append(Feature(name))
+            continue
+        column = table.column(position)
+        if isinstance(column, Coded) and column.ordered and position not in declared:
+            _, levels = factorize(np.asarray(column.values), name)
+            features.append(Feature(name, levels=pd.unique(levels)))
+            continue
+        positions, values = factorize(column, name)
+        counts = _count(positions, values)
+        if position not in declared and not is_declared_categorical(column):
+            _warn_if_nearly_numbers(name, values, counts)
+        levels = _choose_levels(values, counts, min_level_rows)
+        features.append(Feature(name, True, levels, from_numbers))
+    return Schema(tuple(features), table.names)
+
+
+def _count(positions: Array, values: Array) -> Array:
+    return np.bincount(np.add(positions, 1, dtype=np.intp), minlength=len(values) + 1)[1:]
+
+
+def _choose_levels(values: Array, counts: Array, min_level_rows: int) -> Array:
+    merged, levels = pd.factorize(values)
+    counts = np.bincount(merged, counts, len(levels))
+    levels, counts = levels[counts >= min_level_rows], counts[counts >= min_level_rows]
+    # Sorted by value, so that the model doesn't depend on the order they were declared or met in.
+    order = np.argsort(levels)
+    most_frequent = np.argsort(-counts[order], kind="stable")[:MAX_BINS]
+    return np.asarray(levels[order[np.sort(most_frequent)]])
+
+
+def _warn_if_nearly_numbers(name: str, values: Array, counts: Array) -> None:
+    sample = np.flatnonzero(counts)[:2000]
+    if values.dtype != object or not len(sample):
+        return
+    values, counts = values[sample], counts[sample]
+    is_number = are_written_numbers(values)
+    # One word for "missing" may fill many rows, and a few typos may be half of the values.
+    if max(is_number.mean(), counts[is_number].sum() / counts.sum()) >= 0.9:
+        odd = values[pd.isna(pd.to_numeric(values, errors="coerce"))]
+        examples = ", ".join(map(repr, (odd if len(odd) else values)[:3]))
+        warn(
+            f"Column {name!r} is nearly all numbers, but holds text such as {examples}, so it is "
+            "read as categories. Convert it with pandas.to_numeric, or give it the dtype "
+            "'category' if that is what it is."
+        )
+
+
+def extend_schema(known: Schema, table: Table, min_level_rows: int) -> Schema:
+    """Append the levels that are new in `table`, so that old trees keep their meaning."""
+    table = known.with_frame_levels_coded(table)
+    columns = known.locate(table) or range(len(known.features))
+    features = list(known.features)
+    for f in known.encoded:
+        old = features[f]
+        if old.categorical and old.levels is not None:
+            positions, values = old.factorize(table.column(columns[f]))
+            met = _choose_levels(values, _count(positions, values), min_level_rows)
+            new = met[np.isnan(old.encode(met))][: max(0, MAX_BINS - len(old.levels))]
+            if len(new):
+                levels = np.concatenate([old.levels, new]) if len(old.levels) else new
+                features[f] = replace(old, levels=levels)
+    return known if tuple(features) == known.features else replace(known, features=tuple(features))

@@ -1,6 +1,7 @@
 """Scoring the validation sets after each round."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from boostjit.boosting.trainer import Trainer
@@ -71,6 +72,9 @@ def _scorers_for(trainer: Trainer, data: Dataset, functions: list[Any]) -> list[
                 raise ValueError(
                     f"`{function.name}` has no loss to score with. Attach one with loss=."
                 )
-        else:
+        elif isinstance(objective, Objective):
             found.append(scorers.array_scorer(function, subject))
+        else:  # as in LightGBM, such a metric sees the raw scores of such an objective
+            unlinked = replace(subject, link=("identity",) * len(subject.link))
+            found.append(scorers.array_scorer(function, unlinked))
     return [scorer for scorer in found if scorer is not None]

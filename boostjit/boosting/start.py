@@ -51,7 +51,8 @@ def find_start(
     if not isinstance(recipe.objective, Objective):
         count = settings.num_class or 1
         intercept = np.zeros(count) if known_intercept is None else known_intercept
-        return Start(None, ("identity",) * count, intercept, Character())
+        assumed = getattr(recipe.objective, "assumed_link", "identity")  # a classifier sets one
+        return Start(None, (assumed,) * count, intercept, Character())
 
     objective, targets = catalog.adapt(recipe.objective, targets)
     num_class = settings.num_class

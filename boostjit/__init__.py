@@ -10,6 +10,9 @@
 True
 """
 
+from importlib import import_module as _import_module
+from typing import Any as _Any
+
 from boostjit import datasets, math, objectives
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import (
@@ -52,3 +55,18 @@ __all__ = [
     "reset_parameter",
     "train",
 ]
+
+# These need scikit-learn, so they are imported on first use, and `import *` leaves them out.
+_ESTIMATORS = {
+    prefix + kind
+    for prefix in ("BoostJIT", "LGBM")
+    for kind in ("Classifier", "Ranker", "Regressor")
+}
+
+
+def __getattr__(name: str) -> _Any:
+    if name == "sklearn":
+        return _import_module("boostjit.sklearn")
+    if name in _ESTIMATORS:
+        return getattr(_import_module("boostjit.sklearn"), name)
+    raise AttributeError(f"module 'boostjit' has no attribute {name!r}")

@@ -5,6 +5,7 @@ that Python owns. That lets it run without reference counting, which would other
 write to memory that all threads share.
 """
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
@@ -15,6 +16,7 @@ from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 from boostjit._jit.cache import KernelCache
+from boostjit._jit.compiling import compile_aside
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array; in a kernel, a pointer to it
@@ -34,6 +36,9 @@ _OPTIONS = {
 
 
 class _Dispatcher(CPUDispatcher):
+    def compile(self, sig: Any) -> Any:
+        return compile_aside(self, functools.partial(super().compile, sig))
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba would compile a callee again for every constant that it is called with.
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)

@@ -16,6 +16,7 @@ import llvmlite.binding
 import numpy as np
 from numba import types
 
+from boostjit._jit.compiling import Abandoned, waiter
 from boostjit._jit.decorators import Array, helper
 from boostjit._jit.intrinsics import atomic_add, atomic_load
 
@@ -76,7 +77,8 @@ class Team:
         for _, inbox in self._workers:
             inbox.put(None)
         for thread, _ in self._workers:
-            thread.join()
+            if thread.is_alive():
+                thread.join()
         self._workers = []
         self.signals[:] = 0
 
@@ -133,13 +135,20 @@ class Team:
         rank = len(self._workers) + 1
         thread = threading.Thread(target=self._serve, args=(rank, inbox), name="boostjit")
         thread.daemon = True
+        self._workers.append((thread, inbox))  # first, since Ctrl-C may strike during `start`
         thread.start()
-        self._workers.append((thread, inbox))
+
+    def _give_up_if_aborted(self, _: object) -> None:
+        if self.signals[_ABORTED]:
+            raise Abandoned
 
     def _serve(self, rank: int, inbox: SimpleQueue[Any]) -> None:
+        waiter.on_wait = self._give_up_if_aborted
         for function, args, outcomes in iter(inbox.get, None):
             try:
                 function(rank, *args)
+            except Abandoned:  # whoever aborted the team reports why
+                outcomes.put(None)
             except BaseException as error:
                 self.signals[_ABORTED] = 1
                 outcomes.put(error)

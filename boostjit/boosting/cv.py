@@ -11,9 +11,11 @@ from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import Callback, record_evaluation
 from boostjit.boosting.evaluation import Evaluator, Result
 from boostjit.boosting.folds import Fold, is_classification, make_folds
+from boostjit.boosting.interrupts import Rescue
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
 from boostjit.boosting.recipe import read_recipe
 from boostjit.data.dataset import Dataset
+from boostjit.display.progress import Progress
 from boostjit.params import merge_params
 
 
@@ -103,7 +105,11 @@ def cv(
     rows = make_folds(train_set, folds, nfold, label if stratify else None, shuffle, seed)
 
     models, record = CVBooster(), {}  # type: ignore[var-annotated]
-    with contextlib.ExitStack() as teams:
+    with (
+        Rescue(init_model) as rescue,
+        Progress(params) as progress,
+        contextlib.ExitStack() as teams,
+    ):
         evaluators = []
         for fold in rows:
             parts = train_set.subset(fold[0]), train_set.subset(fold[1]), dict(params)
@@ -113,6 +119,7 @@ def cv(
             teams.enter_context(model._training().team)
             evaluators.append(Evaluator(model._training(), model._valid_sets, feval))
             models.boosters.append(model)
+        rescue.model = models
 
         def advance() -> list[Any]:
             by_fold = []
@@ -125,7 +132,7 @@ def cv(
         first = models.boosters[0].current_iteration()
         rounds = range(first, first + count_rounds(recipe.settings, num_boost_round))
         gathered = [record_evaluation(record), *gather_callbacks(callbacks, recipe.settings)]
-        run_rounds(models, params, rounds, advance, gathered)
+        run_rounds(models, params, rounds, advance, gathered, progress)
 
     kept = max(0, models.best_iteration - first) if models.best_iteration > 0 else None
     result: dict[str, Any] = {

@@ -1,15 +1,17 @@
 """Keeping the trees of a training that was interrupted."""
 
-import contextlib
-from collections.abc import Iterator
+from typing import Any, Self
 
 from boostjit.boosting.booster import Booster
 
-_last: Booster | None = None
+_last: Any = None
 
 
-def last_interrupted() -> Booster | None:
-    """Return the model of the last `train` that Ctrl-C stopped, with every finished round.
+def last_interrupted() -> Any:
+    """Return the `Booster` of the last training that Ctrl-C stopped, with every finished round.
+
+    After `cv` it is a `CVBooster`. If Ctrl-C came while the data was still being prepared, it is
+    the Booster given as `init_model`, or else None.
 
     >>> def press_ctrl_c(env):
     ...     if env.iteration == 6:
@@ -25,12 +27,23 @@ def last_interrupted() -> Booster | None:
     return _last
 
 
-@contextlib.contextmanager
-def keeping_on_interrupt(model: Booster) -> Iterator[None]:
-    global _last
-    try:
-        yield
-    except KeyboardInterrupt:
-        model._finish([], keep_training=False)  # the scores may hold half a round
-        _last = model
-        raise
+class Rescue:
+    """A context that hands `model`, a Booster or a CVBooster, to `last_interrupted` on Ctrl-C."""
+
+    def __init__(self, init_model: Any) -> None:
+        # Until there is a new model. An older training's must never pass for this one's.
+        self._earlier = init_model if isinstance(init_model, Booster) else None
+        self.model: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        global _last
+        if not isinstance(error, KeyboardInterrupt):
+            return
+        _last = self.model or self._earlier
+        if self.model is not None:
+            for booster in getattr(self.model, "boosters", [self.model]):
+                booster._finish([], keep_training=False)  # the scores may hold half a round
+            error.add_note("The finished rounds are kept in boostjit.last_interrupted().")

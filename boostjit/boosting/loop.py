@@ -6,6 +6,7 @@ from typing import Any
 
 from boostjit.boosting.callbacks import Callback, CallbackEnv, EarlyStopException
 from boostjit.boosting.early_stopping import early_stopping
+from boostjit.display.progress import Progress
 from boostjit.params import Settings
 
 DEFAULT_ROUNDS = 100
@@ -46,11 +47,13 @@ def run_rounds(
     rounds: range,
     advance: Callable[[], list[Any]],
     callbacks: list[Callback],
+    progress: Progress,
 ) -> list[Any]:
     """Call `advance` for each round. Set `best_iteration`, and return that round's results."""
     before = [each for each in callbacks if getattr(each, "before_iteration", False)]
     after = [each for each in callbacks if not getattr(each, "before_iteration", False)]
     results: list[Any] = []
+    progress.begin(len(rounds))
     try:
         for iteration in rounds:
             for callback in before:
@@ -58,9 +61,13 @@ def run_rounds(
             results = advance()
             for callback in after:
                 callback(CallbackEnv(model, params, iteration, rounds.start, rounds.stop, results))
+            progress.count_round(results)
     except EarlyStopException as stop:
         model.best_iteration = stop.best_iteration + 1
         return list(stop.best_score or ())
     finally:
-        model._callback_state.clear()
+        states, model._callback_state = model._callback_state, {}
+        for state in states.values():
+            if hasattr(state, "close"):  # such as a live plot, which has a last frame to draw
+                state.close()
     return results

@@ -7,10 +7,11 @@ from typing import Any
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import Callback
 from boostjit.boosting.evaluation import Evaluator
-from boostjit.boosting.interrupts import keeping_on_interrupt
+from boostjit.boosting.interrupts import Rescue
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
+from boostjit.display.progress import Progress
 
 
 def train(
@@ -49,23 +50,27 @@ def train(
         True
     """
     named_sets = _name_sets(train_set, valid_sets, valid_names)
-    model = Booster.__new__(Booster)._start(params, train_set, fobj, init_model)
-    model._valid_sets, trainer = named_sets, model._training()
-    with keeping_on_interrupt(model), trainer.team:
-        settings, first = trainer.recipe.settings, model.current_iteration()
-        rounds = range(first, first + count_rounds(settings, num_boost_round))
-        evaluator = Evaluator(trainer, named_sets, feval)
-        model._train_data_name = next((n for n, s in named_sets.items() if s is train_set), None)
+    progress = Progress(getattr(train_set, "_params", None), params)
+    with Rescue(init_model) as rescue, progress:
+        model = Booster.__new__(Booster)._start(params, train_set, fobj, init_model)
+        model._valid_sets, trainer = named_sets, model._training()
+        rescue.model = model
+        with trainer.team:
+            settings, first = trainer.recipe.settings, model.current_iteration()
+            rounds = range(first, first + count_rounds(settings, num_boost_round))
+            evaluator = Evaluator(trainer, named_sets, feval)
+            model._train_data_name = next(
+                (n for n, s in named_sets.items() if s is train_set), None
+            )
 
-        def advance() -> list[Any]:
-            trainer.boost()
-            results = evaluator.evaluate()
-            model._record(results)
-            return results
+            def advance() -> list[Any]:
+                trainer.boost()
+                results = evaluator.evaluate()
+                model._record(results)
+                return results
 
-        results = run_rounds(
-            model, model.params, rounds, advance, gather_callbacks(callbacks, settings)
-        )
+            gathered = gather_callbacks(callbacks, settings)
+            results = run_rounds(model, model.params, rounds, advance, gathered, progress)
     _warn_if_nothing_split(trainer)
     model._finish(results, keep_training_booster)
     return model

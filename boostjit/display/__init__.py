@@ -1,0 +1,1 @@
+"""What users see while they work: progress, live curves and summaries in notebooks."""

@@ -169,6 +169,7 @@ class Settings:
     categorical_feature: Any = _setting(
         None, _anything, "cat_feature categorical_column cat_column categorical_features"
     )
+    categorical_encoding: str | None = _setting(None, _choice("partition", "target", "auto"))
     max_cat_to_onehot: int = _setting(4, _integer(1))
     max_cat_threshold: int = _setting(32, _integer(1))
     min_data_per_group: int = _setting(100, _integer(1))

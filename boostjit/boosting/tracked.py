@@ -12,10 +12,11 @@ from boostjit.tree.scores import Follower
 
 
 def current_scores(forest: Forest, table: Table, init_score: Array | None, team: Team) -> Array:
+    """`table` holds the columns that trees see."""
     raw = offsets(init_score, forest.num_outputs, table.num_rows)
     raw += forest.intercept[:, None]
     if forest.trees:
-        values = read_values(table, forest.schema)
+        values = read_values(table, forest.columns)
         add_scores(forest.packed(), range(len(forest.trees)), values, raw, team)
     return raw
 
@@ -24,5 +25,6 @@ class TrackedSet:
     """All rows of a Dataset that the trees aren't grown on."""
 
     def __init__(self, data: Dataset, forest: Forest, binned: BinnedData, team: Team) -> None:
-        self.follower = Follower(binned.bin_alike(data._table, team), team.size)
-        self.raw = current_scores(forest, data._table, data.get_init_score(), team)
+        table = forest.encode(data._table)
+        self.follower = Follower(binned.bin_alike(table, team), team.size)
+        self.raw = current_scores(forest, table, data.get_init_score(), team)

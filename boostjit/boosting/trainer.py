@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array, Team
+from boostjit.boosting.encoding import prepare_columns, settings_for_columns
 from boostjit.boosting.recipe import Recipe
 from boostjit.boosting.start import find_start
 from boostjit.boosting.steps import Stepper
@@ -35,18 +36,19 @@ class Trainer:
     def __init__(self, recipe: Recipe, data: Dataset, earlier: Forest | None = None) -> None:
         self.recipe, self.data, self.team = recipe, data, Team(recipe.settings.thread_count)
         targets = data._weighted_targets()
-        intercept, schema = (earlier.intercept, earlier.schema) if earlier else (None, None)
+        intercept = earlier.intercept if earlier else None
         with self.team:
             with naming_the_round(0):
                 start = find_start(recipe, targets, intercept, self.team)
             if earlier is not None:
                 _require_same_outputs(earlier, start.link, recipe)
-            self._binned = data._bin(recipe.settings, self.team, schema)
+            schema, encoder, table, self._binned = prepare_columns(
+                recipe, data, start, earlier, self.team
+            )
             name = str(getattr(recipe.objective, "__name__", "custom"))
-            self.forest = Forest(self._binned.schema, start.link, start.intercept, name)
+            self.forest = Forest(schema, start.link, start.intercept, name, encoder=encoder)
             self.forest.uses_offset = targets.init_score is not None
             self.forest.trees += earlier.trees if earlier else []
-            table = data._weighted_table()
             self._raw = current_scores(self.forest, table, targets.init_score, self.team)
             self._tracked: dict[Dataset, TrackedSet] = {}
             self._loss = start.loss or ArrayLoss(
@@ -58,6 +60,7 @@ class Trainer:
         self._configure(recipe.settings)
 
     def _configure(self, settings: Settings) -> None:
+        settings = settings_for_columns(settings, self.forest.encoder)
         self._grower = Grower(self._binned, settings, self.team)
         self._rows = RowSampler(settings, self._raw.shape[1])
         self._features = FeatureSampler(settings, self._binned)
@@ -135,7 +138,7 @@ class Trainer:
         )  # fmt: skip
         restore_monotony(tree, self._grower.constraints)
         tree.nodes["value"] *= rate
-        return tree
+        return tree._replace(rate=rate)
 
     def _update_scores(self, tree: Tree, output: int, bag: Bag) -> None:
         self._grower.add_last_tree(tree.nodes, self._raw[output])

@@ -241,15 +241,17 @@ class Dataset:
         kept, key = self._binned, (binning_key(settings), categorical)
         if kept is not None and kept[0][0] == key and known in (kept[0][1], kept[1].schema):
             return kept[1]
-        table = self._weighted_table()
-        if known is None:
-            schema = infer_schema(table, self._names, categorical, settings.min_data_in_bin)
-        else:
-            self._require_categorical_in(known, categorical)
-            schema = extend_schema(known, table, settings.min_data_in_bin)
-        binned = bin_table(table, schema, settings, team)
+        binned = bin_table(self._weighted_table(), self._schema(settings, known), settings, team)
         self._binned = (key, known), binned
         return binned
+
+    def _schema(self, settings: Settings, known: Schema | None) -> Schema:
+        categorical = self._categorical | self._positions_of(settings.categorical_feature)
+        table = self._weighted_table()
+        if known is None:
+            return infer_schema(table, self._names, categorical, settings.min_data_in_bin)
+        self._require_categorical_in(known, categorical)
+        return extend_schema(known, table, settings.min_data_in_bin)
 
     def _require_categorical_in(self, known: Schema, categorical: frozenset[int]) -> None:
         positions = known.locate(self._table) or range(len(known.features))

@@ -17,14 +17,20 @@ _COLUMNS = (
 
 
 def importance(forest: Forest, kind: str) -> Array:
+    """A split on a pair's statistic counts for both features, which share its gain."""
     if kind not in ("split", "gain"):
         raise ValueError(f"importance_type must be 'split' or 'gain', not {kind!r}.")
-    totals = np.zeros(len(forest.schema.features), np.int32 if kind == "split" else np.float64)
+    totals = np.zeros(len(forest.columns.features), np.int32 if kind == "split" else np.float64)
     for tree in forest.trees:
         is_split = tree.nodes["left"] != LEAF
         amounts = 1 if kind == "split" else tree.nodes["gain"][is_split]
         np.add.at(totals, tree.nodes["feature"][is_split], amounts)
-    return totals
+    if forest.encoder is None:
+        return totals
+    by_feature = np.zeros(len(forest.schema.features), totals.dtype)
+    for source, total in zip(forest.encoder.sources, totals, strict=True):
+        by_feature[list(source)] += total if kind == "split" else total / len(source)
+    return by_feature
 
 
 def _records(forest: Forest, tree: Tree) -> list[dict[str, Any]]:
@@ -37,7 +43,7 @@ def _records(forest: Forest, tree: Tree) -> list[dict[str, Any]]:
         if node["left"] == LEAF:
             kind, records[at]["leaf_index"] = "leaf", numbers[at]
         else:
-            kind, feature = "internal", forest.schema.features[node["feature"]]
+            kind, feature = "internal", forest.columns.features[node["feature"]]
             if node["categorical"] and feature.levels is not None:
                 node["threshold"] = "||".join(map(_show, feature.levels[level_sets[at]].tolist()))
             records[at].update(
@@ -61,7 +67,7 @@ def _show(level: Any) -> str:
 
 
 def dump(forest: Forest, importance_type: str) -> dict[str, Any]:
-    names, totals = forest.schema.names, importance(forest, importance_type).tolist()
+    names, totals = forest.columns.names, importance(forest, importance_type).tolist()
     return {
         "name": "tree",
         "num_class": forest.num_outputs,
@@ -80,7 +86,9 @@ def dump(forest: Forest, importance_type: str) -> dict[str, Any]:
             }
             for index, tree in enumerate(forest.trees_with_intercept())
         ],
-        "feature_importances": {n: t for n, t in zip(names, totals, strict=True) if t},
+        "feature_importances": {
+            n: t for n, t in zip(forest.schema.names, totals, strict=True) if t
+        },
     }
 
 
@@ -105,7 +113,7 @@ def _rows(forest: Forest, index: int, tree: Tree) -> Iterator[tuple[Any, ...]]:
         children = node["left_child"], node["right_child"]
         yield (
             *(index, depth, name(node), *map(name, children), parent),
-            forest.schema.names[node["split_feature"]],
+            forest.columns.names[node["split_feature"]],
             *(node["split_gain"], node["threshold"], node["decision_type"]),
             *("left" if node["default_left"] else "right", node["missing_type"]),
             *(node["internal_value"], node["internal_weight"], node["internal_count"]),

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit.data.encoder import Encoder
 from boostjit.data.schema import Schema
+from boostjit.data.table import Table
+from boostjit.data.values import Values, read_values
 from boostjit.forest.packed import PackedTrees, pack
 from boostjit.objectives.links import Link
 from boostjit.tree.tree import Tree
@@ -13,12 +16,13 @@ from boostjit.tree.tree import Tree
 
 @dataclass(eq=False)
 class Forest:
-    schema: Schema
+    schema: Schema  # of the caller's table
     link: Link
     intercept: Array
     objective_name: str
     uses_offset: bool = False  # whether it was trained with an init_score
     trees: list[Tree] = field(default_factory=list)  # round by round, one for each output
+    encoder: Encoder | None = None
     _packed: PackedTrees | None = field(default=None, init=False, repr=False)
 
     @property
@@ -28,6 +32,32 @@ class Forest:
     @property
     def num_rounds(self) -> int:
         return len(self.trees) // self.num_outputs
+
+    @property
+    def columns(self) -> Schema:
+        """What a node's `feature` refers to. Without an encoder, the caller's own features."""
+        return self.encoder.columns if self.encoder else self.schema
+
+    def encode(self, table: Table) -> Table:
+        """Return the caller's table as `columns` describes it."""
+        return self.encoder.encode(table) if self.encoder else table
+
+    def read(self, table: Table) -> Values:
+        return read_values(self.encode(table), self.columns)
+
+    def credit_features(self, amounts: Array, columns: Array) -> tuple[Array, Array]:
+        """Turn amounts for some `columns`, along the last axis, into amounts for features.
+
+        Returns those and the features. The two features of a pair get half each.
+        """
+        if self.encoder is None:
+            return amounts, columns
+        sources = [self.encoder.sources[column] for column in columns]
+        features = np.array(sorted({f for source in sources for f in source}), np.int64)
+        credits = np.zeros((*amounts.shape[:-1], len(features)))
+        for at, source in enumerate(sources):
+            credits[..., features.searchsorted(source)] += amounts[..., at, None] / len(source)
+        return credits, features
 
     def tree_range(self, first_round: int, num_rounds: int) -> range:
         """Return the positions of some rounds' trees. A count of 0 or less means "to the end"."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from boostjit._jit import Array, Team
 from boostjit.data.table import Table
-from boostjit.data.values import read_values
 from boostjit.forest.contributions import expected_values, explain
 from boostjit.forest.forest import Forest
 from boostjit.forest.predict import add_scores, find_leaves
@@ -16,12 +15,12 @@ _SPARSE_BATCH_VALUES = 1 << 23
 
 def raw_scores(forest: Forest, trees: range, table: Table, start: Array, team: Team) -> Array:
     """Add the trees to `start`, of shape (outputs, rows)."""
-    add_scores(forest.packed(), trees, read_values(table, forest.schema), start, team)
+    add_scores(forest.packed(), trees, forest.read(table), start, team)
     return start
 
 
 def leaves(forest: Forest, trees: range, table: Table, team: Team) -> Array:
-    nodes = find_leaves(forest.packed(), trees, read_values(table, forest.schema), team)
+    nodes = find_leaves(forest.packed(), trees, forest.read(table), team)
     numbers = [np.empty(0, np.int32), *(tree.leaf_numbers() for tree in forest.trees[: trees.stop])]
     return np.asarray(np.concatenate(numbers)[nodes])
 
@@ -34,20 +33,24 @@ def contributions(forest: Forest, trees: range, table: Table, start: Array, team
     packed, count, width = forest.packed(), forest.num_outputs, len(forest.schema.features) + 1
     base = start.T + expected_values(packed, trees, count)
 
-    def of_rows(part: Table) -> Array:
-        return explain(packed, trees, count, read_values(part, forest.schema), team)
+    def of_rows(part: Table) -> tuple[Array, Array]:
+        by_column = explain(packed, trees, count, forest.read(part), team)
+        return forest.credit_features(by_column, packed.features)
 
     if not table.is_sparse:
         result = np.zeros((table.num_rows, count, width))
-        result[:, :, packed.features], result[:, :, -1] = of_rows(table), base
+        amounts, features = of_rows(table)
+        result[:, :, features], result[:, :, -1] = amounts, base
         return result.reshape(table.num_rows, count * width)
 
     from scipy import sparse
 
-    columns, parts = np.append(packed.features, width - 1), []
-    batches = 1 + table.num_rows * count * len(columns) // _SPARSE_BATCH_VALUES
+    parts = []
+    batches = 1 + table.num_rows * count * (len(packed.features) + 1) // _SPARSE_BATCH_VALUES
     for rows in np.array_split(np.arange(table.num_rows), batches):
-        used = np.concatenate([of_rows(table.take(rows)), base[rows, :, None]], axis=2)
+        amounts, features = of_rows(table.take(rows))
+        used = np.concatenate([amounts, base[rows, :, None]], axis=2)
+        columns = np.append(features, width - 1)
         narrow = [sparse.csr_matrix(used[:, output]) for output in range(count)]
         shape = len(rows), width
         parts.append(

@@ -21,6 +21,20 @@ def require(condition: Any, problem: str) -> None:
         raise ModelFileError(problem)
 
 
+def read_field(record: Any, key: str, kind: Any, default: Any = None) -> Any:
+    require(isinstance(record, dict), f"{key!r} should be in an object")
+    value = record.get(key, default)
+    require(isinstance(value, kind), f"{key!r} is missing or of the wrong type")
+    return value
+
+
+def as_array(values: Any, what: str, kind: type) -> Array:
+    allowed = {int, float} if kind is float else {kind}
+    is_valid = isinstance(values, list) and set(map(type, values)) <= allowed
+    require(is_valid, f"{what!r} must be a list of {kind.__name__}s")
+    return np.array(values, np.int64 if kind is int else kind)
+
+
 def as_levels(values: Any) -> Array:
     """Return a list of distinct categories in the types that `data.columns.factorize` gives."""
     require(isinstance(values, list), "category levels must be a list")
@@ -50,6 +64,7 @@ def build_tree(
     level_sets: Sequence[Array],
     per_node: dict[str, Array],
     num_levels: Array,
+    rate: float,
 ) -> Tree:
     """Assemble a tree in which split k divides node `parents[k]`.
 
@@ -67,6 +82,7 @@ def build_tree(
     require(((feature >= 0) & (feature < len(num_levels))).all(), "a split names no feature")
     require(not np.isnan(threshold).any(), "a threshold is NaN")
     require(np.isfinite(per_node["value"]).all(), "a leaf value isn't finite")
+    require(0 <= rate < np.inf, "a learning rate is negative or not finite")
     require((per_node["count"] >= 0).all(), "a node has a negative number of rows")
 
     nodes = np.zeros(2 * count + 1, NODE)
@@ -90,4 +106,4 @@ def build_tree(
     nodes["num_levels"][parents] = lengths
     starts = np.cumsum(nodes["num_levels"]) - nodes["num_levels"]
     nodes["first_level"] = starts * nodes["categorical"]
-    return Tree(nodes, levels.astype(np.int32))
+    return Tree(nodes, levels.astype(np.int32), rate)

@@ -185,4 +185,5 @@ def _read_tree(
         threshold[k], missing_left[k] = len(levels), False
         level_sets[k] = np.searchsorted(levels, members)
     fields = {"feature": splits.feature, "threshold": threshold, "missing_left": missing_left}
-    return build_tree(parents, fields | {"gain": gain}, level_sets, per_node, num_levels)
+    rate = float(_numbers(block, "shrinkage", float, 1)[0]) if "shrinkage" in block else 1.0
+    return build_tree(parents, fields | {"gain": gain}, level_sets, per_node, num_levels, rate)

@@ -25,6 +25,8 @@ OBJECTIVES = {
 
 
 def write(forest: Forest) -> str:
+    if forest.encoder:
+        raise _cannot("target encoding. Train with categorical_encoding='partition'")
     features, count = forest.schema.features, forest.num_outputs
     names = [lightgbm_name(feature.name) for feature in features]
     if len(set(names)) < len(names):

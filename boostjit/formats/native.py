@@ -11,7 +11,16 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.data.schema import Feature, Schema
 from boostjit.forest.forest import Forest
-from boostjit.formats.checks import ModelFileError, as_levels, build_tree, count_levels, require
+from boostjit.formats.checks import (
+    ModelFileError,
+    as_array,
+    as_levels,
+    build_tree,
+    count_levels,
+    read_field,
+    require,
+)
+from boostjit.formats.encoder_record import describe_encoder, read_encoder
 from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS
 from boostjit.params import MAIN_NAMES, MAX_OUTPUTS
 from boostjit.tree.tree import Tree
@@ -38,6 +47,12 @@ class Notes:
 def write(forest: Forest, notes: Notes) -> str:
     schema = forest.schema
     params = {k: v for k, v in notes.params.items() if MAIN_NAMES.get(k) not in _NOT_SAVED}
+    # In brackets, since a function's bare name might be taken for the built-in of that name.
+    params |= {
+        key: f"<{forest.objective_name}>"
+        for key, value in params.items()
+        if MAIN_NAMES.get(key) == "objective" and callable(value)
+    }
     head = {
         "format": "boostjit",
         "version": VERSION,
@@ -52,6 +67,8 @@ def write(forest: Forest, notes: Notes) -> str:
         "column_names": schema.column_names,
         "frame_levels": schema.frame_levels,
     }
+    if forest.encoder:
+        head["encoder"] = describe_encoder(forest.encoder)
     lines = [f'"{key}": {_to_json(value)},' for key, value in head.items()]
     features = ",\n".join(_to_json(_describe_feature(each)) for each in schema.features)
     trees = ",\n".join(_to_json(_describe_tree(tree)) for tree in forest.trees)
@@ -67,6 +84,7 @@ def _describe_feature(feature: Feature) -> dict[str, Any]:
 def _describe_tree(tree: Tree) -> dict[str, Any]:
     parents = tree.split_nodes()
     return {
+        "rate": tree.rate,
         "parent": parents,
         **{name: tree.nodes[name][parents] for name in _SPLIT_FIELDS},
         "levels": tree.level_sets(parents),
@@ -97,8 +115,8 @@ def read(text: str) -> tuple[Forest, Notes]:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ModelFileError(f"it is cut short or damaged ({error})") from None
-    require(_get(document, "format", str) == "boostjit", "it is JSON, but not boostjit's")
-    version = _get(document, "version", int)
+    require(read_field(document, "format", str) == "boostjit", "it is JSON, but not boostjit's")
+    version = read_field(document, "version", int)
     require(
         version == VERSION,
         f"its format version is {version}, and this boostjit reads {VERSION}. Upgrade boostjit",
@@ -110,78 +128,69 @@ def read(text: str) -> tuple[Forest, Notes]:
         raise ModelFileError("a number in it is too large") from None
 
 
-def _get(record: Any, key: str, kind: Any, default: Any = None) -> Any:
-    require(isinstance(record, dict), f"{key!r} should be in an object")
-    value = record.get(key, default)
-    require(isinstance(value, kind), f"{key!r} is missing or of the wrong type")
-    return value
-
-
-def _numbers(values: Any, what: str, kind: type) -> Array:
-    allowed = {int, float} if kind is float else {kind}
-    is_valid = isinstance(values, list) and set(map(type, values)) <= allowed
-    require(is_valid, f"{what!r} must be a list of {kind.__name__}s")
-    return np.array(values, np.int64 if kind is int else kind)
-
-
 def _read_forest(document: dict[str, Any]) -> Forest:
-    schema, link = _read_schema(document), tuple(_get(document, "link", list))
+    schema, link = _read_schema(document), tuple(read_field(document, "link", list))
     require(0 < len(link) <= MAX_OUTPUTS, f"it must have from 1 to {MAX_OUTPUTS} outputs")
     for name in link:
         require(name in (*PUBLIC_LINKS, *JOINT_LINKS), "its link is unknown")
         require(name not in JOINT_LINKS or link.count(name) == len(link), "its links conflict")
-    intercept = _numbers(document.get("intercept"), "intercept", float)
+    intercept = as_array(document.get("intercept"), "intercept", float)
     require(len(intercept) == len(link), "it needs an intercept for each output")
     require(np.isfinite(intercept).all(), "its intercept isn't finite")
-    num_levels = count_levels(schema)
-    trees = [_read_tree(tree, num_levels) for tree in _get(document, "trees", list)]
+    encoder = read_encoder(document["encoder"], schema) if "encoder" in document else None
+    num_levels = count_levels(encoder.columns if encoder else schema)
+    trees = [_read_tree(tree, num_levels) for tree in read_field(document, "trees", list)]
     require(len(trees) % len(link) == 0, "its last round lacks some trees")
-    name, uses_offset = _get(document, "objective", str), _get(document, "uses_offset", bool)
-    return Forest(schema, link, intercept, name, uses_offset, trees)
+    name, uses_offset = (
+        read_field(document, "objective", str),
+        read_field(document, "uses_offset", bool),
+    )
+    return Forest(schema, link, intercept, name, uses_offset, trees, encoder)
 
 
 def _read_schema(document: dict[str, Any]) -> Schema:
     features = []
-    for record in _get(document, "features", list):
-        flags = {name: _get(record, name, bool, False) for name in _FLAGS}
+    for record in read_field(document, "features", list):
+        flags = {name: read_field(record, name, bool, False) for name in _FLAGS}
         levels = as_levels(record.get("levels")) if "levels" in record else None
         require(levels is not None or not flags["categorical"], "a feature lacks its levels")
-        features.append(Feature(_get(record, "name", str), levels=levels, **flags))
-    columns = _get(document, "column_names", list | None)
+        features.append(Feature(read_field(record, "name", str), levels=levels, **flags))
+    columns = read_field(document, "column_names", list | None)
     for names in ([feature.name for feature in features], *[columns] * (columns is not None)):
         require(set(map(type, names)) == {str}, "it must name at least one feature")
         require(len(set(names)) == len(names) == len(features), "each feature needs its own name")
-    frame_levels = tuple(map(as_levels, _get(document, "frame_levels", list)))
+    frame_levels = tuple(map(as_levels, read_field(document, "frame_levels", list)))
     return Schema(tuple(features), None if columns is None else tuple(columns), frame_levels)
 
 
 def _read_tree(record: Any, num_levels: Array) -> Tree:
     none = np.empty(0, np.int64)
     level_sets = [
-        none if each == [] else _numbers(each, "levels", int)
-        for each in _get(record, "levels", list)
+        none if each == [] else as_array(each, "levels", int)
+        for each in read_field(record, "levels", list)
     ]
     splits, per_node = (
-        {name: _numbers(record.get(name), name, kind) for name, kind in fields.items()}
+        {name: as_array(record.get(name), name, kind) for name, kind in fields.items()}
         for fields in (_SPLIT_FIELDS, _NODE_FIELDS)
     )
-    parents = _numbers(record.get("parent"), "parent", int)
-    return build_tree(parents, splits, level_sets, per_node, num_levels)
+    parents = as_array(record.get("parent"), "parent", int)
+    rate = float(read_field(record, "rate", int | float))
+    return build_tree(parents, splits, level_sets, per_node, num_levels, rate)
 
 
 def _read_notes(document: dict[str, Any], num_rounds: int) -> Notes:
     def scores_by(key: str) -> dict[str, dict[str, float]]:
-        table = _get(document, key, dict)
+        table = read_field(document, key, dict)
         return {
             row: {
-                name: math.nan if value is None else float(_get(scores, name, int | float))
+                name: math.nan if value is None else float(read_field(scores, name, int | float))
                 for name, value in scores.items()
             }
-            for row, scores in ((row, _get(table, row, dict)) for row in table)
+            for row, scores in ((row, read_field(table, row, dict)) for row in table)
         }
 
-    best, history = _get(document, "best_iteration", int), scores_by("history")
+    best, history = read_field(document, "best_iteration", int), scores_by("history")
     require(0 <= best <= num_rounds, "its best iteration isn't one of its rounds")
     require(all(key.isdecimal() and len(key) < 19 for key in history), "its history is damaged")
     by_round = {int(key): scores for key, scores in history.items()}
-    return Notes(_get(document, "params", dict), best, scores_by("best_score"), by_round)
+    return Notes(read_field(document, "params", dict), best, scores_by("best_score"), by_round)

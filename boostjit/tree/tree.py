@@ -33,6 +33,7 @@ NODE = np.dtype(
 class Tree(NamedTuple):
     nodes: Array
     levels: Array  # int32; each categorical node has a run of them
+    rate: float = 1.0  # the learning rate that its values include
 
     @property
     def num_leaves(self) -> int:

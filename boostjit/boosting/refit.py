@@ -1,0 +1,132 @@
+"""New values for the leaves of existing trees, under any loss."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from boostjit._jit import Array, Team
+from boostjit.boosting.encoding import read_without_leaks, settings_for_columns
+from boostjit.boosting.recipe import Recipe
+from boostjit.boosting.start import Start, find_start, offsets
+from boostjit.boosting.steps import Stepper
+from boostjit.boosting.trainer import require_same_outputs
+from boostjit.data.dataset import Dataset
+from boostjit.data.values import Values, read_values
+from boostjit.forest.forest import Forest
+from boostjit.forest.predict import find_leaves
+from boostjit.objectives.array_style import ArrayLoss
+from boostjit.objectives.bound import naming_the_round
+from boostjit.objectives.losses import Totals
+from boostjit.sampling.rows import KEPT, Bag
+from boostjit.tree.constraints import make_constraints, restore_monotony
+from boostjit.tree.grower import make_rules
+from boostjit.tree.tree import LEAF, Tree
+
+_LEAVES_PER_BATCH = 1 << 24
+
+# Takes a tree, the step that the loss asks for in each node and each node's number of rows.
+# Returns the nodes' new values, and what to add to their rows' scores.
+Rule = Callable[[Tree, Array, Array], tuple[Array, Array]]
+
+
+def without_weightless_rows(data: Dataset) -> Dataset:
+    rows = data._rows_to_use()
+    return data if rows is None else data.subset(rows)
+
+
+def start_for(recipe: Recipe, data: Dataset, forest: Forest, team: Team) -> Start:
+    """Bind the objective to `data`, at the intercept of `forest`."""
+    with naming_the_round(0):
+        start = find_start(recipe, data._weighted_targets(), forest.intercept, team)
+    require_same_outputs(forest, start.link, recipe)
+    return start
+
+
+def refit(recipe: Recipe, data: Dataset, forest: Forest, decay: float) -> Forest:
+    """Boost again with the same splits, and keep a share `decay` of each old value."""
+
+    def blend(tree: Tree, steps: Array, counts: Array) -> tuple[Array, Array]:
+        old = tree.nodes["value"]
+        new = np.where(counts > 0, decay * old + (1 - decay) * tree.rate * steps, old)
+        return new, new
+
+    data = without_weightless_rows(data)
+    with Team(recipe.settings.thread_count) as team:
+        start, intercept = start_for(recipe, data, forest, team), forest.intercept
+        values = read_values(read_without_leaks(recipe, data, start, forest, team), forest.columns)
+        if intercept.any():  # else the first trees hold it, as in a model from LightGBM
+            best = find_start(recipe, data._targets, None, team, len(intercept)).intercept
+            intercept = decay * intercept + (1 - decay) * best
+        raw = offsets(data.get_init_score(), len(intercept), data.num_data()) + intercept[:, None]
+        trees = LeafFitter(recipe, data, start, raw, team).revise(forest, values, blend)
+    uses_offset = data.get_init_score() is not None or (forest.uses_offset and decay > 0)
+    return replace(forest, intercept=intercept, trees=trees, uses_offset=uses_offset)
+
+
+class LeafFitter:
+    """Takes rows through a forest's trees in turn, as training would, and updates `raw`."""
+
+    def __init__(self, recipe: Recipe, data: Dataset, start: Start, raw: Array, team: Team) -> None:
+        self._settings, self._raw, self._team = recipe.settings, raw, team
+        self._loss = start.loss or ArrayLoss(recipe.objective, data, data._targets, raw)
+        self._stepper = Stepper(self._loss, start.character, recipe.settings.leaf_step, team)
+        self._rules = make_rules(recipe.settings, data.num_data())
+        self._bag = Bag(np.full(data.num_data(), KEPT, np.uint8), 1.0, False)
+        self._grad, self._hess = np.empty_like(raw), np.empty_like(raw)
+
+    def revise(self, forest: Forest, values: Values, rule: Rule) -> list[Tree]:
+        settings = settings_for_columns(self._settings, forest.encoder)
+        constraints, outputs = make_constraints(settings, forest.columns), range(forest.num_outputs)
+        revised: list[Tree] = []
+        for tree, leaves in zip(forest.trees, self._leaves(forest, values), strict=True):
+            iteration, output = divmod(len(revised), len(outputs))
+            with naming_the_round(iteration + 1):
+                if output == 0:
+                    totals = self._derivatives(outputs)
+                    stand_in = any(self._stepper.needs_stand_in(t, len(leaves)) for t in totals)
+                elif self._stepper.goes_in_turn(stand_in):
+                    [totals[output]] = self._derivatives(outputs[output : output + 1])
+                previous = revised[-len(outputs)] if iteration else None
+                steps, counts = self._steps(tree, leaves, output, totals[output], previous)
+            new, change = rule(tree, steps, counts)
+            revised.append(tree.with_values(new))
+            restore_monotony(revised[-1], constraints)
+            self._raw[output] += (change + (revised[-1].nodes["value"] - new))[leaves]
+        return revised
+
+    def _leaves(self, forest: Forest, values: Values) -> Iterator[Array]:
+        """Yield, for each tree, the node that each row ends in."""
+        packed, count = forest.packed(), len(forest.trees)
+        step = max(1, _LEAVES_PER_BATCH // values.num_rows)
+        for first in range(0, count, step):
+            trees = range(first, min(first + step, count))
+            nodes = find_leaves(packed, trees, values, self._team)
+            for tree, column in zip(trees, nodes.T, strict=True):
+                yield (column - packed.roots[tree]).astype(np.uint32)
+
+    def _derivatives(self, outputs: range) -> list[Totals]:
+        return self._loss.finite_derivatives(self._raw, self._grad, self._hess, outputs, self._team)
+
+    def _steps(
+        self, tree: Tree, leaves: Array, output: int, totals: Totals, previous: Tree | None
+    ) -> tuple[Array, Array]:
+        """Return each node's step, before the learning rate, and its rows: 0 if it has no step."""
+        grad, hess, rules = self._grad[output], self._hess[output], self._rules
+        curvature = self._stepper.curvature(hess, totals)
+        if curvature.unit is not None:
+            rules = rules.in_units_of(curvature.unit)
+        counts, G, H = (
+            np.bincount(leaves, w, len(tree.nodes)) for w in (None, grad, curvature.hess)
+        )
+        is_fit = (counts > 0) & (rules.min_hess <= H) & (H + rules.l2 > 0)
+        newton = np.divide(
+            np.clip(G, -rules.l1, rules.l1) - G, H + rules.l2, out=0 * G, where=is_fit
+        )
+        trial = tree.with_values(np.clip(newton, -rules.max_step, rules.max_step))
+        trial.nodes["hess"] = H
+        self._stepper.set_leaves(
+            trial, lambda _: leaves, curvature, (grad, hess), self._raw, output, self._bag, rules,
+            tree.rate or 1.0, previous,
+        )  # fmt: skip
+        return trial.nodes["value"], counts * (is_fit & (tree.nodes["left"] == LEAF))

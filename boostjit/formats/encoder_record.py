@@ -1,0 +1,88 @@
+"""A model's target encoding, as the native file holds it."""
+
+from typing import Any
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.data.encoder import MAX_LEVELS, SIGNAL_KINDS, Batch, Encoder, Signal, Tally
+from boostjit.data.schema import Schema
+from boostjit.formats.checks import as_array, read_field, require
+
+
+def describe_encoder(encoder: Encoder) -> dict[str, Any]:
+    return {
+        "signals": [signal._asdict() for signal in encoder.signals],
+        "overall": encoder.overall,
+        "batches": [batch._asdict() for batch in encoder.batches],
+        "tallies": [
+            {
+                "features": tally.features,
+                "smoothing": tally.smoothing,
+                "keys": tally.keys,
+                "sums": _describe_sums(tally.sums),
+            }
+            for tally in encoder.tallies
+        ],
+    }
+
+
+def _describe_sums(sums: Array) -> list[Array | None]:
+    """None stands for the counts again, which is what most weights are."""
+
+    def shortest(values: Array) -> Array:
+        is_whole = (values % 1 == 0).all() and (np.abs(values) < 2**53).all()
+        return values.astype(np.int64) if is_whole else values
+
+    rest = (None if np.array_equal(each, sums[0]) else shortest(each) for each in sums[1:])
+    return [shortest(sums[0]), *rest]
+
+
+def read_encoder(record: Any, schema: Schema) -> Encoder:
+    signals = tuple(
+        Signal(read_field(each, "kind", str), read_field(each, "number", int))
+        for each in read_field(record, "signals", list)
+    )
+    are_known = all(kind in SIGNAL_KINDS and 0 <= number < 2**31 for kind, number in signals)
+    require(0 < len(signals) <= 64 and are_known, "its encoder's signals are unknown")
+    overall = as_array(record.get("overall"), "overall", float)
+    require(len(overall) == 1 + 2 * len(signals), "its encoder's sums don't match its signals")
+    _require_sound(overall)
+    batches = tuple(
+        Batch(read_field(each, "num_rows", int), read_field(each, "checksum", int))
+        for each in read_field(record, "batches", list)
+    )
+    require(all(batch.num_rows > 0 for batch in batches), "its encoder lists an empty batch")
+    tallies = tuple(
+        _read_tally(each, schema, len(overall)) for each in read_field(record, "tallies", list)
+    )
+    require(len({t.features for t in tallies}) == len(tallies), "its encoder repeats a tally")
+    encoder = Encoder(schema, signals, tallies, overall, batches)
+    require(encoder.replaced and not schema.frame_levels, "its encoder doesn't fit its features")
+    return encoder
+
+
+def _read_tally(record: Any, schema: Schema, num_sums: int) -> Tally:
+    smoothing = float(read_field(record, "smoothing", int | float))
+    require(0 < smoothing < np.inf, "a tally's smoothing isn't a positive number")
+    features = as_array(record.get("features"), "features", int).tolist()
+    require(len(set(features)) == len(features) in (1, 2), "a tally needs one feature or two")
+    for f in features:
+        is_known = 0 <= f < len(schema.features) and schema.features[f].categorical
+        require(is_known, "a tally names no categorical feature")
+        require(len(schema.features[f].levels) <= MAX_LEVELS, "a feature has too many levels")
+    keys = as_array(record.get("keys"), "keys", int)
+    require((keys >= 0).all() and (np.diff(keys) > 0).all(), "a tally's keys don't ascend")
+    lists = read_field(record, "sums", list)
+    sums = [
+        as_array(lists[0] if each is None else each, "sums", float) for each in lists[:num_sums]
+    ]
+    fits = len(lists) == num_sums and {len(each) for each in sums} == {len(keys)}
+    require(fits, "a tally's lists differ in length")
+    return Tally(tuple(features), smoothing, keys, _require_sound(np.array(sums)))
+
+
+def _require_sound(sums: Array) -> Array:
+    is_sound = np.isfinite(sums).all() and (sums[: len(sums) // 2 + 1] >= 0).all()
+    require(is_sound, "its encoder has a negative weight, or a sum that isn't finite")
+    return sums

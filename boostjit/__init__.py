@@ -22,14 +22,23 @@ from boostjit.boosting.callbacks import (
     record_evaluation,
     reset_parameter,
 )
+from boostjit.boosting.compare import compare
 from boostjit.boosting.cv import CVBooster, cv
 from boostjit.boosting.early_stopping import early_stopping
 from boostjit.boosting.interrupts import last_interrupted
+from boostjit.boosting.live_plot import live_plot
 from boostjit.boosting.train import train
 from boostjit.data.dataset import Dataset
 from boostjit.metrics.metric import metric
 from boostjit.objectives.array_style import jit
 from boostjit.objectives.objective import group_objective, loss, objective
+from boostjit.plotting import (
+    plot_contributions,
+    plot_dependence,
+    plot_importance,
+    plot_metric,
+    plot_tree,
+)
 
 __version__ = "0.1.0"
 
@@ -39,18 +48,25 @@ __all__ = [
     "Dataset",
     "EarlyStopException",
     "checkpoint",
+    "compare",
     "cv",
     "datasets",
     "early_stopping",
     "group_objective",
     "jit",
     "last_interrupted",
+    "live_plot",
     "log_evaluation",
     "loss",
     "math",
     "metric",
     "objective",
     "objectives",
+    "plot_contributions",
+    "plot_dependence",
+    "plot_importance",
+    "plot_metric",
+    "plot_tree",
     "record_evaluation",
     "reset_parameter",
     "train",

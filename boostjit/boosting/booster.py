@@ -308,6 +308,11 @@ class Booster:
             notes.params = pickle.loads(state["params"])
         self._adopt(forest, replace(notes, best_iteration=state["best_iteration"]))
 
+    def _repr_html_(self) -> str:
+        from boostjit.display.summaries import booster_html
+
+        return booster_html(self)
+
     def __repr__(self) -> str:
         return (
             f"<boostjit.Booster: {self._forest.objective_name}, {self.num_trees():,} trees, "

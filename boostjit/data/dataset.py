@@ -188,6 +188,11 @@ class Dataset:
         """The names of the features in each stored column, as last binned."""
         return (self._binned[1] if self._binned else self._bin_with_own_params()).bundles
 
+    def _repr_html_(self) -> str:
+        from boostjit.display.summaries import dataset_html
+
+        return dataset_html(self)
+
     def __repr__(self) -> str:
         return f"<boostjit.Dataset: {self.num_data():,} rows, {self.num_feature():,} features>"
 

@@ -66,6 +66,31 @@ class Objective(DecoratedFunction):
         """
         return check_loss(self, y, raw, extra)
 
+    def plot(
+        self, y: Any = None, raw: Any = None, ax: Any = None, *, output: int = 0, **extra: Any
+    ) -> Any:
+        """Plot the loss, the gradient and the hessian against the raw score. Return the three axes.
+
+        Each label in `y` gets a curve, through the scores in `raw`; both default to ones that suit
+        the link. Other outputs are held at 0, and columns at 1 unless keywords give them. `ax` is
+        three axes, or one for all curves.
+
+        >>> [ax.get_title() for ax in bj.objectives.focal.plot()]
+        ['loss', 'gradient', 'hessian']
+        """
+        from boostjit.plotting.objective import plot_objective
+
+        return plot_objective(self, y, raw, ax, output, extra)
+
+    @property
+    def _has_loss(self) -> bool:
+        return self._kind == "loss" or self._loss is not None
+
+    def _repr_html_(self) -> str:
+        from boostjit.display.summaries import objective_html
+
+        return objective_html(self)
+
     def _sample(self, y: Any, raw: Any, extra: dict[str, Any]) -> tuple[Targets, Array]:
         """Read arrays, or numbers that stand for all rows, as targets and scores."""
         y, raw = np.atleast_1d(y), np.atleast_1d(raw)

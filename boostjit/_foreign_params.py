@@ -2,50 +2,75 @@
 
 from typing import Any
 
-# These steer another library's internals, or only tune a feature that is refused below.
+
+def _names(text: str) -> list[str]:
+    """Return all names in a text like "main|alias|alias other"."""
+    return text.replace("|", " ").split()
+
+
+# These steer another library's internals or its command line, or tune a feature that is refused.
 WITHOUT_EFFECT = frozenset(
-    """
-    force_col_wise force_row_wise deterministic feature_pre_filter is_enable_sparse is_sparse
-    enable_sparse sparse pre_partition is_pre_partition two_round two_round_loading
-    use_two_round_loading precise_float_parser gpu_platform_id gpu_device_id gpu_device_id_list
-    gpu_use_dp num_gpu local_listen_port local_port port time_out top_k topk metric_freq output_freq
-    is_provide_training_metric training_metric is_training_metric train_metric
-    saved_feature_importance_type objective_seed extra_seed drop_seed drop_rate rate_drop max_drop
-    skip_drop xgboost_dart_mode uniform_drop linear_lambda num_grad_quant_bins
-    quant_train_renew_leaf stochastic_rounding cegb_tradeoff silent validate_parameters
-    enable_categorical
-    """.split()  # noqa: SIM905
+    _names("""
+    force_col_wise force_row_wise deterministic feature_pre_filter
+    is_enable_sparse|is_sparse|enable_sparse|sparse pre_partition|is_pre_partition
+    two_round|two_round_loading|use_two_round_loading precise_float_parser header|has_header
+    save_binary|is_save_binary|is_save_binary_file output_model|model_out|model_output
+    output_result|name_pred|pred_name|predict_name|predict_result|prediction_name|prediction_result
+    convert_model|convert_model_file convert_model_language saved_feature_importance_type
+    metric_freq|output_freq
+    is_provide_training_metric|training_metric|is_training_metric|train_metric
+    pred_early_stop pred_early_stop_freq pred_early_stop_margin predict_disable_shape_check
+    gpu_platform_id gpu_device_id gpu_device_id_list gpu_use_dp num_gpu
+    local_listen_port|local_port|port time_out top_k|topk machines|nodes|workers
+    machine_list_filename|mlist|machine_list|machine_list_file
+    objective_seed extra_seed drop_seed drop_rate|rate_drop max_drop skip_drop xgboost_dart_mode
+    uniform_drop linear_lambda num_grad_quant_bins quant_train_renew_leaf stochastic_rounding
+    cegb_tradeoff lambdarank_position_bias_regularization
+    silent importance_type validate_parameters enable_categorical
+    """)
 )
 
-# These would change the model. Each is accepted at the values that switch it off.
-NOT_BUILT: dict[str, tuple[Any, ...]] = {
-    name: off
-    for names, off in [
-        ("task task_type", ("train",)),
-        ("device_type device", ("cpu",)),
-        ("tree_learner tree tree_type tree_learner_type", ("serial",)),
-        ("tree_method", ("hist", "auto")),
-        ("num_machines num_machine num_parallel_tree", (1,)),
-        ("linear_tree linear_trees extra_trees extra_tree use_quantized_grad", (False,)),
-        ("zero_as_missing reg_sqrt", (False,)),
-        ("use_missing", (True,)),
-        ("path_smooth cegb_penalty_split monotone_penalty", (0,)),
-        ("pos_bagging_fraction pos_subsample neg_bagging_fraction neg_subsample", (1,)),
-        ("bagging_by_query", (False,)),
-        ("monotone_constraints_method monotone_constraining_method mc_method", ("basic",)),
-        ("sigmoid multi_error_top_k", (1,)),
-        ("cegb_penalty_feature_lazy cegb_penalty_feature_coupled", ()),
-        ("feature_contri feature_contrib feature_penalty max_bin_by_feature", ()),
-        ("forcedsplits_filename forced_splits forcedbins_filename base_score", ()),
-    ]
-    for name in names.split()
-}
+_FROM_A_TABLE = "Load the data with pandas, and pass its parts to Dataset."
+_AT_PREDICT = "Pass it to predict, under the name that it has there."
 
-ADVICE = {
-    "base_score": "Give the Dataset an init_score instead.",
-    "zero_as_missing": "Replace the zeros with NaN instead.",
-    "use_missing": "Fill in the missing values instead.",
-}
+# These would change the model. Each is accepted at the values that switch it off.
+_NOT_BUILT: list[tuple[str, tuple[Any, ...], str]] = [
+    ("task|task_type", ("train",), ""),
+    ("device_type|device", ("cpu",), ""),
+    ("tree_learner|tree|tree_type|tree_learner_type", ("serial",), ""),
+    ("tree_method", ("hist", "auto"), ""),
+    ("num_machines|num_machine num_parallel_tree", (1,), ""),
+    ("linear_tree|linear_trees extra_trees|extra_tree use_quantized_grad", (False,), ""),
+    ("reg_sqrt", (False,), "Transform the label instead."),
+    ("zero_as_missing", (False,), "Replace the zeros with NaN instead."),
+    ("use_missing", (True,), "Fill in the missing values instead."),
+    ("path_smooth cegb_penalty_split", (0,), ""),
+    ("monotone_penalty|mc_penalty|ms_penalty|monotone_splits_penalty", (0,), ""),
+    ("monotone_constraints_method|monotone_constraining_method|mc_method", ("basic",), ""),
+    ("pos_bagging_fraction|pos_subsample|pos_bagging|pos_sub_row", (1,), ""),
+    ("neg_bagging_fraction|neg_subsample|neg_bagging|neg_sub_row", (1,), ""),
+    ("bagging_by_query", (False,), ""),
+    ("sigmoid multi_error_top_k", (1,), ""),
+    ("cegb_penalty_feature_lazy cegb_penalty_feature_coupled auc_mu_weights", (), ""),
+    ("feature_contri|feature_contrib|feature_penalty|fc|fp max_bin_by_feature", (), ""),
+    ("forcedsplits_filename|forced_splits|forced_splits_file|forced_splits_filename|fs", (), ""),
+    ("forcedbins_filename config|config_file", (), ""),
+    ("base_score", (), "Give the Dataset an init_score instead."),
+    ("snapshot_freq|save_period", (-1, 0), "Use the callback bj.checkpoint instead."),
+    ("input_model|model_in|model_input", (), "Pass it to train as init_model instead."),
+    ("refit_decay_rate", (0.9,), "Pass it to Booster.refit as decay_rate instead."),
+    ("data|train|train_data|data_filename|train_data_file parser_config_file", (), _FROM_A_TABLE),
+    ("valid|test|test_data|valid_data|test_data_file|valid_data_file", (), _FROM_A_TABLE),
+    ("valid_filenames label_column|label weight_column|weight", (), _FROM_A_TABLE),
+    ("group_column|group|group_id|query|query_id|query_column", (), _FROM_A_TABLE),
+    ("ignore_column|blacklist|ignore_feature", (), _FROM_A_TABLE),
+    ("predict_raw_score|raw_score|predict_rawscore|is_predict_raw_score", (False,), _AT_PREDICT),
+    ("predict_leaf_index|leaf_index|is_predict_leaf_index", (False,), _AT_PREDICT),
+    ("predict_contrib|contrib|is_predict_contrib", (False,), _AT_PREDICT),
+    ("start_iteration_predict num_iteration_predict", (0, -1), _AT_PREDICT),
+]
+NOT_BUILT = {name: off for names, off, _ in _NOT_BUILT for name in _names(names)}
+ADVICE = {name: advice for names, _, advice in _NOT_BUILT if advice for name in _names(names)}
 
 
 def is_switched_off(name: str, value: Any) -> bool:

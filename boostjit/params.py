@@ -166,7 +166,7 @@ class Settings:
     lambda_l2: float = _setting(0.0, _real(), "reg_lambda lambda l2_regularization")
     max_delta_step: float = _setting(0.0, _real(-math.inf), "max_tree_output max_leaf_output")
 
-    categorical_feature: Any = _setting(
+    categorical_feature: Any = _setting(  # noqa: RUF009
         None, _anything, "cat_feature categorical_column cat_column categorical_features"
     )
     categorical_encoding: str | None = _setting(None, _choice("partition", "target", "auto"))

@@ -131,6 +131,7 @@ class Booster:
         *,
         init_score: Any = None,
         num_threads: int | None = None,
+        validate_features: bool = False,
     ) -> Any:
         """Return predictions, of shape (rows,) or (rows, outputs).
 
@@ -142,6 +143,7 @@ class Booster:
                 column per feature and then the base value.
             init_score: An offset for each row's raw score, as in training.
             num_threads: By default, as many as in training.
+            validate_features: Has no effect, since names are always checked.
         """
         if pred_leaf and pred_contrib:
             raise ValueError("Ask for pred_leaf or for pred_contrib, not for both.")

@@ -124,12 +124,10 @@ class Estimator(Parameters):
         return name
 
     def _note_names(self, X: Any, feature_name: Any) -> None:
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         named = as_frame(X)
         if named and all(isinstance(label, str) for label in named[1]):
-            self.feature_names_in_ = np.array(
-                self.booster_._forest.schema.column_names or named[1], object
-            )
+            self.feature_names_in_ = np.array(named[1], object)
         elif not isinstance(feature_name, str | None):
             self.feature_names_in_ = np.array(self.feature_name_, object)
 

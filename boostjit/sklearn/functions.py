@@ -5,9 +5,11 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from numba.core.dispatcher import Dispatcher
+
 from boostjit._jit import Array
 from boostjit.data.dataset import Dataset
-from boostjit.objectives.array_style import prepare_array_function
+from boostjit.objectives.array_style import Jitted, jit
 
 _OPTIONAL_NAMES = (
     {"w", "weight", "weights", "sample_weight", "sample_weights"},
@@ -31,11 +33,10 @@ class LabelFirst:
 
     @cached_property
     def _prepared(self) -> tuple[Callable[..., Any], list[Any]]:
-        _, function = prepare_array_function(self.function)
-        if function is self.function:
-            return function, []
+        if not isinstance(self.function, Jitted | Dispatcher):
+            return self.function, []
         rest = list(inspect.signature(self.function).parameters.values())[self.num_arrays :]
-        return function, [each.default for each in rest]  # compiled code needs them all
+        return jit(self.function).frozen(), [each.default for each in rest]  # it needs them all
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LabelFirst, (self.function, self.assumed_link)

@@ -71,13 +71,21 @@ class Parameters(BaseEstimator):
         self.n_jobs = n_jobs
         self.importance_type = importance_type
         self.validation_fraction = validation_fraction
-        self._other_names = tuple(kwargs)
-        vars(self).update(kwargs)
+        self._others = kwargs  # scikit-learn allows no public attribute beyond the named ones
+
+    def __getattr__(self, name: str) -> Any:
+        others = self.__dict__.get("_others", ())
+        return others[name] if name in others else super().__getattribute__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__.get("_others", ()):
+            self._others = self._others | {name: value}  # a new dict, since copies share the old
+        else:
+            super().__setattr__(name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with `deep`, also the objective's, as `objective__name`."""
-        names = [*_NAMED, *self._other_names]
-        params = super().get_params(deep) | {name: getattr(self, name) for name in names}
+        params = super().get_params(deep) | self._own_params()
         if deep and isinstance(self.objective, Objective):
             return {_NESTED + k: value for k, value in self.objective.params.items()} | params
         return params
@@ -87,14 +95,19 @@ class Parameters(BaseEstimator):
         known = self.get_params(deep=False)
         if any(name.startswith(_NESTED) for name in params):
             params = _with_nested_applied(known | params)
-            self._other_names = tuple(name for name in self._other_names if name in params)
-        self._other_names += tuple(name for name in params if name not in known)
-        vars(self).update(params)
+            self._others = {name: self._others[name] for name in self._others if name in params}
+        self._others = self._others | {k: value for k, value in params.items() if k not in known}
+        for name, value in params.items():
+            setattr(self, name, value)
         return self
+
+    def _own_params(self) -> dict[str, Any]:
+        """Return all parameters but those that a subclass has added."""
+        return {name: getattr(self, name) for name in _NAMED} | self._others
 
     def _given_params(self) -> dict[str, Any]:
         """Return the parameters that were given and are meant for `train`."""
-        params = {name: getattr(self, name) for name in (*_NAMED, *self._other_names)}
+        params = self._own_params()
         for name, value in params.items():
             if isinstance(value, pickling.Lost):
                 raise ValueError(
@@ -112,10 +125,12 @@ class Parameters(BaseEstimator):
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.pack(super().__getstate__())
+        return pickling.pack(super().__getstate__()) | {"_others": pickling.pack(self._others)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(pickling.unpack(state))
+        super().__setstate__(
+            pickling.unpack(state) | {"_others": pickling.unpack(state["_others"])}
+        )
 
 
 _NAMED = tuple(

@@ -1,4 +1,4 @@
-"""scikit-learn's own checks, none of which is expected to fail."""
+"""scikit-learn's own checks."""
 
 import numpy as np
 import pytest
@@ -19,7 +19,12 @@ class OneQueryRanker(bj.BoostJITRanker):
 
 
 def expected_failures(estimator):
-    return {}
+    if not isinstance(estimator, bj.BoostJITRanker):
+        return {}
+    reason = "A repeated row takes up more ranks in its query, which a heavier row doesn't."
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
 
 
 @pytest.mark.filterwarnings("ignore:No split was possible")
@@ -28,4 +33,11 @@ def expected_failures(estimator):
     expected_failed_checks=expected_failures,
 )
 def test_check(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:No split was possible")
+@parametrize_with_checks([bj.BoostJITRegressor(), bj.BoostJITClassifier()])
+def test_check_with_defaults(estimator, check):
     check(estimator)

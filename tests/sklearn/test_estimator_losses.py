@@ -188,6 +188,7 @@ def test_a_validation_set_has_its_own_extra():
     assert_allclose(model.best_score_["valid_0"]["scaled"], expected)
 
 
+@pytest.mark.slow
 def test_a_search_in_two_processes_over_a_notebooks_loss():
     notebook = {"__name__": "__main__", "bj": bj}
     cell = """

@@ -63,8 +63,8 @@ def test_an_estimator_is_the_model_that_train_gives(params):
 
 
 def test_parameters_are_checked_by_fit():
-    with pytest.raises(ValueError, match="Did you mean 'num_leaves'"):
-        regressor().set_params(num_leafs=3).fit(X, Y)
+    with pytest.raises(ValueError, match="Did you mean 'max_depth'"):
+        regressor().set_params(max_dept=3).fit(X, Y)
     with pytest.raises(ValueError, match="set the same parameter"):
         regressor(min_child_samples=5, min_data=6).fit(X, Y)
     with pytest.raises(ValueError, match="set the same parameter"):

@@ -99,7 +99,7 @@ class LeafSearch:
         return Sums(*np.sum(self._team.map_ranges(part, len(grad)), axis=0)[:-1].T)
 
     def _evaluate(self, steps: Array, active: Array, *, values: bool = False) -> Sums:
-        """Return the sums of the active leaves. With `values`, the first is the loss itself."""
+        """Return the sums of the active leaves. With `values`: of the rise and size of the loss."""
         active, output = np.append(active, False), self._output
 
         def part(start: int, stop: int) -> Array:
@@ -108,18 +108,19 @@ class LeafSearch:
             chosen = slice(start, stop) if len(rows) == stop - start else rows
             loss = self._loss.take(chosen, with_values=values)
             raw = np.array(self._raw[:, chosen], order="C")
+            before = loss.values(raw) if values else None
             _shift(raw[output], rows, self._leaf_of_row, steps)
-            first, second = self._try(loss, raw, values)
+            first, second = self._try(loss, raw, before)
             _sum_by_leaf(first, second, rows, self._leaf_of_row, self._loss.weight, self._bag, out)
             return out
 
         return Sums(*np.sum(self._team.map_ranges(part, self._raw.shape[1]), axis=0).T)
 
-    def _try(self, loss: RowLoss, raw: Array, values: bool) -> tuple[Array, Array]:
+    def _try(self, loss: RowLoss, raw: Array, before: Array | None) -> tuple[Array, Array]:
         grad, hess = np.empty_like(raw), np.empty_like(raw)
         try:
-            if values:
-                return (loss.values(raw),) * 2
+            if before is not None:
+                return loss.values(raw) - before, before
             loss.unweighted(raw, grad, hess, range(self._output, self._output + 1), 0, raw.shape[1])
         except LossError:  # a trial may leave the loss's domain, which only means "too far"
             grad[:] = hess[:] = np.nan
@@ -128,9 +129,8 @@ class LeafSearch:
     def _rise(self, steps: Array, active: Array) -> Array:
         """Return by how much the steps raise the active leaves' loss, less its rounding error."""
         if self._loss.has_values:
-            before = self._evaluate(np.zeros_like(steps), active, values=True)
-            after = self._evaluate(steps, active, values=True)
-            return np.asarray(after.slope - before.slope - 1e-13 * before.curvature)
+            rise, size = self._evaluate(steps, active, values=True)
+            return np.asarray(rise - 1e-13 * size)
         slopes = [self._evaluate(steps * (1 + point) / 2, active).slope for point in _GAUSS_POINTS]
         return np.asarray(steps / 2 * sum(map(np.multiply, _GAUSS_WEIGHTS, slopes)))
 
@@ -176,6 +176,7 @@ class LeafSearch:
             low[short], low_left[short] = size[short], left[short]
             high[far], high_left[far] = size[far], left[far]
             active &= high > low * np.where(is_straight, _NARROW_IF_STRAIGHT, _NARROW)
+            active &= ~is_straight | (high > _ROUNDING * np.abs(first))  # it starts on a kink
             # The first guess may be in the wrong units altogether, so the stride soon grows.
             stride = 2.0 ** (2 ** min(6, max(0, attempt - 2)))
             size = np.where(
@@ -187,4 +188,7 @@ class LeafSearch:
                 "have a minimum: check its sign, and negate a likelihood or a reward."
             )
         root = low + (high - low) * low_left / (low_left - high_left)
-        return np.asarray(direction * np.where(np.isfinite(root) & (low > 0), root, low))
+        # A leaf that starts on a kink crosses it by a hair. Left where it is, its gradients would
+        # never change, and every later tree would repeat this one.
+        crossing = np.where(low > 0, root, high)
+        return np.asarray(direction * np.where(np.isfinite(root), crossing, low))

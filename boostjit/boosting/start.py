@@ -18,6 +18,8 @@ from boostjit.objectives.probe import Probe
 # Without a link, hessians are in the label's units. Below this they would run into the default
 # min_sum_hessian_in_leaf and cat_l2 only because the labels are large.
 _TINY_CURVATURE = 1e-3
+# Log-cosh and its kin are all but straight at most rows, once the labels are spread widely.
+_WILD_OVERSHOOT = 20.0
 
 
 class Start(NamedTuple):
@@ -85,7 +87,9 @@ def find_start(
         and not by_class
         and (isinstance(objective.outputs, tuple) or label.shape[1:] != (count,))
     )
-    is_tiny = link[0] == "identity" and probe.mean_curvature() < _TINY_CURVATURE
+    is_tiny = link[0] == "identity" and (
+        probe.mean_curvature() < _TINY_CURVATURE or probe.overshoot() > _WILD_OVERSHOOT
+    )
     return Start(
         loss, link, intercept, Character(is_distribution or is_tiny, probe.has_constant_hessian())
     )

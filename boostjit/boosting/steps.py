@@ -64,6 +64,12 @@ class Stepper:
         assert self._loss.targets.label is not None
         return max(_LINK_REACH, 2 * float(np.abs(self._loss.targets.label).max()))
 
+    @functools.cached_property
+    def _hair(self) -> float:
+        """A step this short only crossed a kink, and is no guide to the next."""
+        assert self._loss.targets.label is not None
+        return 1e-7 * float(self._loss.targets.label.std())
+
     def needs_stand_in(self, totals: Totals, num_rows: int) -> bool:
         return self._mode != "newton" and not are_usable(totals, num_rows)
 
@@ -144,7 +150,8 @@ class Stepper:
         typical = 0.0
         if previous is not None:
             sizes = np.abs(previous.nodes["value"][previous.nodes["left"] == LEAF])
-            typical = float(np.median(sizes[sizes > 0])) / rate if sizes.any() else 0.0
+            sizes = sizes[sizes > rate * self._hair]
+            typical = float(np.median(sizes)) / rate if len(sizes) else 0.0
         label = self._loss.targets.label
         if not typical and label is not None and label.shape == raw.shape:
             typical = float(np.abs(label - raw).mean())

@@ -20,6 +20,10 @@ def _is_balanced(totals: Totals, tolerance: float = _BALANCED) -> bool:
     return totals.is_finite and abs(totals.grad) <= tolerance * totals.abs_grad
 
 
+def _imbalance(totals: Totals) -> float:
+    return abs(totals.grad) / (totals.abs_grad or 1)
+
+
 def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, team: Team) -> Array:
     """Return each output's best constant, on top of `offset`, which has the shape of the scores."""
     raw, grad, hess = offset.copy(), np.empty_like(offset), np.empty_like(offset)
@@ -86,7 +90,7 @@ def _best_guess(
         if not all(each.is_finite for each in totals):
             return math.inf
         if not loss.is_automatic:
-            return sum(abs(each.grad) / (each.abs_grad or 1) for each in totals)
+            return sum(map(_imbalance, totals))
         with np.errstate(all="ignore"):
             value = np.average(loss.values(offset + guess[:, None]), weights=loss.targets.weight)
         return float(value) if np.isfinite(value) else math.inf
@@ -133,7 +137,8 @@ def _find_root(totals_at: Callable[[float], Totals], start: float, name: str) ->
             far, far_grad = middle, totals.grad if totals.is_finite else math.nan
     if math.isnan(far_grad):
         raise _no_minimum(name)
-    return near if abs(near_grad) <= abs(far_grad) else far
+    # At a kink, take the side where the gradients disagree more: on the other, no split may gain.
+    return min(near, far, key=lambda side: _imbalance(totals_at(side)))
 
 
 def _no_minimum(name: str) -> LossError:

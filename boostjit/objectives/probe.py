@@ -26,6 +26,15 @@ class Probe:
     def mean_curvature(self) -> float:
         return float(np.abs(self._hess).mean())
 
+    def overshoot(self) -> float:
+        """Return how many times longer a typical row's Newton step is than the way to its label."""
+        label = self._loss.targets.label
+        if label is None or label.shape != self._raw[0].shape or not (self._hess[0] > 0).all():
+            return 0.0
+        with np.errstate(all="ignore"):
+            step = np.median(np.abs(self._grad[0] / self._hess[0]))
+        return float(step / max(1.0, np.abs(label - self._raw[0]).mean()))
+
     def _reach(self) -> Array:
         assert self._loss.targets.label is not None
         return np.asarray(1 + np.abs(self._raw) + np.abs(self._loss.targets.label).max())

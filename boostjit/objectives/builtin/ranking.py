@@ -19,7 +19,10 @@ def lambdarank(
     lambdarank_norm: bool = True,
     label_gain: tuple[float, ...] = LABEL_GAIN,
 ) -> tuple[Array, Array]:
-    """A log loss on each pair of rows, weighted by what swapping them would do to NDCG."""
+    """A log loss on each pair of rows, weighted by what swapping them would do to NDCG.
+
+    `lambdarank_norm` rescales gradients and hessians alike, so `check()` passes only without it.
+    """
     size, top = len(y), min(len(y), int(lambdarank_truncation_level))
     grad, hess, gain, discount = np.zeros(size), np.zeros(size), np.empty(size), np.empty(size)
     for i in range(size):

@@ -27,6 +27,7 @@ from boostjit.boosting.cv import CVBooster, cv
 from boostjit.boosting.early_stopping import early_stopping
 from boostjit.boosting.interrupts import last_interrupted
 from boostjit.boosting.live_plot import live_plot
+from boostjit.boosting.neighbors import Neighbors
 from boostjit.boosting.train import train
 from boostjit.data.dataset import Dataset
 from boostjit.metrics.metric import metric
@@ -47,6 +48,7 @@ __all__ = [
     "CVBooster",
     "Dataset",
     "EarlyStopException",
+    "Neighbors",
     "checkpoint",
     "compare",
     "cv",

@@ -14,12 +14,13 @@ import pandas as pd
 from boostjit._jit import Array, Team
 from boostjit.boosting.evaluation import Evaluator, Result
 from boostjit.boosting.recipe import read_recipe
+from boostjit.boosting.refit import refit
 from boostjit.boosting.start import offsets
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import as_table
 from boostjit.data.targets import check_init_score
-from boostjit.forest import describe, outputs
+from boostjit.forest import describe, embedding, outputs
 from boostjit.forest.forest import Forest
 from boostjit.formats import lightgbm_writer, native
 from boostjit.formats.files import FilePath, read_text, write_atomically
@@ -93,6 +94,7 @@ class Booster:
         earlier = None if init_model is None else init_model._rounds(0, None)
         notes = native.Notes(merge_params(train_set._params, params))
         trainer = Trainer(read_recipe(notes.params, fobj), train_set, earlier)
+        notes.params = merge_params(notes.params, {"objective": fobj})
         if init_model is not None:
             notes.history = init_model._history_until(trainer.forest.num_rounds)
         self._adopt(trainer.forest, notes)._trainer = trainer
@@ -169,6 +171,63 @@ class Booster:
                 return outputs.contributions(forest, trees, table, start, team)
             raw = outputs.raw_scores(forest, trees, table, start, team)
         return by_row(raw if raw_score else apply_link(forest.link, raw))
+
+    def embed(self, data: Any, dimensions: int | None = None) -> Any:
+        """Return the rows as the model sees them: by the leaves that they end in.
+
+        By default that is a CSR matrix with a column for each leaf, and a 1 for each tree. With
+        `dimensions` it is an array: a random projection, the same in every call, whose dot
+        products estimate the share of trees in which two rows meet.
+
+        >>> X, y = bj.datasets.load_tips()
+        >>> model = bj.train({"num_leaves": 4}, bj.Dataset(X, y), 10)
+        >>> model.embed(X).shape, model.embed(X, dimensions=16).shape
+        ((244, 40), (244, 16))
+        """
+        if dimensions is not None and whole_number(dimensions, "dimensions") < 1:
+            raise ValueError(f"dimensions must be at least 1, not {dimensions}.")
+        forest, table = self._rounds(0, None), as_table(data)
+        with Team(count_threads(self.params, None)) as team:
+            if dimensions is None:
+                return embedding.embed_sparsely(forest, table, team)
+            return embedding.embed_densely(forest, table, int(dimensions), team)
+
+    def refit(
+        self,
+        data: Any,
+        label: Any,
+        decay_rate: float = 0.9,
+        reference: Dataset | None = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        dataset_params: Mapping[str, Any] | None = None,
+        free_raw_data: bool = True,
+        validate_features: bool = False,
+        *,
+        extra: Any = None,
+        **params: Any,
+    ) -> "Booster":
+        """Return a new model with the same splits, and leaves moved toward this data.
+
+        Each leaf keeps the share `decay_rate` of its value, or all of it if no row reaches it.
+        The other arguments are `Dataset`'s, and then parameters to change. A model from a file
+        needs a custom loss again, as `objective=`.
+
+        >>> X, y = bj.datasets.load_tips()
+        >>> model = bj.train({}, bj.Dataset(X, y)).refit(X, y + 5, decay_rate=0)
+        >>> round(float((model.predict(X) - y).mean()))
+        5
+        """
+        rows = Dataset(
+            data, label, reference, weight, group, init_score, feature_name, categorical_feature,
+            extra=extra,
+        )  # fmt: skip
+        params = merge_params(self.params, dataset_params, params)
+        forest = refit(read_recipe(params), rows, self._rounds(0, None), decay_rate)
+        return Booster.__new__(Booster)._adopt(forest, native.Notes(params))
 
     def update(
         self, train_set: Dataset | None = None, fobj: Callable[..., Any] | None = None

@@ -38,9 +38,9 @@ def prepare_columns(
     settings, table = recipe.settings, data._weighted_table()
     if earlier is not None:
         _require_same_encoding(earlier, settings)
-    found = None
-    if earlier.encoder if earlier else settings.categorical_encoding in ("target", "auto"):
-        found = read_rows(recipe, data, start, earlier and earlier.encoder, team)
+    known, found = earlier.encoder if earlier else None, None
+    if known or (earlier is None and settings.categorical_encoding in ("target", "auto")):
+        found = read_rows(recipe, data, start, known, team)
     if found is None:
         binned = data._bin(settings, team, earlier.schema if earlier else None)
         return TrainingColumns(binned.schema, None, table, binned)
@@ -51,6 +51,17 @@ def prepare_columns(
     useful = [each if keep else constant for each, keep in zip(columns, is_useful, strict=True)]
     binned = bin_table(encoder.assemble(table, useful), encoder.columns, settings, team)
     return TrainingColumns(encoder.schema, encoder, encoder.assemble(table, columns), binned)
+
+
+def read_without_leaks(
+    recipe: Recipe, data: Dataset, start: Start, forest: Forest, team: Team
+) -> Table:
+    """Return the columns that trees see, out of fold if the rows are in the statistics."""
+    found = forest.encoder and read_rows(recipe, data, start, forest.encoder, team)
+    if not found or not tallying.count_known(*found):
+        return forest.encode(data._table)
+    encoder = tallying.absorb(*found)
+    return encoder.assemble(data._table, tallying.out_of_fold(encoder, found[1])[0])
 
 
 def _require_same_encoding(earlier: Forest, settings: Settings) -> None:

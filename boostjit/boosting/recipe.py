@@ -63,6 +63,11 @@ def _choose_objective(named: Any, fobj: Any) -> Objective | Callable[..., Any]:
         warnings.warn(f"fobj takes the place of objective={named!r}.", stacklevel=4)
     chosen = fobj if fobj is not None else "regression" if named is None else named
     if isinstance(chosen, str):
+        if chosen.startswith("<"):  # as a model's file notes a function
+            raise ValueError(
+                f"The model was trained with the function {chosen}, and its file holds no code. "
+                "Pass that function again, as the objective."
+            )
         return catalog.objective_named(chosen)
     if isinstance(chosen, Metric) or not callable(chosen):
         raise TypeError(

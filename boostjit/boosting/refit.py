@@ -1,5 +1,6 @@
 """New values for the leaves of existing trees, under any loss."""
 
+import numbers
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -45,6 +46,8 @@ def start_for(recipe: Recipe, data: Dataset, forest: Forest, team: Team) -> Star
 
 def refit(recipe: Recipe, data: Dataset, forest: Forest, decay: float) -> Forest:
     """Boost again with the same splits, and keep a share `decay` of each old value."""
+    if not (isinstance(decay, numbers.Real) and 0 <= decay <= 1):
+        raise ValueError(f"decay_rate must be a number from 0 to 1, not {decay!r}.")
 
     def blend(tree: Tree, steps: Array, counts: Array) -> tuple[Array, Array]:
         old = tree.nodes["value"]
@@ -55,9 +58,13 @@ def refit(recipe: Recipe, data: Dataset, forest: Forest, decay: float) -> Forest
     with Team(recipe.settings.thread_count) as team:
         start, intercept = start_for(recipe, data, forest, team), forest.intercept
         values = read_values(read_without_leaks(recipe, data, start, forest, team), forest.columns)
-        if intercept.any():  # else the first trees hold it, as in a model from LightGBM
-            best = find_start(recipe, data._targets, None, team, len(intercept)).intercept
-            intercept = decay * intercept + (1 - decay) * best
+        # Otherwise the first trees hold the intercept, as in a model from LightGBM.
+        if intercept.any() and start.loss is not None:
+            by_class = getattr(recipe.objective, "outputs", None) == "classes"
+            num_class = len(intercept) if by_class else recipe.settings.num_class
+            settings = replace(recipe.settings, boost_from_average=True, num_class=num_class)
+            best = find_start(replace(recipe, settings=settings), data._targets, None, team)
+            intercept = decay * intercept + (1 - decay) * best.intercept
         raw = offsets(data.get_init_score(), len(intercept), data.num_data()) + intercept[:, None]
         trees = LeafFitter(recipe, data, start, raw, team).revise(forest, values, blend)
     uses_offset = data.get_init_score() is not None or (forest.uses_offset and decay > 0)

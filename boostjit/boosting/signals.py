@@ -26,23 +26,21 @@ class Signals:
         assert targets.label is not None
         self._labels, num_rows = np.atleast_2d(targets.label.T), len(targets.label)
         self._weight = np.ones(num_rows) if targets.weight is None else targets.weight
+        self._num_outputs = len(start.link)
         self._has_classes = len(start.link) > 1 and is_classification(recipe, targets.label)
         self._grad = self._hess = np.empty((0, num_rows))
         if start.loss is not None:  # a LightGBM-style function has no start to speak of
             raw = offsets(targets.init_score, len(start.link), num_rows) + start.intercept[:, None]
             self._grad, self._hess = np.empty_like(raw), np.empty_like(raw)
             with naming_the_round(0):
-                self._totals = start.loss.derivatives(
+                self._totals = start.loss.finite_derivatives(
                     raw, self._grad, self._hess, range(len(raw)), team
                 )
-                for grad, hess, totals in zip(self._grad, self._hess, self._totals, strict=True):
-                    if not totals.is_finite:
-                        raise start.loss.blame(raw, grad, hess)
 
     def choose(self) -> tuple[Signal, ...]:
         if self._has_classes:
-            classes, sizes = np.unique(self._labels[0].astype(np.int64), return_counts=True)
-            largest = classes[np.argsort(-sizes, kind="stable")[:_MAX_SIGNALS]]
+            sizes = np.array([(self._labels[0] == k).sum() for k in range(self._num_outputs)])
+            largest = np.argsort(-sizes, kind="stable")[:_MAX_SIGNALS]
             chosen = [Signal("class", k) for k in sorted(largest.tolist())]
         else:
             chosen = [Signal("label", k) for k in range(len(self._labels))[:_MAX_SIGNALS]]

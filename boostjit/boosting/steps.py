@@ -4,6 +4,7 @@ docs/losses.md describes the rules, under "Leaf values".
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from boostjit.boosting.leaf_search import LeafSearch, Sums
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.losses import Loss, RowLoss, Totals
 from boostjit.sampling.rows import Bag
-from boostjit.tree.grower import Grower
 from boostjit.tree.records import Rules
 from boostjit.tree.tree import LEAF, Tree
 
@@ -106,7 +106,7 @@ class Stepper:
     def set_leaves(
         self,
         tree: Tree,
-        grower: Grower,
+        leaf_of_each_row: Callable[[Array], Array],
         curvature: Curvature,
         derivatives: tuple[Array, Array],
         raw: Array,
@@ -125,7 +125,7 @@ class Stepper:
         ):
             return
         assert isinstance(self._loss, RowLoss)
-        leaves = grower.leaf_of_each_row(tree.nodes)
+        leaves = leaf_of_each_row(tree.nodes)
         search = LeafSearch(self._loss, raw, output, leaves, len(values), bag, self._team)
         with np.errstate(all="ignore"):
             start = search.sums_of(*derivatives)

@@ -41,7 +41,7 @@ class Trainer:
             with naming_the_round(0):
                 start = find_start(recipe, targets, intercept, self.team)
             if earlier is not None:
-                _require_same_outputs(earlier, start.link, recipe)
+                require_same_outputs(earlier, start.link, recipe)
             schema, encoder, table, self._binned = prepare_columns(
                 recipe, data, start, earlier, self.team
             )
@@ -115,11 +115,7 @@ class Trainer:
         self._is_sound = True
 
     def _derivatives(self, outputs: range) -> list[Totals]:
-        totals = self._loss.derivatives(self._raw, self._grad, self._hess, outputs, self.team)
-        for output, each in zip(outputs, totals, strict=True):
-            if not each.is_finite:
-                raise self._loss.blame(self._raw, self._grad[output], self._hess[output])
-        return totals
+        return self._loss.finite_derivatives(self._raw, self._grad, self._hess, outputs, self.team)
 
     def _fit_tree(self, iteration: int, output: int, totals: Totals, bag: Bag) -> Tree:
         grad, hess, rules = self._grad[output], self._hess[output], self._grower.rules
@@ -133,8 +129,8 @@ class Trainer:
         rate = self.recipe.settings.learning_rate
         previous = self.forest.trees[output - len(self._raw)] if iteration else None
         self._stepper.set_leaves(
-            tree, self._grower, curvature, (grad, hess), self._raw, output, bag, rules,
-            rate, previous,
+            tree, self._grower.leaf_of_each_row, curvature, (grad, hess), self._raw, output, bag,
+            rules, rate, previous,
         )  # fmt: skip
         restore_monotony(tree, self._grower.constraints)
         tree.nodes["value"] *= rate
@@ -152,7 +148,7 @@ class Trainer:
             tracked.follower.add_tree(tree.nodes, splits, tracked.raw[output], self.team)
 
 
-def _require_same_outputs(earlier: Forest, link: Link, recipe: Recipe) -> None:
+def require_same_outputs(earlier: Forest, link: Link, recipe: Recipe) -> None:
     # An identity link may only mean that a LightGBM-style function named none.
     is_open = set(earlier.link) == {"identity"} or getattr(recipe.objective, "link", None) is None
     if len(link) != earlier.num_outputs or not (is_open or link == earlier.link):

@@ -155,7 +155,7 @@ def out_of_fold(encoder: Encoder, rows: Rows) -> tuple[list[Array], list[bool]]:
         useful = _evidence(values, residuals) > _EVIDENCE
         columns += [view.other_rows / encoder.overall[0], *values]
         is_few = len(tally.keys) <= FEW_LEVELS
-        is_useful += [useful.any() or is_few or _rarity_matters(view, rows, residuals), *useful]
+        is_useful += [is_few or any(useful) or _rarity_matters(view, rows, residuals), *useful]
     return columns, is_useful
 
 

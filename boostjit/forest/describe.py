@@ -28,7 +28,7 @@ def importance(forest: Forest, kind: str) -> Array:
     if forest.encoder is None:
         return totals
     by_feature = np.zeros(len(forest.schema.features), totals.dtype)
-    for source, total in zip(forest.encoder.sources, totals, strict=True):
+    for source, total in zip(forest.encoder.sources, totals.tolist(), strict=True):
         by_feature[list(source)] += total if kind == "split" else total / len(source)
     return by_feature
 

@@ -109,9 +109,10 @@ def _search(stored: Array, queries: Array, counts: Array, heaps: Array) -> None:
 
 
 @inline
-def _replace_least(heap: Array, value: int) -> None:
+def _replace_least(heap: Array, value: np.int64) -> None:
     at = 0
-    while (child := 2 * at + 1) < len(heap):
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
         if child + 1 < len(heap) and heap[child + 1] < heap[child]:
             child += 1
         if heap[child] >= value:

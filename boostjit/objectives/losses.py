@@ -68,6 +68,16 @@ class Loss(ABC):
     ) -> list[Totals]:
         """Write the weighted derivatives of at least these outputs, and return their totals."""
 
+    def finite_derivatives(
+        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
+    ) -> list[Totals]:
+        """Do what `derivatives` does, but raise an error if any of them isn't finite."""
+        totals = self.derivatives(raw, grad, hess, outputs, team)
+        for output, each in zip(outputs, totals, strict=True):
+            if not each.is_finite:
+                raise self.blame(raw, grad[output], hess[output])
+        return totals
+
     def _weigh(self, grad: Array, hess: Array, outputs: range, start: int, stop: int) -> Array:
         totals = np.empty((len(outputs), len(Totals._fields)))
         weigh_and_sum(grad, hess, self.weight, (outputs.start, outputs.stop), start, stop, totals)

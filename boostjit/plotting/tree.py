@@ -75,7 +75,7 @@ def plot_tree(
         raise ValueError(f"orientation must be 'horizontal' or 'vertical', not {orientation!r}.")
     tree, is_upright = trees[tree_index], orientation == "vertical"
     places = _arrange(tree)
-    lines = _labels(tree, model._forest.schema, details, precision)
+    lines = _labels(tree, model._forest.columns, details, precision)
     labels = [("\n" if is_upright else "  ·  ").join(parts) for parts in lines]
 
     path: list[int] = []

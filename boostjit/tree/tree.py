@@ -45,10 +45,16 @@ class Tree(NamedTuple):
         nodes["left"] = LEAF
         return cls(nodes, np.empty(0, np.int32))
 
-    def shifted(self, amount: float) -> "Tree":
+    def with_values(self, values: Array) -> "Tree":
         nodes = self.nodes.copy()
-        nodes["value"] += amount
+        nodes["value"] = values
         return self._replace(nodes=nodes)
+
+    def shifted(self, amount: float) -> "Tree":
+        return self.with_values(self.nodes["value"] + amount)
+
+    def scaled(self, factor: float) -> "Tree":
+        return self.with_values(self.nodes["value"] * factor)._replace(rate=self.rate * factor)
 
     def split_nodes(self) -> Array:
         """Return the nodes that were split, in that order."""

@@ -146,10 +146,13 @@ def ranking(lgb):
 def update_loop_and_continued_training(lgb):
     train = lgb.Dataset(X, NUMBER[TRAIN], free_raw_data=False)
     model = lgb.Booster(params=QUIET | {"objective": "regression"}, train_set=train)
-    model.add_valid(train.create_valid(X_test, NUMBER[TEST]), "valid")
+    valid = train.create_valid(X_test, NUMBER[TEST])
+    model.add_valid(valid, "valid")
     for _ in range(20):
         model.update()
     [(_, _, halfway, _)] = model.eval_valid()
+    assert model.eval(valid, "valid")[0][2] == halfway
+    model.free_dataset()
     slower = lgb.reset_parameter(learning_rate=lambda iteration: 0.1 * 0.99**iteration)
     more = lgb.Dataset(X, NUMBER[TRAIN])
     model = lgb.train(QUIET, more, 20, init_model=model, callbacks=[slower])

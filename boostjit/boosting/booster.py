@@ -281,6 +281,15 @@ class Booster:
         sets = {n: data for n, data in self._valid_sets.items() if n != self._train_data_name}
         return self._evaluate(sets, feval)
 
+    def eval(self, data: Dataset, name: str, feval: Any = None) -> list[Result]:
+        """Return the same as `eval_train`, for any Dataset."""
+        return self._evaluate({name: data}, feval)
+
+    def free_dataset(self) -> Self:
+        """Let go of the training state, as `train` does by default, and return this model."""
+        self._trainer, self._valid_sets = None, {}
+        return self
+
     def _evaluate(self, sets: dict[str, Dataset], feval: Any) -> list[Result]:
         with self._training().team:
             return Evaluator(self._training(), sets, feval).evaluate()

@@ -62,8 +62,8 @@ def as_numbers(column: Column, name: str) -> Array | None:
             return column
         return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
     if kind in "mM":
-        microseconds = column.astype(f"{kind}8[us]").view(np.int64)
-        return np.where(np.isnat(column), np.nan, microseconds / 1e6)
+        whole = column.astype(f"{kind}8[s]")  # in two parts, so that every unit rounds alike
+        return np.asarray(whole.view(np.int64) + (column - whole) / np.timedelta64(1, "s"))
     if len(column) and isinstance(column[0], str):
         return None
     objects = np.asarray(column, object)
@@ -85,7 +85,10 @@ def _objects_as_numbers(objects: Array, name: str) -> Any:
     if types and all_are(datetime.timedelta, np.timedelta64):  # NumPy's counts as an integer
         return as_numbers(pd.to_timedelta(objects).to_numpy(), name)
     if all_are(numbers.Real, decimal.Decimal, np.bool_):
-        return objects.astype(np.float64)
+        try:
+            return objects.astype(np.float64)
+        except OverflowError:
+            raise ValueError(f"Column {name!r} has a number too large for a float.") from None
     if all_are(pd.Period):
         return _objects_as_numbers(np.array([each.start_time for each in objects]), name)
     if all_are(datetime.date, np.datetime64):
@@ -105,10 +108,10 @@ def factorize(column: Column, name: str) -> tuple[Array, Array]:
     """
     if isinstance(column, Coded):
         return _factorize_coded(column, name)
-    if isinstance(column, np.ndarray):
-        if column.dtype.kind in "fmM":
-            column = np.asarray(as_numbers(column, name), np.float64)
-        elif column.dtype.kind in "SUT":
+    if column.dtype.kind in "fmM":
+        column = np.asarray(as_numbers(column, name), np.float64)
+    elif isinstance(column, np.ndarray):
+        if column.dtype.kind in "SUT":
             column = column.astype(object)
         elif not column.dtype.isnative:
             column = column.astype(column.dtype.newbyteorder())
@@ -126,6 +129,8 @@ def factorize(column: Column, name: str) -> tuple[Array, Array]:
     if kind == "integer" and values.min() >= -(2**63) and values.max() < 2**63:
         return positions, values.astype(np.int64)  # identifiers may not fit a float
     found = as_numbers(values, name)
+    if kind == "integer" and len(np.unique(np.asarray(found, np.float64))) < len(values):
+        raise ValueError(f"Column {name!r} has categories too large to tell apart. Make them text.")
     return positions, as_text(values) if found is None else found.astype(np.float64)
 
 

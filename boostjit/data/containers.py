@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from boostjit._jit import Array
 from boostjit._optional import require
 from boostjit.data.columns import Coded, Column
 
@@ -25,6 +26,8 @@ def is_from(module: str, value: Any, *classes: str) -> bool:
 
 def as_frame(data: Any) -> tuple[Any, list[Any]] | None:
     """Return a table of named columns and their names, or None if `data` is something else."""
+    if isinstance(data, np.ndarray):
+        return (data, list(data.dtype.names)) if data.dtype.names and data.ndim == 1 else None
     if isinstance(data, pd.DataFrame):
         return data, data.columns.tolist()
     if is_from("polars", data, "DataFrame"):
@@ -33,8 +36,6 @@ def as_frame(data: Any) -> tuple[Any, list[Any]] | None:
         return data, data.schema.names
     if is_from("polars", data, "LazyFrame"):
         raise TypeError("A Polars LazyFrame holds no values yet. Call its collect() first.")
-    if isinstance(data, np.ndarray):
-        return (data, list(data.dtype.names)) if data.dtype.names and data.ndim == 1 else None
     if hasattr(data, "__arrow_c_stream__") and not _is_series(data):
         return as_frame(require("pyarrow", "arrow").table(data))
     return None
@@ -59,6 +60,15 @@ def frame_column(frame: Any, position: int) -> Column:
     if is_from("polars", frame, "DataFrame"):
         return _from_polars(frame.to_series(position))
     return _from_arrow(frame.column(position))
+
+
+def few_rows_of_floats(frame: Any) -> Array | None:
+    """Return a short Polars frame of floats as a matrix, much sooner than column by column."""
+    if not is_from("polars", frame, "DataFrame"):
+        return None
+    if len(frame) > _FEW_ROWS or not all(dtype.is_float() for dtype in frame.dtypes):
+        return None
+    return np.asarray(frame.to_numpy())
 
 
 def as_column(values: Any) -> Column:

@@ -20,6 +20,7 @@ from boostjit.data.columns import (
 )
 from boostjit.data.table import Table, unique_names
 
+_LAST_EXACT_INTEGER = 2**53
 _FEW_ROWS = 8  # are looked up one by one sooner than a hash table is set up
 
 
@@ -56,7 +57,16 @@ class Feature:
         """Return each row's position among values that are of the same kind as the levels."""
         assert self.levels is not None
         positions, values = factorize(column, self.name)
-        if (values.dtype == object) == (self.levels.dtype == object) or not len(self.levels):
+        if values.dtype == self.levels.dtype or not len(self.levels):
+            return positions, values
+        if self.levels.dtype.kind == "f" and values.dtype != object:
+            return positions, values.astype(np.float64)  # rounded as the levels were
+        if self.levels.dtype != object and values.dtype != object:
+            if (np.abs(values[np.isfinite(values)]) > _LAST_EXACT_INTEGER).any():
+                raise ValueError(
+                    f"Column {self.name!r} had integers as categories in training, but has floats "
+                    "here that are too large to be exact. Use a nullable dtype such as 'Int64'."
+                )
             return positions, values
         if positions.max(initial=-1) < 0:
             return positions, self.levels[:0]

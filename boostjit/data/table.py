@@ -83,6 +83,9 @@ def _is_sparse(data: Any) -> bool:
 def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
+    is_plain = type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biuf"
+    if is_plain and 0 < data.size <= MAX_ROWS:  # the checks below would slow a one-row prediction
+        return Table(data)
     if data is None or isinstance(data, str | bytes | PathLike) or type(data) is dict:
         raise TypeError(
             f"The data must be a DataFrame, a 2-D array or a SciPy sparse matrix, not "
@@ -104,7 +107,7 @@ def as_table(data: Any) -> Table:
 
 
 def _as_matrix(data: Any) -> Any:
-    is_sparse = type(data) is not np.ndarray and _is_sparse(data)
+    is_sparse = _is_sparse(data)
     try:
         matrix = data if is_sparse else as_column(data)
     except ValueError:

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit.data.containers import few_rows_of_floats
 from boostjit.data.schema import Schema
 from boostjit.data.table import Table
+
+_SMALL = 1 << 16  # cells
 
 
 class DenseValues:
@@ -15,6 +18,9 @@ class DenseValues:
         self.num_rows = table.num_rows
         self._table = table = schema.with_frame_levels_coded(table)
         positions = schema.locate(table) or range(len(schema.features))
+        if table.rows is None and (matrix := few_rows_of_floats(table.source)) is not None:
+            self._table = table = Table(matrix[:, positions])
+            positions = range(len(positions))
         self._is_frame = table.is_frame
         # A matrix is read where it lies. Only columns that need encoding are held separately.
         self._columns = {
@@ -73,7 +79,12 @@ class SparseValues:
 
     def read(self, features: Array, rows: slice) -> Array:
         """Return a new float64 block of shape (features, rows). Callers keep it small."""
-        block = np.array(self._by_row[rows][:, features].toarray().T, np.float64, order="C")
+        matrix = self._by_row
+        if self.num_rows * matrix.shape[1] <= _SMALL:  # SciPy's slicing would take far longer
+            part = matrix.toarray()[rows].T[features]
+        else:
+            part = matrix[rows][:, features].toarray().T
+        block = np.array(part, np.float64, order="C")
         if self._schema.encoded:
             for at in np.flatnonzero(np.isin(features, self._schema.encoded)):
                 block[at] = self._schema.features[features[at]].encode(block[at])

@@ -155,6 +155,8 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
                 f"`{loss.name}` has one output, which tells two classes apart, but y has {count}. "
                 "Use 'multiclass', or a loss with outputs='classes'."
             )
+        if by_class and loss.link not in (None, "softmax", "logit"):
+            raise ValueError(f"`{loss.name}` doesn't predict classes. Use it in BoostJITRegressor.")
         if loss.link is None and not catalog.builtin_of(loss):
             objective = copy.copy(loss)
             objective.link = "softmax" if by_class else "logit"

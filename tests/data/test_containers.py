@@ -258,6 +258,14 @@ def test_a_sparse_frame_stays_sparse_and_is_matched_by_name():
     np.testing.assert_array_equal(model.predict(shuffled), model.predict(frame))
 
 
+def test_a_few_rows_equal_the_same_rows_among_many():
+    frame = pl.DataFrame(MATRIX.astype(float))
+    model = fit(frame, MATRIX_Y, categorical_feature=[3])
+    expected = model.predict(sp.csr_array(np.tile(MATRIX, (20, 1))))[:9]
+    for few in (frame[:9].select(frame.columns[::-1]), sp.csr_array(MATRIX[:9])):
+        np.testing.assert_array_equal(model.predict(few), expected)
+
+
 def test_a_frame_is_left_alone():
     frame = pd.concat(
         {

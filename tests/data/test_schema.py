@@ -109,3 +109,27 @@ def test_encoding_equals_a_search_of_the_levels(seed):
     for values in (given, pd.Categorical(given, rng.permutation(pool[1:]))):
         schema = schema_of(frame(trained), min_rows=2)
         np.testing.assert_array_equal(seen(schema, frame(values)), expected)
+
+
+def test_large_identifiers_are_matched_or_refused():
+    hashes = np.array([2**60 + 1, 2**63 + 5], np.uint64)
+    schema = schema_of(frame(hashes), categorical=[0])
+    assert [seen(schema, frame(hashes[[row]])) for row in (0, 1)] == [0, 1]
+    with pytest.raises(ValueError, match="'c' has categories too large to tell apart"):
+        schema_of(frame(np.array([2**63, 2**63 + 1], np.uint64)), categorical=[0])
+    with pytest.raises(ValueError, match=r"'c' had integers.*too large to be exact"):
+        seen(schema_of(frame([2**60 + 1]), categorical=[0]), frame([2**60 + 1, NAN]))
+    with pytest.raises(ValueError, match="'c' has a number too large"):
+        schema_of(frame(pd.Series([10**400], dtype=object)))
+
+
+def test_nan_in_a_nullable_column_is_missing_too():
+    X = frame(pd.arrays.FloatingArray(np.array([1, NAN, 2]), np.array([False, False, True])))
+    np.testing.assert_array_equal(seen(schema_of(X, categorical=[0]), X), [0, NAN, NAN])
+
+
+def test_times_keep_their_fractions_in_any_unit():
+    X = frame(np.array([1, 2, "NaT"], "m8[ns]"))
+    np.testing.assert_array_equal(seen(schema_of(X), X), [1e-9, 2e-9, NAN])
+    X = frame(np.random.default_rng(0).integers(-(10**12), 10**12, 100).astype("M8[ms]"))
+    np.testing.assert_array_equal(seen(schema_of(X), X), seen(schema_of(X), X.astype("M8[ns]")))

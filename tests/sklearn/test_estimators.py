@@ -205,6 +205,8 @@ def test_two_classes_with_an_output_each():
     assert list(model.evals_result_["valid_0"]) == ["multi_error", "multi_logloss"]
     with pytest.raises(ValueError, match="one output, which tells two classes apart, but y has 3"):
         classifier(objective="binary").fit(X, CLASS)
+    with pytest.raises(ValueError, match="doesn't predict classes"):
+        classifier(objective="gaussian").fit(X, Y > 0)
 
 
 def test_continued_training_keeps_the_classes():

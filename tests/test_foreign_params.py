@@ -1,0 +1,94 @@
+"""docs/from-lightgbm.md, checked against the code and against LightGBM itself."""
+
+import re
+from pathlib import Path
+
+import lightgbm
+import pytest
+
+import boostjit as bj
+from boostjit._foreign_params import NOT_BUILT, WITHOUT_EFFECT
+from boostjit.metrics.catalog import metric_named
+from boostjit.objectives.catalog import PARAMETER_ALIASES, PARAMETER_DEFAULTS, objective_named
+from boostjit.params import MAIN_NAMES, parse_settings
+
+PAGE = (Path(__file__).parents[1] / "docs/from-lightgbm.md").read_text("utf-8")
+ALIASES = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+
+
+def section(title):
+    return PAGE.split(f"# {title}\n")[1].split("\n#")[0]
+
+
+def names_in(text):
+    return set(re.findall(r"`([\w:]+)`", text))
+
+
+def not_built(kind):
+    return names_in(section("What isn't built").split(f"| {kind} |")[1].split("\n")[0])
+
+
+def test_each_of_lightgbms_parameters_means_one_thing_under_all_its_names():
+    meaning = (
+        dict.fromkeys(WITHOUT_EFFECT, "no effect")
+        | NOT_BUILT
+        | MAIN_NAMES
+        | {name: name for name in PARAMETER_DEFAULTS}
+        | PARAMETER_ALIASES
+    )
+    for main, aliases in ALIASES.items():
+        assert {alias: meaning.get(alias) for alias in aliases} == dict.fromkeys(
+            aliases, meaning[main]
+        )
+    assert not (WITHOUT_EFFECT | NOT_BUILT.keys()) & MAIN_NAMES.keys()
+
+
+@pytest.mark.parametrize(
+    ("title", "names"),
+    [("Parameters that are refused", NOT_BUILT), ("Parameters without effect", WITHOUT_EFFECT)],
+)
+def test_the_page_lists_the_parameters_that_arent_built(title, names):
+    listed = names_in(section(title))
+    assert {alias for name in listed for alias in ALIASES.get(name, [name])} == set(names)
+
+
+def test_they_are_refused_unless_switched_off():
+    for name, off in NOT_BUILT.items():
+        for value in (*off, "", None):
+            assert parse_settings({name: value}) == parse_settings({})
+        with pytest.raises(ValueError, match=f"{name}=7 asks for something"):
+            parse_settings({name: 7})
+
+
+def test_the_parameters_that_lightgbm_reports_for_a_model_are_accepted():
+    X, y = bj.datasets.load_breast_cancer()
+    model = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(X.values, y), 2)
+    params = lightgbm.Booster(model_str=model.model_to_string()).params
+    assert len(params) > 80
+    del params["alpha"]  # unused by LightGBM's "binary", but L1 here
+    assert bj.train(params, bj.Dataset(X, y)).current_iteration() == 2
+
+
+@pytest.mark.parametrize("owner", ["Booster", "Dataset", "CVBooster"])
+def test_the_page_lists_the_methods_that_arent_built(owner):
+    theirs = {name for name in dir(getattr(lightgbm, owner)) if not name.startswith("_")}
+    lacking = theirs - set(dir(getattr(bj, owner)))
+    assert lacking == not_built(f"Of `{owner}`") & theirs
+
+
+def test_the_page_lists_the_other_names_that_arent_built():
+    lacking = {name for name in lightgbm.__all__ if not hasattr(bj, name)}
+    assert lacking == not_built("Of the package") & set(lightgbm.__all__)
+    for kind, find in [("Objectives", objective_named), ("Metrics", metric_named)]:
+        for name in not_built(kind):
+            with pytest.raises(ValueError, match=name):
+                find(name)
+
+
+def test_xgboosts_names_on_the_page_work():
+    text = section("XGBoost's names")
+    for theirs, ours in re.findall(r"^\| (`.*) \| `(\w+)` \|", text, re.M):
+        assert {MAIN_NAMES[name] for name in names_in(theirs)} == {ours}
+    objectives, metrics = text.split("The objectives")[1].split("the metrics")
+    assert all(map(objective_named, names_in(objectives)))
+    assert all(map(metric_named, names_in(metrics)))

@@ -132,6 +132,7 @@ class Settings:
     eval_at: tuple[int, ...] = _setting(
         (1, 2, 3, 4, 5), _list_of(_integer(1)), "ndcg_eval_at ndcg_at map_eval_at map_at"
     )
+    preset: str | None = _setting(None, _choice("accurate"))
     num_iterations: int | None = _setting(
         None,
         _integer(1),

@@ -12,7 +12,9 @@ import cloudpickle
 import pandas as pd
 
 from boostjit._jit import Array, Team
+from boostjit.boosting.ensemble import Learner
 from boostjit.boosting.evaluation import Evaluator, Result
+from boostjit.boosting.preset import Plan, follow_plan, make_plan
 from boostjit.boosting.recipe import read_recipe
 from boostjit.boosting.refit import refit
 from boostjit.boosting.start import offsets
@@ -74,14 +76,22 @@ class Booster:
     def _adopt(self, forest: Forest, notes: native.Notes) -> Self:
         self._forest, self.params, self._history = forest, notes.params, notes.history
         self.best_iteration, self.best_score = notes.best_iteration, notes.best_score
-        self._trainer: Trainer | None = None
+        self._trainer: Learner | None = None
         self._valid_sets: dict[str, Dataset] = {}
         self._train_data_name: str | None = None
         self._callback_state: dict[int, Any] = {}
         return self
 
-    def _start(self, params: Any, train_set: Any, fobj: Any = None, init_model: Any = None) -> Self:
-        """Get ready for the next round."""
+    def _start(
+        self,
+        params: Any,
+        train_set: Any,
+        fobj: Any = None,
+        init_model: Any = None,
+        rounds: int | None = None,
+        plan: Plan | None = None,
+    ) -> Self:
+        """Get ready for the next round. A preset makes its own `plan`, unless it is given one."""
         if not isinstance(train_set, Dataset):
             raise TypeError(
                 f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}."
@@ -93,11 +103,14 @@ class Booster:
             raise TypeError("init_model must be a bj.Booster or the path of a model file.")
         earlier = None if init_model is None else init_model._rounds(0, None)
         notes = native.Notes(merge_params(train_set._params, params))
-        trainer = Trainer(read_recipe(notes.params, fobj), train_set, earlier)
-        notes.params = merge_params(notes.params, {"objective": fobj})
+        recipe = read_recipe(notes.params, fobj)
+        if recipe.settings.preset:
+            plan = plan or make_plan(recipe, notes.params, train_set, earlier, rounds)
+        trainer = follow_plan(plan, recipe, train_set, earlier)
+        notes.params = merge_params(plan and plan.params, notes.params, {"objective": fobj})
         if init_model is not None:
             notes.history = init_model._history_until(trainer.forest.num_rounds)
-        self._adopt(trainer.forest, notes)._trainer = trainer
+        self._adopt(trainer.forest, notes)._trainer, self._plan = trainer, plan
         return self
 
     def _history_until(self, last_round: int) -> dict[int, dict[str, float]]:
@@ -249,7 +262,7 @@ class Booster:
         self.best_iteration = 0
         return all(tree.num_leaves == 1 for tree in self._forest.trees[-self._forest.num_outputs :])
 
-    def _training(self) -> Trainer:
+    def _training(self) -> Learner:
         if self._trainer is None:
             raise ValueError(
                 "This model no longer holds its training data. Train with "

@@ -110,11 +110,14 @@ def cv(
         Progress(params) as progress,
         contextlib.ExitStack() as teams,
     ):
-        evaluators = []
+        evaluators, plan = [], None
         for fold in rows:
             parts = train_set.subset(fold[0]), train_set.subset(fold[1]), dict(params)
             train, test, own_params = fpreproc(*parts) if fpreproc else parts
-            model = Booster.__new__(Booster)._start(own_params, train, fobj, init_model)
+            model = Booster.__new__(Booster)._start(
+                own_params, train, fobj, init_model, num_boost_round, plan
+            )
+            plan = model._plan  # folds advance together, so the first one's plan serves them all
             model._valid_sets = ({"train": train} if eval_train_metric else {}) | {"valid": test}
             teams.enter_context(model._training().team)
             evaluators.append(Evaluator(model._training(), model._valid_sets, feval))
@@ -130,7 +133,8 @@ def cv(
             return [_summarize(results) for results in zip(*by_fold, strict=True)]
 
         first = models.boosters[0].current_iteration()
-        rounds = range(first, first + count_rounds(recipe.settings, num_boost_round))
+        count = plan.rounds if plan else count_rounds(recipe.settings, num_boost_round)
+        rounds = range(first, first + count)
         gathered = [record_evaluation(record), *gather_callbacks(callbacks, recipe.settings)]
         run_rounds(models, params, rounds, advance, gathered, progress)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from boostjit.boosting.trainer import Trainer
+from boostjit.boosting.ensemble import Learner
 from boostjit.data.dataset import Dataset
 from boostjit.metrics import scorers
 from boostjit.metrics.metric import Metric
@@ -22,7 +22,9 @@ class Result(NamedTuple):
 
 
 class Evaluator:
-    def __init__(self, trainer: Trainer, sets: dict[str, Dataset], feval: Any) -> None:
+    def __init__(
+        self, trainer: Learner, sets: dict[str, Dataset], feval: Any, *, first_only: bool = False
+    ) -> None:
         self._forest = trainer.forest
         functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
         if not all(map(callable, functions)):
@@ -32,7 +34,7 @@ class Evaluator:
         self._scorers = [
             (name, scorer, trainer.scores_of(data))
             for name, data in sets.items()
-            for scorer in _scorers_for(trainer, data, functions)
+            for scorer in _scorers_for(trainer, data, functions)[: 1 if first_only else None]
         ]
 
     def evaluate(self) -> list[Result]:
@@ -50,7 +52,7 @@ class Evaluator:
         return list(results.values())
 
 
-def _scorers_for(trainer: Trainer, data: Dataset, functions: list[Any]) -> list[scorers.Scorer]:
+def _scorers_for(trainer: Learner, data: Dataset, functions: list[Any]) -> list[scorers.Scorer]:
     recipe, objective = trainer.recipe, trainer.recipe.objective
     has_link = isinstance(objective, Objective) and objective.link is not None
     subject = scorers.Subject(

@@ -137,3 +137,19 @@ class LeafFitter:
             tree.rate or 1.0, previous,
         )  # fmt: skip
         return trial.nodes["value"], counts * (is_fit & (tree.nodes["left"] == LEAF))
+
+
+class SlopeProbe:
+    """Tells from gradients alone how the loss of some rows changes as their scores move."""
+
+    def __init__(self, recipe: Recipe, data: Dataset, forest: Forest, team: Team) -> None:
+        self._raw, self._grad, self._hess = np.empty((3, forest.num_outputs, data.num_data()))
+        loss = start_for(recipe, data, forest, team).loss
+        self._loss = loss or ArrayLoss(recipe.objective, data, data._targets, self._raw)
+        self._team = team
+
+    def slope(self, raw: Array, move: Array) -> float:
+        self._raw[:] = raw
+        self._loss.derivatives(self._raw, self._grad, self._hess, range(len(raw)), self._team)
+        with np.errstate(all="ignore"):
+            return float((self._grad * move).sum())

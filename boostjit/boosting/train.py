@@ -6,10 +6,10 @@ from typing import Any
 
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import Callback
+from boostjit.boosting.ensemble import Learner
 from boostjit.boosting.evaluation import Evaluator
 from boostjit.boosting.interrupts import Rescue
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
-from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
 from boostjit.display.progress import Progress
 
@@ -33,7 +33,7 @@ def train(
         params: LightGBM's or XGBoost's parameters. `params["objective"]` is a name, a decorated
             loss or a LightGBM-style function.
         train_set: The data to train on.
-        num_boost_round: How many rounds to add; 100 by default.
+        num_boost_round: How many rounds to add; by default 100, or the preset's choice.
         valid_sets: Datasets to score after each round. They may include `train_set`.
         valid_names: Their names; by default "valid_0", "valid_1" and so on, or "training".
         feval: Further metrics: made with `@bj.metric` or `@bj.loss`, or LightGBM-style.
@@ -52,7 +52,9 @@ def train(
     named_sets = _name_sets(train_set, valid_sets, valid_names)
     progress = Progress(getattr(train_set, "_params", None), params)
     with Rescue(init_model) as rescue, progress:
-        model = Booster.__new__(Booster)._start(params, train_set, fobj, init_model)
+        model = Booster.__new__(Booster)._start(
+            params, train_set, fobj, init_model, num_boost_round
+        )
         model._valid_sets, trainer = named_sets, model._training()
         rescue.model = model
         with trainer.team:
@@ -91,7 +93,7 @@ def _name_sets(train_set: Dataset, valid_sets: Any, valid_names: Any) -> dict[st
     return dict(zip(names, sets, strict=False))
 
 
-def _warn_if_nothing_split(trainer: Trainer) -> None:
+def _warn_if_nothing_split(trainer: Learner) -> None:
     trees, settings, label = trainer.forest.trees, trainer.recipe.settings, trainer.data.get_label()
     assert label is not None
     is_constant = trees and all(tree.num_leaves == 1 for tree in trees)

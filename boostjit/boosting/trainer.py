@@ -33,8 +33,10 @@ _FIXED = ("objective", "metric", "eval_at", "num_class", "num_threads")
 class Trainer:
     """Adds rounds to `forest`. Rows of weight 0 are left out from the start."""
 
-    def __init__(self, recipe: Recipe, data: Dataset, earlier: Forest | None = None) -> None:
-        self.recipe, self.data, self.team = recipe, data, Team(recipe.settings.thread_count)
+    def __init__(
+        self, recipe: Recipe, data: Dataset, earlier: Forest | None = None, team: Team | None = None
+    ) -> None:
+        self.recipe, self.data, self.team = recipe, data, team or Team(recipe.settings.thread_count)
         targets = data._weighted_targets()
         intercept = earlier.intercept if earlier else None
         with self.team:

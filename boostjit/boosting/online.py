@@ -1,0 +1,126 @@
+"""Learning from one batch after another, in a model of bounded size.
+
+Each batch first moves the existing leaves and then adds trees. Fitting a batch fully would fit its
+noise, so each of the two changes is rehearsed on part of the batch and scaled to what the rest
+confirms. That share is small while the stream is steady, and near 1 after a drift.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from boostjit._jit import Array, Team
+from boostjit.boosting.encoding import prepare_columns
+from boostjit.boosting.folds import make_folds
+from boostjit.boosting.recipe import Recipe
+from boostjit.boosting.refit import LeafFitter, SlopeProbe, start_for, without_weightless_rows
+from boostjit.boosting.tracked import current_scores
+from boostjit.boosting.trainer import Trainer
+from boostjit.data.dataset import Dataset
+from boostjit.data.values import read_values
+from boostjit.forest.forest import Forest
+from boostjit.tree.tree import LEAF, Tree
+
+_PARTS = 3  # one of them checks the rehearsal
+_FEWEST_ROWS_TO_REHEARSE = 30
+_LEAST_SHARE = 0.02
+_TURNOVER = 0.1  # of a full model's rounds, at most this share makes way for a batch's
+
+# Takes a forest before and after a change, and returns the share of that change to keep.
+_Judge = Callable[[Forest, Forest], float]
+
+
+def learn_batch(
+    recipe: Recipe, data: Dataset, forest: Forest, rounds: int, max_rounds: int
+) -> Forest:
+    """Return a new forest that has up to `rounds` new rounds, and `max_rounds` at most in all."""
+    data = without_weightless_rows(data)
+    rounds = min(rounds, max(max_rounds - forest.num_rounds, int(_TURNOVER * max_rounds), 1))
+    forest = drop_weakest(forest, max_rounds - rounds)
+    with Team(recipe.settings.thread_count) as team:
+        shares = iter(_rehearse(recipe, data, forest, rounds, team))
+        return _update(recipe, data, forest, rounds, lambda *_: next(shares, _LEAST_SHARE), team)
+
+
+def drop_weakest(forest: Forest, keep: int) -> Forest:
+    """Keep the rounds whose values vary most. The others' means go to the intercept."""
+    if forest.num_rounds <= keep:
+        return forest
+    moments = np.array([_mean_and_variance(tree) for tree in forest.trees])
+    means, variances = moments.T.reshape(2, forest.num_rounds, forest.num_outputs)
+    typical = np.maximum(variances.mean(axis=0), np.finfo(float).tiny)  # outputs differ in units
+    order = np.argsort(-(variances / typical).sum(axis=1), kind="stable")
+    trees = [forest.trees[t] for r in np.sort(order[:keep]) for t in forest.tree_range(r, 1)]
+    return replace(forest, trees=trees, intercept=forest.intercept + means[order[keep:]].sum(0))
+
+
+def _mean_and_variance(tree: Tree) -> tuple[float, float]:
+    leaves = tree.nodes[tree.nodes["left"] == LEAF]
+    shares = np.maximum(leaves["count"], 1) / np.maximum(leaves["count"], 1).sum()
+    mean = shares @ leaves["value"]
+    return mean, shares @ (leaves["value"] - mean) ** 2
+
+
+def _rehearse(
+    recipe: Recipe, data: Dataset, forest: Forest, rounds: int, team: Team
+) -> list[float]:
+    """Return the shares that held-out rows confirm, or none if the batch is too small to tell."""
+    sizes = data.get_group()
+    if data.num_data() < _FEWEST_ROWS_TO_REHEARSE or (sizes is not None and len(sizes) < _PARTS):
+        return []
+    train, test = map(
+        data.subset, make_folds(data, None, _PARTS, None, True, recipe.settings.seed)[0]
+    )
+    probe, shares = SlopeProbe(recipe, test, forest, team), []
+
+    def judge(before: Forest, after: Forest) -> float:
+        table, offset = after.encode(test._table), test.get_init_score()
+        start, end = (current_scores(each, table, offset, team) for each in (before, after))
+        low, high = _LEAST_SHARE, 1.0
+        for _ in range(8):
+            middle = (low + high) / 2
+            is_falling = probe.slope(start + middle * (end - start), end - start) < 0
+            low, high = (middle, high) if is_falling else (low, middle)
+        shares.append(low)
+        return low
+
+    _update(recipe, train, forest, rounds, judge, team)
+    return shares
+
+
+def _update(
+    recipe: Recipe, data: Dataset, forest: Forest, rounds: int, judge: _Judge, team: Team
+) -> Forest:
+    forest, moved = _move_leaves(recipe, data, forest, team)
+    share, pairs = judge(forest, moved), zip(forest.trees, moved.trees, strict=True)
+    trees = [
+        a.with_values((1 - share) * a.nodes["value"] + share * b.nodes["value"]) for a, b in pairs
+    ]
+
+    trainer = Trainer(recipe, data, replace(forest, trees=trees), team)
+    for _ in range(rounds):
+        trainer.boost()
+    grown = trainer.forest
+    share = judge(replace(grown, trees=trees), grown)
+    return replace(grown, trees=trees + [tree.scaled(share) for tree in grown.trees[len(trees) :]])
+
+
+def _move_leaves(
+    recipe: Recipe, data: Dataset, forest: Forest, team: Team
+) -> tuple[Forest, Forest]:
+    """Return the forest with the batch's levels, before and after each tree takes one more step."""
+    start = start_for(recipe, data, forest, team)
+    schema, encoder, table, _ = prepare_columns(recipe, data, start, forest, team)
+    forest, settings = replace(forest, schema=schema, encoder=encoder), recipe.settings
+
+    def step(tree: Tree, steps: Array, counts: Array) -> tuple[Array, Array]:
+        trust = counts / (counts + max(1, settings.min_data_in_leaf))
+        change = settings.learning_rate * trust * steps
+        return tree.nodes["value"] + change, change
+
+    raw = current_scores(forest, table, data.get_init_score(), team)
+    fitter = LeafFitter(recipe, data, start, raw, team)
+    return forest, replace(
+        forest, trees=fitter.revise(forest, read_values(table, forest.columns), step)
+    )

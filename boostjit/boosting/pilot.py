@@ -1,0 +1,89 @@
+"""Short runs, judged on held-out rows, that tell how good settings are and how long to train."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Team
+from boostjit.boosting.evaluation import Evaluator
+from boostjit.boosting.folds import is_classification, make_folds
+from boostjit.boosting.recipe import Recipe, read_recipe
+from boostjit.boosting.refit import SlopeProbe
+from boostjit.boosting.trainer import Trainer
+from boostjit.data.dataset import Dataset
+from boostjit.forest.forest import Forest
+from boostjit.params import Settings
+
+NUM_FOLDS = 5
+_ROWS_TO_JUDGE = 4000  # more folds are used until this many rows are held out
+_PATIENCE = 20
+_MAX_ROUNDS = 400
+_GAUSS_POINTS = (1 + np.polynomial.legendre.leggauss(2)[0]) / 2
+
+
+class Outcome(NamedTuple):
+    loss: float
+    rounds: int
+
+
+class Pilot:
+    def __init__(self, recipe: Recipe, data: Dataset, earlier: Forest) -> None:
+        """All rows of `data` have a positive weight."""
+        # The objective judges, since the caller's metric may be as coarse as an error rate.
+        self._recipe = replace(read_recipe({"objective": recipe.objective}), scores_own_loss=True)
+        self._earlier, label, sizes = earlier, data.get_label(), data.get_group()
+        assert label is not None
+        if sizes is not None and len(sizes) < NUM_FOLDS:
+            raise ValueError(
+                f"The preset holds out whole groups, and needs at least {NUM_FOLDS}, not "
+                f"{len(sizes)}. Remove `preset`."
+            )
+        strata = label if is_classification(recipe, label) else None
+        folds = make_folds(data, None, NUM_FOLDS, strata, True, recipe.settings.seed)
+        used = math.ceil(_ROWS_TO_JUDGE * NUM_FOLDS / len(label))
+        self._folds = [(data.subset(train), data.subset(test)) for train, test in folds[:used]]
+
+    def run(self, settings: Settings) -> Outcome:
+        """Train until the held-out loss stops falling, and return it at its lowest."""
+        recipe, best = replace(self._recipe, settings=settings), Outcome(math.inf, 1)
+        with Team(settings.thread_count) as team:
+            trainers = [Trainer(recipe, train, self._earlier, team) for train, _ in self._folds]
+            judges = [_judge(t, test) for t, (_, test) in zip(trainers, self._folds, strict=True)]
+            for rounds in range(1, _MAX_ROUNDS + 1):
+                for trainer in trainers:
+                    trainer.boost()
+                best = min(best, Outcome(sum(judge() for judge in judges), rounds))
+                if rounds - best.rounds >= _PATIENCE:
+                    break
+        return best
+
+
+def _judge(trainer: Trainer, test: Dataset) -> Callable[[], float]:
+    """Return a function to call after each round, which gives the loss up to a constant."""
+    evaluator = Evaluator(trainer, {"test": test}, None, first_only=True)
+
+    def score() -> float:
+        result = evaluator.evaluate()[-1]  # of several cut-offs, the deepest is the steadiest
+        return -result.metric_value if result.maximize else result.metric_value
+
+    if evaluator.evaluate():
+        return score
+
+    # The objective has derivatives only, so add up its slope along the scores' path.
+    probe, raw = (
+        SlopeProbe(trainer.recipe, test, trainer.forest, trainer.team),
+        trainer.scores_of(test),
+    )
+    last, total = raw.copy(), 0.0
+
+    def integrate() -> float:
+        nonlocal total
+        move = raw - last
+        total += sum(probe.slope(last + share * move, move) for share in _GAUSS_POINTS) / 2
+        last[:] = raw
+        return total
+
+    return integrate

@@ -49,7 +49,7 @@ def train(
         >>> bool(((model.predict(X_test) > 0.5) == y_test).mean() > 0.95)
         True
     """
-    named_sets = _name_sets(train_set, valid_sets, valid_names)
+    named_sets = name_sets(train_set, valid_sets, valid_names)
     progress = Progress(getattr(train_set, "_params", None), params)
     with Rescue(init_model) as rescue, progress:
         model = Booster.__new__(Booster)._start(
@@ -78,7 +78,7 @@ def train(
     return model
 
 
-def _name_sets(train_set: Dataset, valid_sets: Any, valid_names: Any) -> dict[str, Dataset]:
+def name_sets(train_set: Dataset, valid_sets: Any, valid_names: Any) -> dict[str, Dataset]:
     sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or ())
     if not all(isinstance(each, Dataset) for each in sets):
         raise TypeError(

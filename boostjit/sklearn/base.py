@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.boosting.callbacks import record_evaluation
-from boostjit.boosting.train import train
+from boostjit.boosting.train import name_sets, train
 from boostjit.data.containers import as_frame
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import as_table
@@ -64,16 +64,21 @@ class Estimator(Parameters):
             raise ValueError("Early stopping needs validation_fraction=, or an eval_set in fit.")
 
         sets = [data if each.repeats(rows) else each.to_dataset(classes) for each in eval_rows]
-        names = [eval_names] if isinstance(eval_names, str) else list(eval_names or ())
-        names += ["training" if each is data else f"valid_{at}" for at, each in enumerate(sets)][
-            len(names) :
-        ]
+        named = name_sets(data, sets, eval_names)
         if held_out is not None:
-            sets, names = [*sets, held_out], [*names[: len(sets)], "validation"]
+            named["held out" if "validation" in named else "validation"] = held_out
 
         results: dict[str, dict[str, list[float]]] = {}
         callbacks.append(record_evaluation(results))
-        self.booster_ = train(params, data, None, sets, names, feval, init_model, False, callbacks)
+        self.booster_ = train(
+            params,
+            data,
+            valid_sets=list(named.values()),
+            valid_names=list(named),
+            feval=feval,
+            init_model=init_model,
+            callbacks=callbacks,
+        )
         self.objective_, self.evals_result_ = objective, results
         self._note_names(rows.X, options["feature_name"])
         if classes is not None:
@@ -96,13 +101,10 @@ class Estimator(Parameters):
         self, params: dict[str, Any], eval_metric: Any
     ) -> tuple[list[str], list[Any]]:
         """Return the names and the functions. As in LightGBM, `eval_metric` adds to the others."""
-        chosen = _as_list(eval_metric)
         given = _as_list(take(params, "metric"))
-        chosen += (
-            given
-            if any(isinstance(each, str) for each in given)
-            else [*given, *self._own_metric(params)]
-        )
+        if all(map(callable, given)):
+            given += self._own_metric(params)
+        chosen = _as_list(eval_metric) + given
         names = [self._metric_name(each, params) for each in chosen if not callable(each)]
         return names, [_for_train(each) for each in chosen if callable(each)]
 

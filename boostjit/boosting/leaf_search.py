@@ -166,6 +166,9 @@ class LeafSearch:
         direction, size = np.sign(first), np.abs(first)
         low, high = np.zeros_like(size), np.full_like(size, np.inf)
         low_left, high_left = np.ones_like(size), np.full_like(size, np.nan)
+        # A minimum this near means that the leaf starts on a kink. `first` may be in a label's
+        # units while scores are logarithms, hence the cap.
+        hair = _ROUNDING * np.minimum(size, 1e6)
         active = active.copy()
         for attempt in range(_MAX_PASSES):
             if not active.any():
@@ -176,7 +179,7 @@ class LeafSearch:
             low[short], low_left[short] = size[short], left[short]
             high[far], high_left[far] = size[far], left[far]
             active &= high > low * np.where(is_straight, _NARROW_IF_STRAIGHT, _NARROW)
-            active &= ~is_straight | (high > _ROUNDING * np.abs(first))  # it starts on a kink
+            active &= ~is_straight | (high > hair)
             # The first guess may be in the wrong units altogether, so the stride soon grows.
             stride = 2.0 ** (2 ** min(6, max(0, attempt - 2)))
             size = np.where(

@@ -20,6 +20,7 @@ from boostjit.tree.tree import LEAF, Tree
 _ROUNDING = 1e-9  # negative hessians this small, beside the others, are rounding error
 _NEGLIGIBLE = 1e-3  # of a mean gradient
 _LINK_REACH = 64.0  # far, as a logit or a logarithm
+_HAIR = 1e-7  # of the scores' spread: such a step only crossed a kink, and is no guide to the next
 _SAFE_MOVE = 1.0  # a raw score may move this far unchecked
 
 
@@ -63,12 +64,6 @@ class Stepper:
         """The longest first trial. Where curvature all but vanishes, Newton's step is absurd."""
         assert self._loss.targets.label is not None
         return max(_LINK_REACH, 2 * float(np.abs(self._loss.targets.label).max()))
-
-    @functools.cached_property
-    def _hair(self) -> float:
-        """A step this short only crossed a kink, and is no guide to the next."""
-        assert self._loss.targets.label is not None
-        return 1e-7 * float(self._loss.targets.label.std())
 
     def needs_stand_in(self, totals: Totals, num_rows: int) -> bool:
         return self._mode != "newton" and not are_usable(totals, num_rows)
@@ -150,7 +145,7 @@ class Stepper:
         typical = 0.0
         if previous is not None:
             sizes = np.abs(previous.nodes["value"][previous.nodes["left"] == LEAF])
-            sizes = sizes[sizes > rate * self._hair]
+            sizes = sizes[sizes > rate * _HAIR * raw[:: 1 + len(raw) // 1000].std()]
             typical = float(np.median(sizes)) / rate if len(sizes) else 0.0
         label = self._loss.targets.label
         if not typical and label is not None and label.shape == raw.shape:

@@ -85,6 +85,13 @@ def test_units_do_not_matter(unit):
     np.testing.assert_allclose(found, held_out({"objective": pinball}, rounds=10), atol=1e-6)
 
 
+def test_scores_need_not_be_in_the_labels_units():
+    loss = bj.loss(lambda y, raw: abs(math.log(y) - raw), link="log")
+    through_link = 300 * np.log(held_out({"objective": loss}, 1e12 * np.exp(Y / 300)) / 1e12)
+    errors = [np.abs(p - Y[2000:]).mean() for p in (through_link, held_out({"objective": pinball}))]
+    assert errors[0] < 1.02 * errors[1]
+
+
 @pytest.mark.parametrize("unit", [0.1, 3, 1e4])
 def test_curvature_that_all_but_vanishes(unit):
     log_cosh = bj.loss(lambda y, raw: bj.math.log_cosh(y - raw))

@@ -1,9 +1,13 @@
 """Keeping the trees of a training that was interrupted."""
 
+import sys
+import traceback
+from types import TracebackType
 from typing import Any, Self
 
 from boostjit.boosting.booster import Booster
 
+_NOT_THE_USERS = {"boostjit", "numpy", "pandas", "scipy", *sys.stdlib_module_names}
 _last: Any = None
 
 
@@ -38,7 +42,7 @@ class Rescue:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, trace: TracebackType | None) -> None:
         global _last
         if not isinstance(error, KeyboardInterrupt):
             return
@@ -47,3 +51,12 @@ class Rescue:
             for booster in getattr(self.model, "boosters", [self.model]):
                 booster._finish([], keep_training=False)  # the scores may hold half a round
             error.add_note("The finished rounds are kept in boostjit.last_interrupted().")
+        if trace is not None:
+            _drop_engine_frames(trace)
+
+
+def _drop_engine_frames(trace: TracebackType) -> None:
+    """They fill pages, and a notebook would keep all the training buffers alive through them."""
+    names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(trace))
+    if all(name.partition(".")[0] in _NOT_THE_USERS for name in names):
+        trace.tb_next = None

@@ -9,9 +9,9 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.display.text import COLOURS, shorten
 
-_WIDTH, _HEIGHT, _PANELS_PER_ROW = 420, 230, 2
-_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 400, 28, 192  # of the area for curves, within a panel
-_LEGEND_ROW = 18
+_WIDTH, _HEIGHT, _PANELS_PER_ROW = 420, 250, 2
+_LEFT, _RIGHT, _TOP, _BOTTOM = 68, 396, 28, 206  # of the area for curves, within a panel
+_LEGEND_ROW = 19
 _INK = "#808080"  # an image can't know the page's theme, and this is legible on both
 _MAX_POINTS = 300
 
@@ -30,7 +30,7 @@ def draw_curves(curves: Curves, first_round: int) -> str:
     height *= math.ceil(len(curves) / _PANELS_PER_ROW)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12" fill="{_INK}">'
+        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="14" fill="{_INK}">'
         f"{''.join(panels)}</svg>"
     )
 
@@ -50,21 +50,21 @@ def _panel(metric: str, by_set: Mapping[str, Sequence[float]], first_round: int)
         )
         return np.round(across, 1), np.round(down, 1)
 
-    yield _text(_LEFT, 16, shorten(metric, 45), 'font-weight="bold" font-size="13"')
+    yield _text(_LEFT, 16, shorten(metric, 38), 'font-weight="bold" font-size="15"')
     for tick in _ticks(*y_range):
         level = place(0, tick)[1]
         yield f'<path d="M{_LEFT} {level}H{_RIGHT}" stroke="{_INK}" stroke-opacity=".25"/>'
         yield _text(_LEFT - 6, level + 4, f"{tick:.6g}", 'text-anchor="end"')
     for tick in _ticks(*x_range, smallest_step=1):
-        yield _text(place(tick, 0)[0], _BOTTOM + 16, f"{tick:,.0f}", 'text-anchor="middle"')
-    yield _text(_RIGHT, _BOTTOM + 32, "round", 'text-anchor="end"')
+        yield _text(place(tick, 0)[0], _BOTTOM + 18, f"{tick:,.0f}", 'text-anchor="middle"')
+    yield _text(_RIGHT, _BOTTOM + 38, "round", 'text-anchor="end"')
     for at, (name, (rounds, scores)) in enumerate(points.items()):
         pen = f'fill="none" stroke="{COLOURS[at % len(COLOURS)]}" stroke-width="2"'
         corners = " ".join(map("{},{}".format, *(axis.tolist() for axis in place(rounds, scores))))
         yield f'<polyline points="{corners}" {pen} stroke-linejoin="round"/>'
-        y = _BOTTOM + 32 + _LEGEND_ROW * at
+        y = _BOTTOM + 38 + _LEGEND_ROW * at
         yield f'<path d="M{_LEFT} {y - 4}h18" {pen}/>'
-        yield _text(_LEFT + 24, y, f"{shorten(name, 25)}: {by_set[name][-1]:.5g}")
+        yield _text(_LEFT + 24, y, f"{shorten(name, 22)}: {by_set[name][-1]:.5g}")
 
 
 def _thinned(values: Sequence[float], first_round: int) -> tuple[Array, Array]:

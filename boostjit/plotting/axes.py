@@ -13,7 +13,7 @@ Pair: TypeAlias = tuple[float, float]
 # Otherwise matplotlib reads the text between two dollar signs as a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 GREY = "#8a8a8a"
-NAME_LENGTH = 40
+NAME_LENGTH = 60
 
 
 def as_booster(model: Any) -> Booster:
@@ -33,6 +33,12 @@ def new_axes(figsize: Pair, dpi: float | None = None, columns: int = 1) -> Axes:
     for ax in figure.axes:
         ax.spines[["top", "right"]].set_visible(False)
     return axes
+
+
+def size_for_rows(names: Sequence[str], row_inches: float) -> Pair:
+    """Return a figure's size that leaves the same room beside any names."""
+    longest = min(NAME_LENGTH, max(map(len, names)))
+    return 5.6 + 0.075 * longest, 1.3 + row_inches * len(names)
 
 
 def finish(
@@ -59,7 +65,7 @@ def finish(
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """Label the heights 0, 1, 2 and so on."""
-    ax.set_yticks(range(len(names)), [shorten(name, NAME_LENGTH + 20) for name in names], **LITERAL)
+    ax.set_yticks(range(len(names)), [shorten(name, NAME_LENGTH) for name in names], **LITERAL)
     ax.set_ylim(-0.7, len(names) - 0.3)
     ax.tick_params(axis="y", length=0)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from boostjit._optional import require
 from boostjit.display.text import BLUE, ORANGE, count_of, shorten, show_number, show_value
 from boostjit.params import whole_number
-from boostjit.plotting.axes import GREY, Axes, Pair, finish, name_rows, new_axes
+from boostjit.plotting.axes import GREY, Axes, Pair, finish, name_rows, new_axes, size_for_rows
 from boostjit.plotting.explanation import Explanation, swarm
 
 
@@ -42,7 +42,9 @@ def plot_contributions(
     explanation = Explanation(booster, data, output)
     ranked = np.argsort(-explanation.sizes, kind="stable").tolist()
     shown = ranked[:max_num_features][::-1]
-    ax = new_axes(figsize or (7.0, 1.5 + 0.32 * len(shown))) if ax is None else ax
+    # With room for a value beside each name, and for the other features' line.
+    rows = [explanation.schema.names[feature] + " " * 10 for feature in shown] + [""]
+    ax = new_axes(figsize or size_for_rows(rows, 0.3)) if ax is None else ax
     if explanation.num_rows == 1:
         return _waterfall(ax, explanation, shown, ranked[max_num_features:])
     return _dots(ax, explanation, shown)

@@ -18,6 +18,7 @@ from boostjit.plotting.axes import (
     finish,
     name_rows,
     new_axes,
+    size_for_rows,
 )
 from boostjit.plotting.explanation import Explanation, swarm
 
@@ -62,7 +63,7 @@ def plot_dependence(
     rows = pd.DataFrame({"level": levels, "effect": effects, "number": numbers}).groupby("level")
     frequent = rows.mean().loc[rows.size().nlargest(_LEVELS_SHOWN).index]
     means = frequent.sort_values("effect" if described.categorical else "number")["effect"]
-    ax = new_axes(figsize or (6.4, 1.4 + 0.32 * len(means))) if ax is None else ax
+    ax = new_axes(figsize or size_for_rows(list(means.index), 0.28)) if ax is None else ax
     for row, level in enumerate(means.index):
         values = effects[levels == level]
         ax.scatter(values, row + swarm(values, 0.3), **_DOTS)

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from boostjit.display.text import BLUE, show_number
-from boostjit.plotting.axes import Axes, Pair, as_booster, finish, name_rows, new_axes
+from boostjit.plotting.axes import (
+    Axes,
+    Pair,
+    as_booster,
+    finish,
+    name_rows,
+    new_axes,
+    size_for_rows,
+)
 
 _MOST_THAT_FIT = 50
 
@@ -52,12 +60,13 @@ def plot_importance(
     if title and max_num_features is None and len(shown) < len(ranked):
         title += f" (top {len(shown)} of {len(ranked):,})"
 
-    ax = new_axes(figsize or (6.4, 1.2 + 0.24 * len(shown)), dpi) if ax is None else ax
+    rows = [names[at] for at in shown]
+    ax = new_axes(figsize or size_for_rows(rows, 0.24), dpi) if ax is None else ax
     bars = ax.barh(range(len(shown)), values[shown], height, color=BLUE)
-    labels = [show_number(value, precision) for value in values[shown]]
+    labels = [show_number(value, 0 if value >= 1000 else precision) for value in values[shown]]
     ax.bar_label(bars, labels, padding=3, fontsize="small")
     ax.margins(x=0.04 + 0.022 * len(labels[-1]))  # room for the longest bar's label
-    name_rows(ax, [names[at] for at in shown])
+    name_rows(ax, rows)
     if xlabel == "@importance_type@":
         xlabel = "Number of splits" if importance_type == "split" else "Total gain"
     xlabel = xlabel and xlabel.replace("@importance_type@", importance_type)

@@ -1,5 +1,6 @@
 """The shape of a loss."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.data.targets import Targets
 from boostjit.display.progress import Progress
-from boostjit.display.text import show_call, show_value
+from boostjit.display.text import shorten, show_call, show_value
 from boostjit.objectives.links import raw_score_for
 from boostjit.objectives.objective import Objective
 from boostjit.plotting.axes import GREY, LITERAL, Axes, add_legend, finish, new_axes
 
+_DASHES = "-", "--", "-.", ":"  # curves often coincide
 _POINTS, _REACH = 400, 4.0  # an even count steps over the centre, where there is often a kink
 
 
@@ -29,8 +31,9 @@ def plot_objective(
     width = objective._count_outputs(Targets(labels), None)
     if not 0 <= output < width:
         raise ValueError(f"output must be from 0 to {width - 1}, not {output}.")
-    scores = _usual_scores(objective._link_for(width)[output], labels) if raw is None else raw
-    scores = np.array(scores, float)
+    scores = (
+        _usual_scores(objective, labels, width, output) if raw is None else np.array(raw, float)
+    )
     if scores.ndim != 1 or len(scores) < 2:
         raise ValueError("raw must list the scores to plot at, such as np.linspace(-3, 3, 200).")
     with Progress():
@@ -42,11 +45,11 @@ def plot_objective(
     if len(panels) not in (1, 3):
         raise ValueError(f"ax must be one Axes or three, not {len(panels)}.")
     titles = "loss" if objective._has_loss else "loss (integrated gradient)", "gradient", "hessian"
-    name, is_shared = show_call(objective.name, objective.params), len(panels) == 1
+    name, is_shared = shorten(show_call(objective.name, objective.params), 80), len(panels) == 1
     for at, (panel, title) in enumerate(zip(np.resize(panels, 3), titles, strict=True)):
-        for label, values in zip(labels, curves, strict=True):
+        for label, values, dashes in zip(labels, curves, itertools.cycle(_DASHES)):
             text = f"y = {', '.join(map(show_value, np.ravel(label).tolist()))}"
-            panel.plot(scores, values[at], label=f"{title}, {text}" if is_shared else text)
+            panel.plot(scores, values[at], dashes, label=f"{title}, {text}" if is_shared else text)
         panel.axhline(0, color=GREY, linewidth=0.6, zorder=1)
         xlabel = "raw" if objective.outputs is None else f"raw[{output}]"
         finish(panel, name if is_shared else title, xlabel, None, grid="both")
@@ -64,10 +67,12 @@ def _usual_labels(objective: Objective) -> Array:
     return np.array([1.0 if objective.link == "log" else 0.0])
 
 
-def _usual_scores(link: str, labels: Array) -> Array:
+def _usual_scores(objective: Objective, labels: Array, width: int, output: int) -> Array:
+    link = objective._link_for(width)[output]
     if link in ("logit", "softmax"):
         return np.linspace(-_REACH, _REACH, _POINTS)
-    best = [raw_score_for(link, label) for label in labels.ravel()]
+    is_shape = output > 0 and isinstance(objective.outputs, tuple)  # such as a spread
+    best = [0.0] if is_shape else [raw_score_for(link, label) for label in labels.ravel()]
     reach = _REACH / 2 if link == "log" else max(_REACH, np.abs(best).max() / 2)
     return np.linspace(min(best) - reach, max(best) + reach, _POINTS)
 

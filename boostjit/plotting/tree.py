@@ -13,7 +13,7 @@ from boostjit._jit import Record
 from boostjit.data.schema import Feature, Schema
 from boostjit.display.text import BLUE, GREEN, ORANGE, count_of, shorten, show_number, show_value
 from boostjit.params import whole_number
-from boostjit.plotting.axes import GREY, LITERAL, NAME_LENGTH, Axes, Pair, as_booster, new_axes
+from boostjit.plotting.axes import GREY, LITERAL, Axes, Pair, as_booster, new_axes
 from boostjit.tree.tree import LEAF, Tree
 
 _DETAILS = [
@@ -25,7 +25,7 @@ _DETAILS = [
     "leaf_weight",
     "data_percentage",
 ]
-_LEVELS_SHOWN = 4
+_LEVELS_SHOWN, _NAME_LENGTH = 4, 48
 _FONT_POINTS = 9.0
 # In units of the font's size.
 _LINE, _LETTER, _SMALLEST_INDENT, _LARGEST_INDENT, _PAGE_WIDTH = 1.75, 0.62, 4.0, 9.0, 76.0
@@ -144,7 +144,7 @@ def _labels(
 
 
 def _question(node: Record, feature: Feature, chosen: Any, precision: int | None) -> str:
-    name, threshold = shorten(feature.name, NAME_LENGTH), node["threshold"]
+    name, threshold = shorten(feature.name, _NAME_LENGTH), node["threshold"]
     if node["categorical"]:
         levels = (chosen if feature.levels is None else feature.levels[chosen]).tolist()
         names = [shorten(show_value(level), 20) for level in levels[:_LEVELS_SHOWN]]
@@ -191,6 +191,8 @@ def _draw(
     font: float,
     is_upright: bool,
 ) -> None:
+    gap = {"facecolor": ax.figure.get_facecolor(), "linewidth": 0, "pad": 0.1 * font}
+    style: dict[str, Any]
     for node, (place, (x, y)) in enumerate(zip(places, points, strict=True)):
         colour = GREEN if tree.nodes["left"][node] == LEAF else BLUE
         edge, thickness = (ORANGE, 1.8) if node in path else (colour, 0.6)
@@ -214,7 +216,7 @@ def _draw(
         if is_upright:
             at, style = (x + 0.4, (from_y + y) / 2 - 0.3), {"ha": "left", "va": "center"}
         else:
-            at, style = (x - 0.6, y - 0.1), {"ha": "right", "va": "bottom"}
+            at, style = (x - 0.7, y), {"ha": "right", "va": "center", "bbox": gap}
         ax.text(*at, "yes" if is_yes else "no", size=0.85 * font, alpha=0.7, **style)
 
 

@@ -117,7 +117,8 @@ def cv(
             model = Booster.__new__(Booster)._start(
                 own_params, train, fobj, init_model, num_boost_round, plan
             )
-            plan = model._plan  # folds advance together, so the first one's plan serves them all
+            # Folds advance together, so a preset's plan for the first serves them all.
+            plan = model._plan._replace(start=None) if model._plan else None
             model._valid_sets = ({"train": train} if eval_train_metric else {}) | {"valid": test}
             teams.enter_context(model._training().team)
             evaluators.append(Evaluator(model._training(), model._valid_sets, feval))

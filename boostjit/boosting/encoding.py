@@ -67,7 +67,7 @@ def read_without_leaks(
 def _require_same_encoding(earlier: Forest, settings: Settings) -> None:
     has_categories = any(feature.categorical for feature in earlier.schema.features)
     own, other = ("target", "partition") if earlier.encoder else ("partition", "target")
-    if has_categories and settings.categorical_encoding == other:
+    if earlier.trees and has_categories and settings.categorical_encoding == other:
         raise ValueError(
             f"The model to go on from has categorical_encoding={own!r}, and its trees can't read "
             f"categories any other way. Remove categorical_encoding={other!r}, or start anew."

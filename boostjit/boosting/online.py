@@ -5,23 +5,32 @@ noise, so each of the two changes is rehearsed on part of the batch and scaled t
 confirms. That share is small while the stream is steady, and near 1 after a drift.
 """
 
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from boostjit._jit import Array, Team
+from boostjit.boosting.booster import Booster
 from boostjit.boosting.encoding import prepare_columns
 from boostjit.boosting.folds import make_folds
-from boostjit.boosting.recipe import Recipe
+from boostjit.boosting.loop import count_rounds
+from boostjit.boosting.recipe import Recipe, read_recipe
 from boostjit.boosting.refit import LeafFitter, SlopeProbe, start_for, without_weightless_rows
+from boostjit.boosting.start import find_start
 from boostjit.boosting.tracked import current_scores
+from boostjit.boosting.train import train
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
 from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
+from boostjit.objectives.bound import naming_the_round
+from boostjit.params import merge_params, whole_number
 from boostjit.tree.tree import LEAF, Tree
 
+_DEFAULT_MAX_ROUNDS = 1000
 _PARTS = 3  # one of them checks the rehearsal
 _FEWEST_ROWS_TO_REHEARSE = 30
 _LEAST_SHARE = 0.02
@@ -31,19 +40,50 @@ _TURNOVER = 0.1  # of a full model's rounds, at most this share makes way for a 
 _Judge = Callable[[Forest, Forest], float]
 
 
-def learn_batch(
+def learn_online(
+    params: dict[str, Any], data: Dataset, model: Booster | None, max_trees: int | None
+) -> Booster:
+    """Return a new model that has learnt from one more batch."""
+    if model is not None and params.get("preset"):  # it chose its settings on the first batch
+        params = merge_params(model.params, params)
+    recipe = read_recipe(params)
+    rounds = count_rounds(recipe.settings, None)
+    if model is None:
+        with Team(recipe.settings.thread_count) as team, naming_the_round(0):
+            outputs = len(find_start(recipe, data._weighted_targets(), None, team).link)
+        rounds = min(rounds, _max_rounds(max_trees, outputs, rounds))
+        return train(merge_params(params, {"num_iterations": rounds}), data)
+
+    forest = model._rounds(0, None)
+    # Once the model is full, new rounds always have the same numbers, and would draw alike.
+    seed = recipe.settings.seed + zlib.crc32(np.ascontiguousarray(data.get_label()).data)
+    recipe = replace(recipe, settings=replace(recipe.settings, seed=seed))
+    max_rounds = _max_rounds(max_trees, forest.num_outputs, forest.num_rounds)
+    return Booster._of(_learn_batch(recipe, data, forest, rounds, max_rounds), params)
+
+
+def _max_rounds(max_trees: int | None, num_outputs: int, present: int) -> int:
+    if max_trees is None:
+        return max(_DEFAULT_MAX_ROUNDS, present)
+    if whole_number(max_trees, "max_trees") < num_outputs:
+        raise ValueError(
+            f"max_trees is {max_trees}, but one round has {num_outputs} tree(s). Raise it."
+        )
+    return int(max_trees) // num_outputs
+
+
+def _learn_batch(
     recipe: Recipe, data: Dataset, forest: Forest, rounds: int, max_rounds: int
 ) -> Forest:
-    """Return a new forest that has up to `rounds` new rounds, and `max_rounds` at most in all."""
     data = without_weightless_rows(data)
     rounds = min(rounds, max(max_rounds - forest.num_rounds, int(_TURNOVER * max_rounds), 1))
-    forest = drop_weakest(forest, max_rounds - rounds)
+    forest = _drop_weakest(forest, max_rounds - rounds)
     with Team(recipe.settings.thread_count) as team:
         shares = iter(_rehearse(recipe, data, forest, rounds, team))
         return _update(recipe, data, forest, rounds, lambda *_: next(shares, _LEAST_SHARE), team)
 
 
-def drop_weakest(forest: Forest, keep: int) -> Forest:
+def _drop_weakest(forest: Forest, keep: int) -> Forest:
     """Keep the rounds whose values vary most. The others' means go to the intercept."""
     if forest.num_rounds <= keep:
         return forest
@@ -69,7 +109,7 @@ def _rehearse(
     sizes = data.get_group()
     if data.num_data() < _FEWEST_ROWS_TO_REHEARSE or (sizes is not None and len(sizes) < _PARTS):
         return []
-    train, test = map(
+    part, test = map(
         data.subset, make_folds(data, None, _PARTS, None, True, recipe.settings.seed)[0]
     )
     probe, shares = SlopeProbe(recipe, test, forest, team), []
@@ -85,7 +125,7 @@ def _rehearse(
         shares.append(low)
         return low
 
-    _update(recipe, train, forest, rounds, judge, team)
+    _update(recipe, part, forest, rounds, judge, team)
     return shares
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Team
+from boostjit.boosting.ensemble import Crew
 from boostjit.boosting.evaluation import Evaluator
 from boostjit.boosting.folds import is_classification, make_folds
 from boostjit.boosting.recipe import Recipe, read_recipe
@@ -19,6 +19,7 @@ from boostjit.params import Settings
 
 NUM_FOLDS = 5
 _ROWS_TO_JUDGE = 4000  # more folds are used until this many rows are held out
+_ROUNDS_PER_TASK = 5
 _PATIENCE = 20
 _MAX_ROUNDS = 400
 _GAUSS_POINTS = (1 + np.polynomial.legendre.leggauss(2)[0]) / 2
@@ -48,17 +49,25 @@ class Pilot:
 
     def run(self, settings: Settings) -> Outcome:
         """Train until the held-out loss stops falling, and return it at its lowest."""
-        recipe, best = replace(self._recipe, settings=settings), Outcome(math.inf, 1)
-        with Team(settings.thread_count) as team:
-            trainers = [Trainer(recipe, train, self._earlier, team) for train, _ in self._folds]
-            judges = [_judge(t, test) for t, (_, test) in zip(trainers, self._folds, strict=True)]
-            for rounds in range(1, _MAX_ROUNDS + 1):
-                for trainer in trainers:
-                    trainer.boost()
-                best = min(best, Outcome(sum(judge() for judge in judges), rounds))
-                if rounds - best.rounds >= _PATIENCE:
-                    break
-        return best
+        recipe, losses = replace(self._recipe, settings=settings), np.empty(0)
+        with Crew(recipe, len(self._folds)) as crew:
+            runs = []
+            for (train, test), team in zip(self._folds, crew.teams, strict=True):
+                trainer = Trainer(recipe, train, self._earlier, team)
+                runs.append((trainer, _judge(trainer, test)))
+            while True:
+                losses = np.append(losses, np.sum(crew.map(_advance, runs), axis=0))
+                best = int(np.argmin(np.nan_to_num(losses, nan=np.inf)))
+                if len(losses) >= min(best + _PATIENCE, _MAX_ROUNDS):
+                    return Outcome(losses[best], best + 1)
+
+
+def _advance(run: tuple[Trainer, Callable[[], float]]) -> list[float]:
+    (trainer, judge), losses = run, []
+    for _ in range(_ROUNDS_PER_TASK):
+        trainer.boost()
+        losses.append(judge())
+    return losses
 
 
 def _judge(trainer: Trainer, test: Dataset) -> Callable[[], float]:

@@ -16,7 +16,7 @@ from boostjit.boosting.encoding import read_rows
 from boostjit.boosting.ensemble import Ensemble, Learner
 from boostjit.boosting.folds import is_classification
 from boostjit.boosting.loop import count_rounds
-from boostjit.boosting.pilot import NUM_FOLDS, Pilot
+from boostjit.boosting.pilot import NUM_FOLDS, Outcome, Pilot
 from boostjit.boosting.recipe import Recipe
 from boostjit.boosting.refit import without_weightless_rows
 from boostjit.boosting.start import find_start
@@ -28,13 +28,14 @@ from boostjit.params import MAIN_NAMES, Settings, change_settings
 
 _ENCODING = {"categorical_encoding": "auto"}
 _LEAVES = (6, 24, 96, 255)
+_ROWS_PER_LEAF = 30  # on average, at least, for larger trees to be worth a try
 _PILOT_RATE = 0.15
 _FEWEST_ROWS_FOR_PILOT = 10 * NUM_FOLDS
 # An average of slower models, on more rows, overfits later than a pilot does.
 _STRETCH = 1.4
 _ROUNDS = 500  # what a member aims for, with one output
 _MAX_ROUNDS = 10_000
-_MAX_MEMBERS = 5
+_MEMBERS = (4, 2, 1)
 _ROW_TREES = 3e8  # rows times trees, up to which members are added
 
 
@@ -42,6 +43,7 @@ class Plan(NamedTuple):
     params: dict[str, Any]  # those that the preset chose
     members: list[dict[str, Any]]  # how each differs from those
     rounds: int
+    start: Forest | None  # what all members go on from, if the data is the plan's own
 
 
 class _Chooser:
@@ -82,20 +84,22 @@ def make_plan(
     if num_rows < _FEWEST_ROWS_FOR_PILOT:
         chosen, length = chosen | {"num_leaves": _LEAVES[0]}, 3.0
     else:
-        chosen, length = _search(Pilot(recipe, data, earlier), chooser, chosen, has_classes)
+        chosen, length = _search(
+            Pilot(recipe, data, earlier), chooser, chosen, num_rows, has_classes
+        )
 
     # `length` is rounds times the learning rate.
     rate = length / rounds if rounds else min(0.1, length * math.sqrt(outputs) / _ROUNDS)
-    chosen = _ENCODING | chosen | {"learning_rate": float(f"{min(max(rate, 0.02), 0.2):.2g}")}
+    chosen = _ENCODING | chosen | {"learning_rate": float(f"{min(max(rate, 0.025), 0.2):.2g}")}
     if rounds:
-        return Plan(chooser.free(chosen), [{}], rounds)
+        return Plan(chooser.free(chosen), [{}], rounds, earlier)
     rounds = min(math.ceil(length / chooser.applied(chosen).learning_rate), _MAX_ROUNDS)
-    count = int(min(max(_ROW_TREES / (num_rows * rounds * outputs), 1), _MAX_MEMBERS))
+    count = next(n for n in _MEMBERS if n == 1 or n * num_rows * rounds * outputs <= _ROW_TREES)
     members = [
         chooser.free(own) | {"seed": recipe.settings.seed + number}
-        for number, own in enumerate(_variations(count, num_rows))
+        for number, own in enumerate(_variations(count, num_rows, chosen["num_leaves"]))
     ]
-    return Plan(chooser.free(chosen), members, rounds * count)
+    return Plan(chooser.free(chosen), members, rounds * count, earlier)
 
 
 def _blank_forest(recipe: Recipe, data: Dataset) -> Forest:
@@ -121,12 +125,12 @@ def _first_guess(data: Dataset, num_columns: int, has_classes: bool) -> dict[str
 
 
 def _search(
-    pilot: Pilot, chooser: _Chooser, chosen: dict[str, Any], has_classes: bool
+    pilot: Pilot, chooser: _Chooser, chosen: dict[str, Any], num_rows: int, has_classes: bool
 ) -> tuple[dict[str, Any], float]:
     """Change one setting at a time, and keep what helps. Also return how long to train."""
     rate = _PILOT_RATE
 
-    def run(params: dict[str, Any]) -> Any:
+    def run(params: dict[str, Any]) -> Outcome:
         return pilot.run(replace(chooser.applied(params), learning_rate=rate))
 
     best = run(chosen)
@@ -139,7 +143,8 @@ def _search(
         return True
 
     first = _LEAVES.index(chosen["num_leaves"])
-    for sizes in (_LEAVES[first + 1 :], _LEAVES[first - 1 :: -1]):
+    larger = [size for size in _LEAVES[first + 1 :] if size * _ROWS_PER_LEAF <= num_rows]
+    for sizes in (larger, _LEAVES[first - 1 :: -1]):
         for size in sizes if chosen["num_leaves"] == _LEAVES[first] else ():
             if not helps("num_leaves", size):
                 break
@@ -149,11 +154,12 @@ def _search(
     return chosen, _STRETCH * best.rounds * rate
 
 
-def _variations(count: int, num_rows: int) -> Iterator[dict[str, Any]]:
+def _variations(count: int, num_rows: int, leaves: int) -> Iterator[dict[str, Any]]:
     """Coarse bins put thresholds in different places, which smooths a model of few rows."""
     fewest_bins = min(max(num_rows / 128, 23), 200)
     for number, bins in enumerate(np.geomspace(255, fewest_bins, count)):
-        yield {"max_bin": round(bins), "bagging_fraction": 0.6 if number % 2 else 0.8}
+        wilder = {"bagging_fraction": 0.6, "num_leaves": min(2 * leaves, _LEAVES[-1])}
+        yield {"max_bin": round(bins)} | (wilder if number % 2 else {})
 
 
 def follow_plan(
@@ -163,6 +169,7 @@ def follow_plan(
         return Trainer(recipe, data, earlier)
     settings = change_settings(recipe.settings, plan.params | {"num_iterations": plan.rounds})
     recipe = replace(recipe, settings=settings)
+    earlier = plan.start or earlier or _blank_forest(recipe, data)
     if len(plan.members) == 1:
         return Trainer(recipe, data, earlier)
     return Ensemble(recipe, [change_settings(settings, own) for own in plan.members], data, earlier)

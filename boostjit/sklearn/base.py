@@ -9,10 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.boosting.callbacks import record_evaluation
+from boostjit.boosting.online import learn_online
 from boostjit.boosting.train import name_sets, train
 from boostjit.data.containers import as_frame
 from boostjit.data.dataset import Dataset
-from boostjit.data.table import as_table
+from boostjit.data.table import Table, as_table
 from boostjit.objectives import catalog
 from boostjit.objectives.function import DecoratedFunction
 from boostjit.objectives.objective import Objective
@@ -41,17 +42,11 @@ class Estimator(Parameters):
         **options: Any,
     ) -> Self:
         """`options` are the training Dataset's. Nothing is stored until training has ended."""
-        if rows.y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        classes = self._find_classes(rows.y, init_model)
-        params = merge_params(fit_params, self._given_params())
-        objective = take(params, "objective") or self._choose_objective(classes)
-        params |= self._objective_params(objective, classes, params)
+        classes = self._find_classes(_label_of(rows), init_model)
+        objective, params = self._train_params(classes, fit_params)
         params["metric"], feval = self._choose_metrics(params, eval_metric)
 
-        _require_extra_to_fit(rows)
-        data, held_out = rows.to_dataset(classes, **options), None
-        _warn_if_weights_are_lost(params["objective"], data)
+        data, held_out = _training_set(rows, classes, params, options), None
         callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
         settings = _settings(params, "seed", "early_stopping_round")
         if self.validation_fraction is not None:
@@ -84,6 +79,46 @@ class Estimator(Parameters):
         if classes is not None:
             self.classes_ = classes
         return self
+
+    def _partial_fit(self, rows: Rows, classes: Array | None, **options: Any) -> Self:
+        """Nothing is stored until the batch has been learnt."""
+        objective, params = self._train_params(classes, None)
+        params["metric"] = self._choose_metrics(params, None)[0]
+        patience = _settings(params, "early_stopping_round").early_stopping_round
+        if self.validation_fraction is not None or patience > 0:
+            raise ValueError(
+                "partial_fit holds out rows by itself, and doesn't stop early. Remove "
+                "validation_fraction and early_stopping_rounds."
+            )
+        earlier = self.booster_ if self.__sklearn_is_fitted__() else None
+        if earlier is not None:
+            self._table_like_training(rows.X)
+        data = _training_set(rows, classes, params, options)
+        self.booster_ = learn_online(params, data, earlier, self.max_trees)
+        self.objective_, self.evals_result_ = objective, {}
+        if earlier is None:
+            self._note_names(rows.X, options["feature_name"])
+        if classes is not None:
+            self.classes_ = classes
+        return self
+
+    def _train_params(
+        self, classes: Array | None, fit_params: Mapping[str, Any] | None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Return the objective as the caller knows it, and the parameters for `train`."""
+        params = merge_params(fit_params, self._given_params())
+        objective = take(params, "objective") or self._choose_objective(classes)
+        params |= self._objective_params(objective, classes, params)
+        return objective, params
+
+    def _table_like_training(self, X: Any) -> Table:
+        expected, table = self.n_features_in_, as_table(X)
+        if table.names is None and table.num_columns != expected:
+            raise ValueError(
+                f"X has {table.num_columns} features, but {type(self).__name__} is expecting "
+                f"{expected} features as input."
+            )
+        return table
 
     def _find_classes(self, y: Any, init_model: Any) -> Array | None:
         return None
@@ -147,12 +182,7 @@ class Estimator(Parameters):
         num_threads: int | None = None,
     ) -> Any:
         """Return what `Booster.predict` does. Names are checked with any `validate_features`."""
-        expected, table = self.n_features_in_, as_table(X)
-        if table.names is None and table.num_columns != expected:
-            raise ValueError(
-                f"X has {table.num_columns} features, but {type(self).__name__} is expecting "
-                f"{expected} features as input."
-            )
+        table = self._table_like_training(X)
         return self.booster_.predict(
             table,
             start_iteration,
@@ -234,6 +264,22 @@ def _as_list(metrics: Any) -> list[Any]:
 def _for_train(function: Any) -> Any:
     takes_arrays = callable(function) and not isinstance(function, DecoratedFunction)
     return LabelFirst(function) if takes_arrays else function
+
+
+def _label_of(rows: Rows) -> Any:
+    if rows.y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return rows.y
+
+
+def _training_set(
+    rows: Rows, classes: Array | None, params: dict[str, Any], options: dict[str, Any]
+) -> Dataset:
+    _label_of(rows)
+    _require_extra_to_fit(rows)
+    data = rows.to_dataset(classes, **options)
+    _warn_if_weights_are_lost(params["objective"], data)
+    return data
 
 
 def _require_extra_to_fit(rows: Rows) -> None:

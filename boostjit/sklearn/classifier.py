@@ -12,7 +12,7 @@ from boostjit.objectives.function import DecoratedFunction
 from boostjit.objectives.objective import Objective
 from boostjit.sklearn.base import Estimator, take
 from boostjit.sklearn.functions import LabelFirst
-from boostjit.sklearn.labels import find_classes
+from boostjit.sklearn.labels import find_classes, weights_for_batch
 from boostjit.sklearn.sets import Rows, eval_rows
 
 
@@ -71,6 +71,34 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
             init_model=init_model,
             feature_name=feature_name,
             categorical_feature=categorical_feature,
+        )
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        init_score: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        extra: Any = None,
+    ) -> Self:
+        """Learn from one more batch of rows. See `BoostJITRegressor.partial_fit`.
+
+        Args:
+            classes: All classes of the stream. Needed in the first call, if its batch lacks any.
+        """
+        known = getattr(self, "classes_", None)
+        if known is None:
+            known = find_classes(y if classes is None else classes)
+        elif classes is not None and not np.array_equal(find_classes(classes), known):
+            raise ValueError(f"`classes` must stay as in the first call: {known[:20].tolist()}.")
+        weights = weights_for_batch(self.class_weight, y, known)
+        rows = Rows(X, y, sample_weight, weights, init_score, None, extra)
+        return self._partial_fit(
+            rows, known, feature_name=feature_name, categorical_feature=categorical_feature
         )
 
     def predict(

@@ -54,7 +54,7 @@ def class_numbers(y: Any, classes: Array) -> Array:
     except KeyError as unknown:
         raise ValueError(
             f"The label {unknown} isn't among the model's classes, {classes[:20].tolist()}. "
-            "Every class must occur in the data that it is first trained on."
+            "Every class must occur in the first data, or in partial_fit's first `classes`."
         ) from None
 
 
@@ -73,3 +73,16 @@ def weigh_classes(class_weight: Any, y: Any, weight: Array | None) -> Array:
     else:
         raise ValueError(f"class_weight must be 'balanced' or a dict, not {class_weight!r}.")
     return np.asarray(by_class[positions] * (1.0 if weight is None else weight))
+
+
+def weights_for_batch(class_weight: Any, y: Any, classes: Array) -> Any:
+    """Return `class_weight` without the classes that this batch happens to lack."""
+    if isinstance(class_weight, str):
+        raise ValueError(
+            f"class_weight={class_weight!r} would change from batch to batch. Give partial_fit's "
+            "estimator a dict from classes to weights."
+        )
+    if not isinstance(class_weight, Mapping):
+        return class_weight
+    absent = set(classes.tolist()) - set(as_labels(y).tolist())
+    return {label: weight for label, weight in class_weight.items() if label not in absent}

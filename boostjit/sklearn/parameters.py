@@ -11,7 +11,7 @@ from boostjit.objectives.objective import Objective
 from boostjit.sklearn import pickling
 
 _NESTED = "objective__"
-_NOT_FOR_THE_ENGINE = ("class_weight", "importance_type", "validation_fraction")
+_NOT_FOR_THE_ENGINE = ("class_weight", "importance_type", "validation_fraction", "max_trees")
 
 
 class Parameters(BaseEstimator):
@@ -38,6 +38,8 @@ class Parameters(BaseEstimator):
         n_jobs: int | None = None,
         importance_type: str = "split",
         validation_fraction: float | None = None,
+        preset: str | None = None,
+        max_trees: int | None = None,
         **kwargs: Any,
     ) -> None:
         """None means "not given", which leaves a parameter to its aliases or to its default.
@@ -49,6 +51,9 @@ class Parameters(BaseEstimator):
             importance_type: What `feature_importances_` holds: "split" or "gain".
             validation_fraction: The share of rows to hold out for early stopping, which waits for
                 `early_stopping_rounds`, or 10.
+            preset: "accurate" chooses the parameters that aren't given, from the data.
+            max_trees: The most trees that `partial_fit` keeps. By default, enough for 1,000
+                rounds, or as many as `fit` made if that is more.
             kwargs: Any other parameter of `bj.train`.
         """
         self.boosting_type = boosting_type
@@ -71,6 +76,8 @@ class Parameters(BaseEstimator):
         self.n_jobs = n_jobs
         self.importance_type = importance_type
         self.validation_fraction = validation_fraction
+        self.preset = preset
+        self.max_trees = max_trees
         self._others = kwargs  # scikit-learn allows no public attribute beyond the named ones
 
     def __getattr__(self, name: str) -> Any:

@@ -73,3 +73,23 @@ class BoostJITRanker(Estimator):
             categorical_feature=categorical_feature,
             fit_params={"eval_at": eval_at},
         )
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        group: Any = None,
+        *,
+        init_score: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        extra: Any = None,
+    ) -> Self:
+        """Learn from one more batch of whole queries. See `BoostJITRegressor.partial_fit`."""
+        if group is None:
+            raise ValueError("A ranker needs the queries' sizes. Pass them as group=.")
+        rows = Rows(X, y, sample_weight, self.class_weight, init_score, group, extra)
+        return self._partial_fit(
+            rows, None, feature_name=feature_name, categorical_feature=categorical_feature
+        )

@@ -73,6 +73,32 @@ class BoostJITRegressor(RegressorMixin, Estimator):
             categorical_feature=categorical_feature,
         )
 
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        init_score: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        extra: Any = None,
+    ) -> Self:
+        """Learn from one more batch of rows, and return this estimator.
+
+        The batch moves the existing leaves and adds up to `n_estimators` rounds. At `max_trees`,
+        the weakest rounds make way. No rows are kept.
+
+        >>> X, y = bj.datasets.load_tips()
+        >>> model = bj.BoostJITRegressor(n_estimators=20, max_trees=30)
+        >>> [model.partial_fit(X[at::3], y[at::3]).n_estimators_ for at in range(3)]
+        [20, 30, 30]
+        """
+        rows = Rows(X, y, sample_weight, self.class_weight, init_score, None, extra)
+        return self._partial_fit(
+            rows, None, feature_name=feature_name, categorical_feature=categorical_feature
+        )
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True

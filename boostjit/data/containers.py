@@ -131,6 +131,8 @@ def _from_polars(series: Any) -> Column:
 def _from_arrow(array: Any) -> Column:
     arrow, kind = sys.modules["pyarrow"], array.type
     types = arrow.types
+    if len(array) == 0:  # Arrow can't join an empty list of chunks
+        return np.empty(0)
     if types.is_string_view(kind):  # few of Arrow's functions take these
         return _from_arrow(array.cast("large_string"))
     if types.is_dictionary(kind) or types.is_string(kind) or types.is_large_string(kind):

@@ -282,6 +282,11 @@ def test_a_frame_is_left_alone():
     label[0] = 1  # still writable
 
 
+def test_an_arrow_table_without_chunks():
+    empty = pa.table({"x": pa.chunked_array([], pa.large_string())})
+    assert fit(pandas(WORDS)).predict(empty).shape == (0,)
+
+
 def test_any_arrow_stream_is_a_table():
     class Stream:
         def __arrow_c_stream__(self, requested_schema=None):

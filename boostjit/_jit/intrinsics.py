@@ -9,6 +9,10 @@ from numba.extending import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _PAIR = ir.VectorType(_I64, 2)
+# For each byte, the positions of its ones, a byte each.
+_ONES_FIRST = [
+    int.from_bytes([bit for bit in range(8) if byte >> bit & 1], "little") for byte in range(256)
+]
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
@@ -83,6 +87,47 @@ def atomic_load(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def float_to_bits(_: Any, value: Any) -> Any:
     return types.int64(types.float64), lambda c, builder, s, args: builder.bitcast(args[0], _I64)
+
+
+@intrinsic
+def bits_to_float(_: Any, bits: Any) -> Any:
+    double = ir.DoubleType()
+    return types.float64(types.int64), lambda c, builder, s, args: builder.bitcast(args[0], double)
+
+
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    return types.uint64(types.uint64), lambda c, builder, s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def split_eight(_: Any, rows: Any, at: Any, sides: Any, left: Any, spare: Any, right: Any) -> Any:
+    """Divide the eight uint32 from `rows[at]` on, by the bits of the byte `sides`.
+
+    Those with a 1 go to `rows[left]` onwards and the others to `spare[right]`, in their order.
+    Eight places are overwritten in each.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        eight, lanes = ir.VectorType(_I32, 8), ir.VectorType(ir.IntType(8), 8)
+        orders = ir.Constant(ir.ArrayType(_I64, 256), _ONES_FIRST)
+        table = cgutils.global_constant(builder, "ones_first", orders)
+        source = builder.load(_address(context, builder, rows, args[0], args[1], eight), align=4)
+        for kind, array, to, bits in (
+            (rows, args[0], args[3], args[2]),
+            (spare, args[4], args[5], builder.xor(args[2], _I64(0xFF))),
+        ):
+            packed = builder.load(builder.gep(table, [_I64(0), bits]))
+            order = builder.zext(builder.bitcast(packed, lanes), eight)
+            moved = ir.Constant(eight, ir.Undefined)
+            for lane in map(_I32, range(8)):  # LLVM makes one permutation of this where it can
+                value = builder.extract_element(source, builder.extract_element(order, lane))
+                moved = builder.insert_element(moved, value, lane)
+            builder.store(moved, _address(context, builder, kind, array, to, eight), align=4)
+        return context.get_dummy_value()
+
+    index = types.uint64
+    return types.void(rows, index, index, index, spare, index), emit
 
 
 @intrinsic

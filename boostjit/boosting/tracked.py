@@ -7,7 +7,6 @@ from boostjit.data.dataset import Dataset
 from boostjit.data.table import Table
 from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
-from boostjit.forest.predict import add_scores
 from boostjit.tree.scores import Follower
 
 
@@ -17,7 +16,7 @@ def current_scores(forest: Forest, table: Table, init_score: Array | None, team:
     raw += forest.intercept[:, None]
     if forest.trees:
         values = read_values(table, forest.columns)
-        add_scores(forest.packed(), range(len(forest.trees)), values, raw, team)
+        forest.predictor().add_scores(range(len(forest.trees)), values, raw, team)
     return raw
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Team, kernel, u64
-from boostjit._jit.intrinsics import less_mask
 from boostjit.data.bins import NO_DEFAULT, Bins
+from boostjit.data.ruler import Ruler, find_bins_of, make_ruler
 from boostjit.data.values import DenseValues, SparseValues, Values
 
 _FEATURES_PER_TASK = 32
-_ROWS_PER_TASK = 4096
+_ROWS_PER_TASK = 2048
 
 
 class BinnedFeature(NamedTuple):
@@ -23,9 +23,12 @@ class BinnedFeature(NamedTuple):
 
 
 def bin_features(values: Values, all_bins: list[Bins], team: Team) -> list[BinnedFeature]:
+    ruler = make_ruler([bins.edges for bins in all_bins])
     if isinstance(values, SparseValues):
-        return [_bin_sparse(values, f, bins) for f, bins in enumerate(all_bins)]
-    X_binned = _bin_dense(values, all_bins, team)
+        return [_bin_sparse(values, ruler, f, bins) for f, bins in enumerate(all_bins)]
+    dtype = np.uint8 if max(bins.missing for bins in all_bins) < 256 else np.uint16
+    X_binned = np.empty((len(all_bins), values.num_rows), dtype)
+    _bin_dense(values, ruler, X_binned, team)
 
     def describe(start: int, stop: int) -> list[BinnedFeature]:
         return [_without_default(X_binned[f], all_bins[f]) for f in range(start, stop)]
@@ -34,19 +37,15 @@ def bin_features(values: Values, all_bins: list[Bins], team: Team) -> list[Binne
     return [feature for group in groups for feature in group]
 
 
-def _bin_dense(values: DenseValues, all_bins: list[Bins], team: Team) -> Array:
-    X_binned = np.empty((len(all_bins), values.num_rows), np.uint16)
-    edges = np.concatenate([bins.edges for bins in all_bins])
-    bounds = np.cumsum([0] + [len(bins.edges) for bins in all_bins])
-
+def _bin_dense(values: DenseValues, ruler: Ruler, X_binned: Array, team: Team) -> None:
     def bin_rows(start: int, stop: int) -> None:
-        for first in range(0, len(all_bins), _FEATURES_PER_TASK):
-            features = np.arange(first, min(first + _FEATURES_PER_TASK, len(all_bins)))
+        found = np.empty(stop - start, np.uint32)
+        for first in range(0, len(X_binned), _FEATURES_PER_TASK):
+            features = np.arange(first, min(first + _FEATURES_PER_TASK, len(X_binned)))
             block = values.read(features, slice(start, stop))
-            _bin_block(block, edges, bounds[first:], X_binned[first:], start)
+            _bin_block(ruler, first, block, found, X_binned[first:], start)
 
     team.map_ranges(bin_rows, values.num_rows, _ROWS_PER_TASK)
-    return X_binned
 
 
 def _without_default(column: Array, bins: Bins) -> BinnedFeature:
@@ -55,14 +54,15 @@ def _without_default(column: Array, bins: Bins) -> BinnedFeature:
         return BinnedFeature(column, None, NO_DEFAULT, num_bins)
     rows = np.flatnonzero(column != bins.default)
     num_bins = max(num_bins, bins.default + 1)
-    return BinnedFeature(column[rows], rows.astype(np.uint32), bins.default, num_bins)
+    off_default = column[rows].astype(np.uint16, copy=False)
+    return BinnedFeature(off_default, rows.astype(np.uint32), bins.default, num_bins)
 
 
-def _bin_sparse(values: SparseValues, feature: int, bins: Bins) -> BinnedFeature:
+def _bin_sparse(values: SparseValues, ruler: Ruler, feature: int, bins: Bins) -> BinnedFeature:
     rows, stored, unstored = values.entries(feature)
     block = np.append(stored, unstored)[None]
     binned = np.empty(block.shape, np.uint16)
-    _bin_block(block, bins.edges, np.array([0, len(bins.edges)]), binned, 0)
+    _bin_block(ruler, feature, block, np.empty(block.size, np.uint32), binned, 0)
     column, default = binned[0, :-1], int(binned[0, -1])
     kept = column != default
     num_bins = max(bins.missing, int(binned.max()) + 1)
@@ -70,20 +70,12 @@ def _bin_sparse(values: SparseValues, feature: int, bins: Bins) -> BinnedFeature
 
 
 @kernel
-def _bin_block(block: Array, edges: Array, bounds: Array, X_binned: Array, start: int) -> None:
-    """Bisect all rows in lockstep: there is no branch to mispredict and no load to wait for."""
-    count = u64(block.shape[1])
+def _bin_block(
+    ruler: Ruler, first: int, block: Array, found: Array, X_binned: Array, start: int
+) -> None:
+    """Bin `block`, whose features begin at number `first`, into the rows from `start` on."""
     for f in range(len(block)):
-        values, out = block[f], X_binned[f, start:]
-        num_edges = bounds[f + 1] - bounds[f]
-        for i in range(count):
-            out[i] = 0
-        size = num_edges
-        while size > 1:
-            half = size // 2
-            probe = u64(bounds[f] + half - 1)
-            for i in range(count):
-                out[i] += half & less_mask(edges[probe + out[i]], values[i])
-            size -= half
-        for i in range(count):
-            out[i] = num_edges if np.isnan(values[i]) else out[i]
+        find_bins_of(ruler, first + f, block[f], found)
+        out = X_binned[f, start:]
+        for i in range(u64(len(found))):
+            out[i] = found[i]

@@ -10,6 +10,7 @@ from boostjit.data.schema import Schema
 from boostjit.data.table import Table
 from boostjit.data.values import Values, read_values
 from boostjit.forest.packed import PackedTrees, pack
+from boostjit.forest.predict import Predictor
 from boostjit.objectives.links import Link
 from boostjit.tree.tree import Tree
 
@@ -23,7 +24,7 @@ class Forest:
     uses_offset: bool = False  # whether it was trained with an init_score
     trees: list[Tree] = field(default_factory=list)  # round by round, one for each output
     encoder: Encoder | None = None
-    _packed: PackedTrees | None = field(default=None, init=False, repr=False)
+    _predictor: Predictor | None = field(default=None, init=False, repr=False)
 
     @property
     def num_outputs(self) -> int:
@@ -77,9 +78,12 @@ class Forest:
         first = self.trees[:count] or [Tree.constant()] * count
         return [*map(Tree.shifted, first, self.intercept), *self.trees[count:]]
 
-    def packed(self) -> PackedTrees:
+    def predictor(self) -> Predictor:
         """Return the trees as prediction reads them. Trees are only ever appended."""
-        packed = self._packed
-        if packed is None or len(packed.roots) != len(self.trees) + 1:
-            packed = self._packed = pack(list(self.trees))
-        return packed
+        predictor = self._predictor
+        if predictor is None or len(predictor.packed.roots) != len(self.trees) + 1:
+            predictor = self._predictor = Predictor(pack(list(self.trees)))
+        return predictor
+
+    def packed(self) -> PackedTrees:
+        return self.predictor().packed

@@ -8,14 +8,14 @@ from boostjit._jit import Array, Team
 from boostjit.data.table import Table
 from boostjit.forest.contributions import expected_values, explain
 from boostjit.forest.forest import Forest
-from boostjit.forest.predict import add_scores, find_leaves
+from boostjit.forest.predict import find_leaves
 
 _SPARSE_BATCH_VALUES = 1 << 23
 
 
 def raw_scores(forest: Forest, trees: range, table: Table, start: Array, team: Team) -> Array:
     """Add the trees to `start`, of shape (outputs, rows)."""
-    add_scores(forest.packed(), trees, forest.read(table), start, team)
+    forest.predictor().add_scores(trees, forest.read(table), start, team)
     return start
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from boostjit._jit import Array, Team, inline, kernel, u64
 from boostjit.data.values import Values
+from boostjit.forest import replay
 from boostjit.forest.packed import PackedTrees, goes_right
 
 _VALUES_PER_BLOCK = 1 << 17
+_ROWS_TO_REPAY_A_SCRIPT = 1000
 _LANES = 16  # rows that walk a tree together, so that one's cache miss overlaps the others' work
 
 
@@ -61,7 +63,8 @@ def map_blocks(
     max_rows: int = 4096,
 ) -> None:
     """Call `visit(block, first_row)` on the used features of all rows, a block at a time."""
-    step = min(max(_LANES, _VALUES_PER_BLOCK // max(1, len(packed.features))), max_rows)
+    blocks = _VALUES_PER_BLOCK // max(1, len(packed.features)) // replay.ROWS
+    step = min(max(1, blocks) * replay.ROWS, max_rows)
     team.map_ranges(
         lambda start, stop: visit(values.read(packed.features, slice(start, stop)), start),
         values.num_rows,
@@ -69,13 +72,36 @@ def map_blocks(
     )
 
 
-def add_scores(packed: PackedTrees, trees: range, values: Values, raw: Array, team: Team) -> None:
-    """Add some trees to `raw`, of shape (outputs, rows), in the order that training did."""
+class Predictor:
+    """Walks the trees for a few rows, and replays them for many."""
 
-    def visit(block: Array, start: int) -> None:
-        _add_scores(packed, trees.start, trees.stop, block, raw, start, np.empty(_LANES, np.uint32))
+    def __init__(self, packed: PackedTrees) -> None:
+        self.packed = packed
+        self._fits_bytes = np.diff(packed.roots).max(initial=0) < 2 * replay.MAX_LEAVES
+        self._script: replay.Script | None = None
+        self._rows_walked = 0
 
-    map_blocks(packed, values, team, visit)
+    def add_scores(self, trees: range, values: Values, raw: Array, team: Team) -> None:
+        """Add some trees to `raw`, of shape (outputs, rows), in the order that training did."""
+        packed, first, stop = self.packed, trees.start, trees.stop
+        script = self._script_for(values.num_rows)
+
+        def visit(block: Array, start: int) -> None:
+            if script is None:
+                _add_scores(packed, first, stop, block, raw, start, np.empty(_LANES, np.uint32))
+            else:
+                replay.replay(script, first, stop, block, raw, start, *replay.make_room(script))
+
+        map_blocks(packed, values, team, visit)
+
+    def _script_for(self, num_rows: int) -> replay.Script | None:
+        if num_rows < replay.ROWS // 4 or not self._fits_bytes:
+            return None
+        if self._script is None:
+            self._rows_walked += num_rows
+            if self._rows_walked >= _ROWS_TO_REPAY_A_SCRIPT:
+                self._script = replay.write_script(self.packed)
+        return self._script
 
 
 def find_leaves(packed: PackedTrees, trees: range, values: Values, team: Team) -> Array:

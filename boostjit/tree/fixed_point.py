@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array, Team, aligned_zeros, kernel, u64
+from boostjit._jit import Array, Team, aligned_zeros, summing_kernel, u64
 from boostjit.sampling.rows import AMPLIFIED, LEFT_OUT, Bag
 
 CELL = np.dtype([("grad", np.int64), ("hess", np.int64)])
@@ -92,29 +92,27 @@ class Quantizer:
         return [sum(column) for column in zip(*parts, strict=True)]
 
 
-@kernel
+@summing_kernel
 def _convert(
     grad: Array, hess: Array, bag: Bag, scale: Scale, pairs: Array, start: int, stop: int
 ) -> tuple[int, int, int, float, float]:
     """Return the totals of the rows in the bag, then the faint hessians' sum and its error."""
     per_grad, per_hess = 1 / scale.grad_unit, 1 / scale.hess_unit
+    marks, amplified, shift = bag.marks, bag.factor, scale.count_shift & 63
     one_row = 1 if scale.count_shift else 0
     total_grad = total_hess = count = 0
     faint = faint_error = 0.0
     for row in range(u64(start), u64(stop)):
-        in_bag, factor = (
-            bag.marks[row] != LEFT_OUT,
-            bag.factor if bag.marks[row] == AMPLIFIED else 1.0,
-        )
+        in_bag, factor = marks[row] != LEFT_OUT, amplified if marks[row] == AMPLIFIED else 1.0
         exact = hess[row] * (per_hess * factor)
         rounded = np.rint(exact)
         g, h = np.int64(np.rint(grad[row] * (per_grad * factor))), np.int64(rounded)
         pairs[row].grad = g
-        pairs[row].hess = (h << scale.count_shift) + one_row
+        pairs[row].hess = (h << shift) + one_row
         total_grad += g * in_bag
         total_hess += h * in_bag
         count += in_bag
-        if abs(exact) < _FAINT_UNITS:
-            faint += abs(exact)
-            faint_error += exact - rounded
+        is_faint = abs(exact) < _FAINT_UNITS
+        faint += abs(exact) if is_faint else 0.0
+        faint_error += exact - rounded if is_faint else 0.0
     return total_grad, total_hess, count, faint, faint_error

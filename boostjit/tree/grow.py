@@ -1,32 +1,26 @@
 """The loop that grows one tree, run by all threads at once.
 
 Every thread keeps its own copy of the nodes and takes the same decisions, so there is no leader to
-wait for. A split costs two meetings:
+wait for. A step costs two meetings:
 
     split own shard's rows → sum the smaller child ┃ → subtract, search own columns ┃ → choose
+
+A step splits the best leaf, or level-wise as many leaves of one level as the pool has room for.
 """
 
 from typing import NamedTuple
 
-from boostjit._jit import Array, helper, inline, kernel, wait_for_team
+from boostjit._jit import Array, Record, inline, kernel, wait_for_team
 from boostjit.data.storage import ByColumn, ByRow
 from boostjit.sampling.features import FeatureDraw
-from boostjit.tree import frontier, histogram
+from boostjit.tree import frontier
 from boostjit.tree.constraints import Constraints, allow_features, bound_children
 from boostjit.tree.fixed_point import Quantized
 from boostjit.tree.partition import Partition, fill_root, split_rows
-from boostjit.tree.pool import release_slot, take_slot
-from boostjit.tree.records import NONE, Rules
+from boostjit.tree.pool import release_slot
+from boostjit.tree.records import DERIVED, NONE, SUMMED, Rules, sibling_of
 from boostjit.tree.split import Scratch, find_split
-
-
-class Histograms(NamedTuple):
-    pool: Array  # (slots, planes, cells); each thread works in its own columns of a slot
-    private: Array  # (threads, planes, cells), for sums over a thread's own shard
-    column_starts: Array  # thread t owns the columns from column_starts[t] to column_starts[t + 1]
-    min_rows_to_shard: int  # nodes with fewer rows are divided among threads by column
-    wanted: Array  # the columns that this tree may split on
-    signals: Array
+from boostjit.tree.sums import Histograms, fill_histograms
 
 
 class Growth(NamedTuple):
@@ -38,41 +32,6 @@ class Growth(NamedTuple):
     heap: Array
     slot_owners: Array
     order: Array  # the nodes in the order that they were split; split k makes nodes 2k+1, 2k+2
-
-
-@helper
-def _sum_node(
-    rank: int,
-    node: int,
-    nodes: Array,
-    histograms: Histograms,
-    data: ByRow,
-    partition: Partition,
-    pairs: Array,
-) -> bool:
-    """Fill this thread's columns of the node's histogram, from all shards.
-
-    This is the only place where sums cross between shards, and so also the place for sums from
-    other machines.
-    """
-    threads, columns, wanted = len(partition.bounds), data.columns, histograms.wanted
-    first, stop = histograms.column_starts[rank], histograms.column_starts[rank + 1]
-    total, bounds = histograms.pool[nodes[node].slot], partition.bounds
-    by_shard = nodes[node].count >= histograms.min_rows_to_shard
-    if by_shard:
-        rows = partition.rows[bounds[rank, node, 0] : bounds[rank, node, 1]]
-        histogram.clear(histograms.private[rank], columns, 0, len(wanted))
-        histogram.accumulate(histograms.private[rank], data, pairs, rows, wanted, 0, len(wanted))
-    if not wait_for_team(histograms.signals, threads):
-        return False
-    histogram.clear(total, columns, first, stop)
-    for shard in range(threads):
-        if by_shard:
-            histogram.add(total, histograms.private[shard], columns, first, stop)
-        else:
-            rows = partition.rows[bounds[shard, node, 0] : bounds[shard, node, 1]]
-            histogram.accumulate(total, data, pairs, rows, wanted, first, stop)
-    return True
 
 
 @inline
@@ -105,6 +64,23 @@ def _choose(nodes: Array, node: int, proposals: Array) -> bool:
     return finder != NONE
 
 
+@inline
+def _open_children(nodes: Array, split: Record, left: int, owners: Array, rules: Rules) -> None:
+    """Open both children, and settle where their histograms will come from."""
+    parent, right = nodes[split.parent], left + 1
+    grad, hess, count = split.left_grad, split.left_hess, split.left_count
+    _open(nodes, left, split.parent, grad, hess, count)
+    _open(nodes, right, split.parent, parent.grad - grad, parent.hess - hess, parent.count - count)
+    parent.left, large = left, left if 2 * count > parent.count else right
+    if parent.slot != NONE and _may_split(nodes, large, rules):
+        nodes[large].source, nodes[sibling_of(large)].source = DERIVED, SUMMED
+        nodes[large].slot, owners[parent.slot] = parent.slot, large
+    else:
+        release_slot(owners, nodes, split.parent)
+        for child in range(left, right + 1):
+            nodes[child].source = SUMMED if _may_split(nodes, child, rules) else NONE
+
+
 @kernel
 def grow(
     rank: int,
@@ -122,72 +98,67 @@ def grow(
 ) -> None:
     """Grow a tree on a bag's rows and the features drawn; `growth.order` ends in NONE."""
     nodes, heap, owners = growth.nodes[rank], growth.heap[rank], growth.slot_owners[rank]
-    threads, columns, pool = len(growth.nodes), by_row.columns, histograms.pool
+    threads, columns, allowed = len(growth.nodes), by_row.columns, scratch.allowed[rank]
     first, stop = histograms.column_starts[rank], histograms.column_starts[rank + 1]
     features = by_column.features[columns[first].first_feature : columns[stop].first_feature]
     for slot in range(len(owners)):
         owners[slot] = NONE
     fill_root(rank, partition, marks, True)
     _open(nodes, 0, NONE, gradients.grad, gradients.hess, gradients.count)
-    nodes[0].depth, nodes[0].low, nodes[0].high = 0, -rules.max_step, rules.max_step
+    root = nodes[0]
+    root.depth, root.low, root.high, root.source = 0, -rules.max_step, rules.max_step, SUMMED
+    growth.order[rank, 0] = NONE
 
-    parent, num_splits, waiting = NONE, 0, 0
-    while True:
-        growth.order[rank, num_splits] = NONE
-        if num_splits + 1 >= rules.max_leaves:
+    first_new, num_nodes, waiting = 0, 1, 0
+    while num_nodes < 2 * rules.max_leaves - 1:
+        if not fill_histograms(
+            rank,
+            first_new,
+            num_nodes,
+            nodes,
+            owners,
+            histograms,
+            by_row,
+            partition,
+            gradients.pairs,
+        ):
             return
-        # The new nodes: the root at first, and later the two children of `parent`.
-        left, right = max(0, 2 * num_splits - 1), 2 * num_splits
-        small, large = (left, right) if nodes[left].count <= nodes[right].count else (right, left)
-        if _may_split(nodes, large, rules):
-            inherits = parent != NONE and nodes[parent].slot != NONE
-            if inherits:
-                nodes[large].slot, owners[nodes[parent].slot] = nodes[parent].slot, large
-            for node in range(left, right + 1):
-                if node == large and inherits:
-                    continue
-                take_slot(owners, nodes, node, left + right - node)
-                if not _sum_node(rank, node, nodes, histograms, by_row, partition, gradients.pairs):
-                    return
-                if not inherits and not wait_for_team(histograms.signals, threads):
-                    return  # a second sum would overwrite `private` while it is being read
-            if inherits:
-                histogram.subtract(
-                    pool[nodes[large].slot], pool[nodes[small].slot], columns, first, stop
-                )
-
-            for node in range(left, right + 1):
-                proposal = growth.proposals[rank, node]
-                proposal.feature, proposal.parent = NONE, node
-                if _may_split(nodes, node, rules):
-                    allowed = scratch.allowed[rank]
-                    allow_features(allowed, nodes, node, growth.proposals, draw, constraints)
-                    find_split(
-                        rank, proposal, growth.levels[rank, node], nodes[node],
-                        pool[nodes[node].slot], features, columns, allowed,
-                        constraints.directions, scratch, rules, gradients.scale,
-                    )  # fmt: skip
-            if not wait_for_team(histograms.signals, threads):
-                return
-            for node in range(left, right + 1):
-                if _choose(nodes, node, growth.proposals):
-                    frontier.push(heap, waiting, nodes, node, rules.levelwise)
-                    waiting += 1
-                else:
-                    release_slot(owners, nodes, node)
-        elif parent != NONE:
-            release_slot(owners, nodes, parent)
-
+        for node in range(first_new, num_nodes):
+            proposal = growth.proposals[rank, node]
+            proposal.feature, proposal.parent = NONE, node
+            if _may_split(nodes, node, rules):
+                allow_features(allowed, nodes, node, growth.proposals, draw, constraints)
+                find_split(
+                    rank, proposal, growth.levels[rank, node], nodes[node],
+                    histograms.pool[nodes[node].slot], features, columns, allowed,
+                    constraints.directions, scratch, rules, gradients.scale,
+                )  # fmt: skip
+        if not wait_for_team(histograms.signals, threads):
+            return
+        for node in range(first_new, num_nodes):
+            if _choose(nodes, node, growth.proposals):
+                frontier.push(heap, waiting, nodes, node, rules.levelwise)
+                waiting += 1
+            else:
+                release_slot(owners, nodes, node)
         if waiting == 0:
             return
-        parent = frontier.pop(heap, waiting, nodes, rules.levelwise)
-        waiting -= 1
-        old, left = nodes[parent], 2 * num_splits + 1
-        split = growth.proposals[old.finder, parent]
-        split_rows(rank, partition, by_column, split, growth.levels[old.finder, parent], left)
-        grad, hess, count = split.left_grad, split.left_hess, split.left_count
-        _open(nodes, left, parent, grad, hess, count)
-        _open(nodes, left + 1, parent, old.grad - grad, old.hess - hess, old.count - count)
-        bound_children(nodes, left, constraints.directions[split.feature], rules, gradients.scale)
-        old.left, growth.order[rank, num_splits] = left, parent
-        num_splits += 1
+
+        first_new, depth = num_nodes, nodes[heap[0]].depth
+        room = len(owners) // 2 if rules.levelwise else 1
+        for _ in range(min(room, waiting, rules.max_leaves - 1 - num_nodes // 2)):
+            if nodes[heap[0]].depth != depth:
+                break
+            parent = frontier.pop(heap, waiting, nodes, rules.levelwise)
+            waiting -= 1
+            split = growth.proposals[nodes[parent].finder, parent]
+            levels = growth.levels[nodes[parent].finder, parent]
+            split_rows(rank, partition, by_column, split, levels, num_nodes)
+            _open_children(nodes, split, num_nodes, owners, rules)
+            direction = constraints.directions[split.feature]
+            bound_children(nodes, num_nodes, direction, rules, gradients.scale)
+            growth.order[rank, num_nodes // 2], growth.order[rank, num_nodes // 2 + 1] = (
+                parent,
+                NONE,
+            )
+            num_nodes += 2

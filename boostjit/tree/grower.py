@@ -14,12 +14,13 @@ from boostjit.sampling.rows import Bag
 from boostjit.tree.constraints import make_constraints
 from boostjit.tree.fixed_point import CELL, Quantizer, Scale
 from boostjit.tree.gain import node_value
-from boostjit.tree.grow import Growth, Histograms, grow
+from boostjit.tree.grow import Growth, grow
 from boostjit.tree.partition import make_partition
 from boostjit.tree.pool import MIN_SLOTS
 from boostjit.tree.records import NONE, OPEN_NODE, SPLIT, Rules
 from boostjit.tree.scores import add_leaf_values, label_rows
 from boostjit.tree.split import Scratch
+from boostjit.tree.sums import Histograms
 from boostjit.tree.tree import LEAF, NODE, Tree
 
 _DEFAULT_POOL_MEGABYTES = 1024
@@ -85,7 +86,9 @@ class Grower:
         min_rows_to_shard = self._min_rows_to_shard()
         self._histograms = Histograms(
             aligned_zeros((slots, planes, num_cells), CELL),
-            aligned_zeros((threads if min_rows_to_shard < _NEVER else 0, planes, num_cells), CELL),
+            aligned_zeros(
+                (2, threads if min_rows_to_shard < _NEVER else 0, planes, num_cells), CELL
+            ),
             self._share_columns(),
             min_rows_to_shard,
             np.ones(len(stored.columns) - 1, np.bool_),
@@ -100,10 +103,12 @@ class Grower:
             np.zeros((threads, slots), np.int64),
             np.zeros((threads, self.rules.max_leaves + 8), np.int64),
         )
+        most_bins = int(stored.features["num_bins"].max()) // 8 * 8 + 16
         self._scratch = Scratch(
-            aligned_zeros((threads, planes, int(stored.features["num_bins"].max()) + 8), CELL),
+            aligned_zeros((threads, planes, most_bins), CELL),
             np.zeros((threads, 2, self._max_levels), np.int64),
             np.zeros((threads, 2, self._max_levels)),
+            aligned_zeros((threads, 4, most_bins), np.int64),
             np.zeros((threads, len(stored.features) + 64), np.bool_),
         )
         self._allowed = None

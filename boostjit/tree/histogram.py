@@ -30,7 +30,8 @@ def _add_signed(
         for column in range(first, stop):
             start = u64(columns[column].first_cell)
             for cell in range(start, start + u64(columns[column].num_codes)):
-                add_pair(cells, cell, sign * others[cell].grad, sign * others[cell].hess)
+                cells[cell].grad += sign * others[cell].grad
+                cells[cell].hess += sign * others[cell].hess
 
 
 @helper

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Record, helper, inline, u64
+from boostjit._jit.intrinsics import count_ones, split_eight
 from boostjit.data.bins import NO_DEFAULT
 from boostjit.data.storage import ByColumn
 from boostjit.sampling.rows import LEFT_OUT
@@ -86,8 +87,13 @@ def _tabulate(
 
 @inline
 def _dense_sides(codes: Array, goes_left: Array, rows: Array, start: int, size: int) -> int:
-    sides = u64(0)
-    for i in range(u64(size)):
+    sides, whole = u64(0), u64(size & ~7)
+    for first in range(u64(0), whole, u64(8)):
+        byte = u64(0)
+        for i in range(8):
+            byte += u64(goes_left[codes[rows[u64(start) + first + u64(i)]]]) << u64(i)
+        sides |= byte << first
+    for i in range(whole, u64(size)):
         sides |= u64(goes_left[codes[rows[u64(start) + i]]]) << i
     return sides
 
@@ -120,7 +126,13 @@ def split_rows(
                     entry += 1
                 listed = entry < last_entry and data.entry_rows[u64(entry)] == row
                 sides |= u64(goes_left[data.entry_codes[entry] if listed else 0]) << u64(i)
-        for at in range(u64(batch), u64(batch + size)):
+        for at in range(u64(batch), u64(batch + (size & ~7)), u64(8)):
+            split_eight(rows, at, sides & u64(0xFF), next_left, spare, next_right)
+            lefts = count_ones(sides & u64(0xFF))
+            next_left += lefts
+            next_right += u64(8) - lefts
+            sides >>= u64(8)
+        for at in range(u64(batch + (size & ~7)), u64(batch + size)):
             rows[next_left] = spare[next_right] = rows[at]
             next_left += sides & u64(1)
             next_right += ~sides & u64(1)

@@ -11,14 +11,14 @@ MIN_SLOTS = 2
 
 
 @helper
-def take_slot(owners: Array, nodes: Array, node: int, sibling: int) -> None:
-    """Give `node` a free slot, or else that of the leaf with the fewest rows, bar its sibling."""
+def take_slot(owners: Array, nodes: Array, node: int, first_new: int) -> None:
+    """Give `node` a free slot, or else that of the older leaf with the fewest rows."""
     chosen = NONE
     for slot in range(len(owners)):
         if owners[slot] == NONE:
             chosen = slot
             break
-        if owners[slot] != sibling and (
+        if owners[slot] < first_new and (
             chosen == NONE or nodes[owners[slot]].count < nodes[owners[chosen]].count
         ):
             chosen = slot

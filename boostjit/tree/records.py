@@ -4,7 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boostjit._jit import inline
+
 NONE = -1
+# Where a node's histogram comes from: its rows, or its parent's less its sibling's.
+SUMMED, DERIVED = 0, 1
 
 # Sums are in the units of `fixed_point`.
 OPEN_NODE = np.dtype(
@@ -18,6 +22,7 @@ OPEN_NODE = np.dtype(
         ("high", np.float64),
         ("gain", np.float64),  # of its best split
         ("finder", np.int64),  # the thread that proposed that split
+        ("source", np.int64),  # SUMMED, DERIVED, or NONE if it needs no histogram
         ("slot", np.int64),  # where its histogram is in the pool, or NONE
         ("left", np.int64),  # NONE in a leaf; the right child comes next
     ]
@@ -36,6 +41,11 @@ SPLIT = np.dtype(
     ],
     align=True,
 )
+
+
+@inline
+def sibling_of(node: int) -> int:
+    return node + 1 if node % 2 else node - 1
 
 
 class Rules(NamedTuple):

@@ -17,6 +17,7 @@ class Scratch(NamedTuple):
     unpacked: Array  # (threads, planes, bins) CELLs
     ends: Array  # (threads, 2, max_cat_threshold)
     keys: Array
+    left: Array  # (threads, 4, bins)
     allowed: Array  # (threads, features)
 
 
@@ -79,4 +80,6 @@ def find_split(
             scan_categories(best, levels, node, feature, sums, counts, ends, keys, rules, scale)
         else:
             direction = directions[feature.index]
-            scan_thresholds(best, node, feature, direction, sums, counts, rules, scale)
+            scan_thresholds(
+                best, node, feature, direction, sums, counts, scratch.left[rank], rules, scale
+            )

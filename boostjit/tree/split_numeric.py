@@ -1,13 +1,37 @@
-"""The best threshold of an ordered feature."""
+"""The best threshold of an ordered feature.
+
+With a = H_L + λ, b = H_R + λ and T = a + b, the children's plain score is
+
+    G_L²/a + G_R²/b = G²/T + (G_L − aG/T)² · T/(ab)
+
+and α, bounds and constraints only lower it. A loop that vectorises finds the last term, the
+*contrast*, for every threshold. Only those that might beat the best split are then scored in full.
+"""
+
+import math
 
 import numpy as np
 
 from boostjit._jit import Array, Record, inline, u64
+from boostjit._jit.intrinsics import bits_to_float, float_to_bits
 from boostjit.tree.fixed_point import Scale
 from boostjit.tree.gain import node_score, offer
 from boostjit.tree.records import Rules
 
-_SLACK = 1 - 1e-11
+_SLACK = 1e-11  # of the children's score: well above the rounding of either way to compute it
+_MAGNITUDE = (1 << 63) - 1
+
+
+@inline
+def _running_sums(sums: Array, counts: Array, size: int, left: Array) -> None:
+    """Write the left side's gradient, hessian and count for each threshold."""
+    grads, hessians, rows = left[0], left[1], left[2]
+    grad = hess = count = 0
+    for last in range(u64(size)):
+        grad += sums[last].grad
+        hess += sums[last].hess
+        count += counts[last].hess
+        grads[last], hessians[last], rows[last] = grad, hess, count
 
 
 @inline
@@ -18,47 +42,53 @@ def scan_thresholds(
     direction: int,
     sums: Array,
     counts: Array,
+    left: Array,
     rules: Rules,
     scale: Scale,
 ) -> None:
     """Offer every threshold, with missing values on the right and then on the left.
 
-    With a = H_L + λ, b = H_R + λ and T = a + b, the children's plain score is
-
-        G_L²/a + G_R²/b = G²/T + (G_L − aG/T)² · T/(ab)
-
-    and α, bounds and constraints only lower it. Comparing the last term with what the best split so
-    far has reached takes no division, and leaves few thresholds to be scored in full.
+    `left` is room for four integers per bin.
     """
-    missing = feature.missing_bin
-    num_missing = counts[missing].hess & scale.count_mask if missing < feature.num_bins else 0
-    l2 = rules.l2 / scale.hess_unit
-    total = node.hess + 2 * l2
+    missing, shift, mask = feature.missing_bin, scale.count_shift & 63, scale.count_mask
+    num_missing = counts[missing].hess & mask if missing < feature.num_bins else 0
+    l2, min_hess = rules.l2 / scale.hess_unit, rules.min_hess / scale.hess_unit
+    node_hess, fewest, most = node.hess, rules.min_rows, node.count - rules.min_rows
+    total = node_hess + 2 * l2
     mean = node.grad / total
-    to_units = scale.hess_unit / (scale.grad_unit * scale.grad_unit)
-    parent = node_score(node, rules, scale)
-    bar = ((parent + best.gain) * to_units * _SLACK - node.grad * mean) / total
+    base = mean * mean  # in the units of a contrast divided by T
+    to_units = scale.hess_unit / (scale.grad_unit * scale.grad_unit) / total
+    is_plain = (
+        not (direction or rules.l1) and node.high == -node.low == math.inf and min_hess + l2 > 0
+    )
+    _running_sums(sums, counts, missing, left)
+    grads, hessians, rows, contrasts = left[0], left[1], left[2], left[3]
 
     for missing_left in range(2 if num_missing else 1):
-        grad = hess = count = 0
-        if missing_left:
-            grad, hess, count = sums[missing].grad, sums[missing].hess, num_missing
-        most = node.count - rules.min_rows
+        more_grad, more_hess = (sums[missing].grad, sums[missing].hess) if missing_left else (0, 0)
+        more_rows = num_missing * missing_left
+        highest = 0  # as bits, which are ordered as the floats are, and whose maximum vectorises
         for last in range(u64(missing)):
-            grad += sums[last].grad
-            hess += sums[last].hess
-            count += counts[last].hess & scale.count_mask
-            a = (hess >> scale.count_shift) + l2
-            excess = grad - a * mean
-            if excess * excess < bar * a * (total - a) or count < rules.min_rows:
+            hess, count = (hessians[last] + more_hess) >> shift, (rows[last] & mask) + more_rows
+            own, other = float(hess), float(node_hess - hess)
+            excess = (grads[last] + more_grad) - (own + l2) * mean
+            contrast = float_to_bits(excess * excess / ((own + l2) * (other + l2))) & _MAGNITUDE
+            fits = (count >= fewest) & (count <= most) & (own >= min_hess) & (other >= min_hess)
+            contrasts[last] = contrast = contrast if fits else -1
+            highest = max(highest, contrast)
+
+        bar = (node_score(node, rules, scale) + best.gain) * to_units * (1 - _SLACK) - base
+        if is_plain:  # then the highest contrast is the winner's, to rounding
+            bar = max(bar, (bits_to_float(highest) + base) * (1 - _SLACK) - base)
+        least = float_to_bits(bar) if bar > 0 else 0
+        for last in range(u64(missing if highest >= least else 0)):
+            if contrasts[last] < least:
                 continue
-            if count > most:
-                break
-            left_hess = hess >> scale.count_shift
+            grad, hess = grads[last] + more_grad, (hessians[last] + more_hess) >> shift
+            count = (rows[last] & mask) + more_rows
             if offer(
-                best, node, feature.index, direction, grad, left_hess, count, rules.l2, rules, scale
+                best, node, feature.index, direction, grad, hess, count, rules.l2, rules, scale
             ):
                 only_missing_right = not missing_left and count + num_missing == node.count
                 best.bin = missing - 1 if only_missing_right else np.int64(last)
                 best.missing_left = missing_left if num_missing else 2 * count > node.count
-                bar = ((parent + best.gain) * to_units * _SLACK - node.grad * mean) / total

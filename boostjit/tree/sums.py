@@ -1,0 +1,65 @@
+"""Filling the histograms of new nodes, by all threads together."""
+
+from typing import NamedTuple
+
+from boostjit._jit import Array, helper, wait_for_team
+from boostjit.data.storage import ByRow
+from boostjit.tree import histogram
+from boostjit.tree.partition import Partition
+from boostjit.tree.pool import take_slot
+from boostjit.tree.records import DERIVED, SUMMED, sibling_of
+
+
+class Histograms(NamedTuple):
+    pool: Array  # (slots, planes, cells); each thread works in its own columns of a slot
+    # (2, threads, planes, cells), for sums over a thread's own shard. Nodes take turns at the two,
+    # so that a quick thread never overwrites what a slow one is still reading.
+    private: Array
+    column_starts: Array  # thread t owns the columns from column_starts[t] to column_starts[t + 1]
+    min_rows_to_shard: int  # nodes with fewer rows are divided among threads by column
+    wanted: Array  # the columns that this tree may split on
+    signals: Array
+
+
+@helper
+def fill_histograms(
+    rank: int,
+    first_node: int,
+    stop_node: int,
+    nodes: Array,
+    owners: Array,
+    histograms: Histograms,
+    data: ByRow,
+    partition: Partition,
+    pairs: Array,
+) -> bool:
+    """Fill this thread's columns for a range of nodes. Return False if the team was aborted."""
+    threads, columns, wanted = len(partition.bounds), data.columns, histograms.wanted
+    first, stop = histograms.column_starts[rank], histograms.column_starts[rank + 1]
+    pool, bounds, turn = histograms.pool, partition.bounds, 0
+    for node in range(first_node, stop_node):
+        if nodes[node].source != SUMMED:
+            continue
+        take_slot(owners, nodes, node, first_node)
+        total, by_shard = pool[nodes[node].slot], nodes[node].count >= histograms.min_rows_to_shard
+        if by_shard:
+            own = histograms.private[turn % 2, rank]
+            rows = partition.rows[bounds[rank, node, 0] : bounds[rank, node, 1]]
+            histogram.clear(own, columns, 0, len(wanted))
+            histogram.accumulate(own, data, pairs, rows, wanted, 0, len(wanted))
+        histogram.clear(total, columns, first, stop)
+        if (by_shard or turn == 0) and not wait_for_team(histograms.signals, threads):
+            return False
+        for shard in range(threads):
+            if by_shard:
+                histogram.add(total, histograms.private[turn % 2, shard], columns, first, stop)
+            else:
+                rows = partition.rows[bounds[shard, node, 0] : bounds[shard, node, 1]]
+                histogram.accumulate(total, data, pairs, rows, wanted, first, stop)
+        turn += 1 if by_shard else 2
+
+    for node in range(first_node, stop_node):
+        if nodes[node].source == DERIVED:
+            sibling = pool[nodes[sibling_of(node)].slot]
+            histogram.subtract(pool[nodes[node].slot], sibling, columns, first, stop)
+    return True

@@ -7,7 +7,6 @@ from boostjit.data.dataset import Dataset
 from boostjit.data.table import Table
 from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
-from boostjit.tree.scores import Follower
 
 
 def current_scores(forest: Forest, table: Table, init_score: Array | None, team: Team) -> Array:
@@ -25,5 +24,5 @@ class TrackedSet:
 
     def __init__(self, data: Dataset, forest: Forest, binned: BinnedData, team: Team) -> None:
         table = forest.encode(data._table)
-        self.follower = Follower(binned.bin_alike(table, team), team.size)
+        self.binned = binned.bin_alike(table, team)
         self.raw = current_scores(forest, table, data.get_init_score(), team)

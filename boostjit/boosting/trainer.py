@@ -8,6 +8,7 @@ import numpy as np
 
 from boostjit._jit import Array, Team
 from boostjit.boosting.encoding import prepare_columns, settings_for_columns
+from boostjit.boosting.fitter import Fitter, Round
 from boostjit.boosting.recipe import Recipe
 from boostjit.boosting.start import find_start
 from boostjit.boosting.steps import Stepper
@@ -21,13 +22,11 @@ from boostjit.objectives.links import Link
 from boostjit.objectives.losses import Totals
 from boostjit.params import Settings, change_settings
 from boostjit.sampling.features import FeatureSampler
-from boostjit.sampling.rows import Bag, RowSampler
-from boostjit.tree.constraints import restore_monotony
-from boostjit.tree.grower import Grower
-from boostjit.tree.scores import Follower
+from boostjit.sampling.rows import RowSampler
 from boostjit.tree.tree import Tree
 
 _FIXED = ("objective", "metric", "eval_at", "num_class", "num_threads")
+_SMALL_TREE = 4_000_000  # cell updates in its root
 
 
 class Trainer:
@@ -58,15 +57,20 @@ class Trainer:
             )
         self._grad, self._hess = np.empty_like(self._raw), np.empty_like(self._raw)
         self._character, self._targets, self._is_sound = start.character, data._targets, True
-        self._out_of_bag: Follower | None = None
         self._configure(recipe.settings)
 
     def _configure(self, settings: Settings) -> None:
         settings = settings_for_columns(settings, self.forest.encoder)
-        self._grower = Grower(self._binned, settings, self.team)
         self._rows = RowSampler(settings, self._raw.shape[1])
         self._features = FeatureSampler(settings, self._binned)
         self._stepper = Stepper(self._loss, self._character, settings.leaf_step, self.team)
+        # The first has the whole team. Small trees are quicker with one thread and fitter each.
+        self._fitters = [Fitter(self._binned, settings, self._stepper, self.team)]
+        lanes = min(self.team.size, len(self._raw))
+        if lanes > 1 and self._binned.num_updates * self.team.size < _SMALL_TREE * lanes:
+            for alone in (Team(1) for _ in range(lanes)):
+                stepper = Stepper(self._loss, self._character, settings.leaf_step, alone)
+                self._fitters.append(Fitter(self._binned, settings, stepper, alone))
 
     def reset(self, params: Mapping[str, Any]) -> None:
         """Change some of the engine's settings."""
@@ -107,47 +111,45 @@ class Trainer:
             bag = self._rows.draw(
                 iteration, self._grad, None if stand_in else self._hess, self.team
             )
-            trees = []
-            for output in outputs:
-                if output and self._stepper.goes_in_turn(stand_in):
-                    [totals[output]] = self._derivatives(outputs[output : output + 1])
-                trees.append(self._fit_tree(iteration, output, totals[output], bag))
-                self._update_scores(trees[-1], output, bag)
+            rate, previous = self.recipe.settings.learning_rate, self.forest.trees[-len(outputs) :]
+            now = Round(self._raw, self._grad, self._hess, totals, bag, rate, previous)
+            in_turn = len(outputs) == 1 or self._stepper.goes_in_turn(stand_in)
+            trees = self._add_in_turn(now) if in_turn else self._add_together(now)
         self.forest.trees += trees
         self._is_sound = True
 
     def _derivatives(self, outputs: range) -> list[Totals]:
         return self._loss.finite_derivatives(self._raw, self._grad, self._hess, outputs, self.team)
 
-    def _fit_tree(self, iteration: int, output: int, totals: Totals, bag: Bag) -> Tree:
-        grad, hess, rules = self._grad[output], self._hess[output], self._grower.rules
-        curvature = self._stepper.curvature(hess, totals)
-        if curvature.unit is not None:
-            rules = rules.in_units_of(curvature.unit)
-        features = self._features.draw(iteration, output)
-        tree = self._grower.grow(
-            grad, curvature.hess, (totals.abs_grad, curvature.total), bag, features, rules
-        )
-        rate = self.recipe.settings.learning_rate
-        previous = self.forest.trees[output - len(self._raw)] if iteration else None
-        self._stepper.set_leaves(
-            tree, self._grower.leaf_of_each_row, curvature, (grad, hess), self._raw, output, bag,
-            rules, rate, previous,
-        )  # fmt: skip
-        restore_monotony(tree, self._grower.constraints)
-        tree.nodes["value"] *= rate
-        return tree._replace(rate=rate)
+    def _add_tree(self, fitter: Fitter, now: Round, output: int) -> Tree:
+        tree = fitter.fit(now, output, self._features.draw(self.forest.num_rounds, output))
+        fitter.add_to_scores(tree, output, now.bag, self._raw, self._tracked.values())
+        return tree
 
-    def _update_scores(self, tree: Tree, output: int, bag: Bag) -> None:
-        self._grower.add_last_tree(tree.nodes, self._raw[output])
-        if not (bag.is_partial or self._tracked):
-            return
-        splits = self._grower.last_splits()
-        if bag.is_partial:
-            self._out_of_bag = self._out_of_bag or Follower(self._binned.by_column, self.team.size)
-            self._out_of_bag.add_tree(tree.nodes, splits, self._raw[output], self.team, bag.marks)
-        for tracked in self._tracked.values():
-            tracked.follower.add_tree(tree.nodes, splits, tracked.raw[output], self.team)
+    def _add_in_turn(self, now: Round) -> list[Tree]:
+        """Each output's tree sees the scores that the previous one left."""
+        trees = []
+        for output in range(len(now.raw)):
+            if output:
+                [now.totals[output]] = self._derivatives(range(output, output + 1))
+            trees.append(self._add_tree(self._fitters[0], now, output))
+        return trees
+
+    def _add_together(self, now: Round) -> list[Tree]:
+        """All trees see the round's first scores, so that their order doesn't matter."""
+        now, outputs = now._replace(raw=now.raw.copy()), range(len(now.raw))
+        idle = self._fitters[1:]
+        if not idle:
+            return [self._add_tree(self._fitters[0], now, output) for output in outputs]
+
+        def add(output: int) -> Tree:
+            fitter = idle.pop()
+            try:
+                return self._add_tree(fitter, now, output)
+            finally:
+                idle.append(fitter)
+
+        return self.team.map(add, outputs)
 
 
 def require_same_outputs(earlier: Forest, link: Link, recipe: Recipe) -> None:

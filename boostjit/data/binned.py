@@ -26,6 +26,12 @@ class BinnedData:
     by_row: ByRow
 
     @property
+    def num_updates(self) -> int:
+        """How many additions a histogram of all rows takes."""
+        stored = self.by_column
+        return int(stored.narrow.size + stored.wide.size + len(stored.entry_rows))
+
+    @property
     def bundles(self) -> list[list[str]]:
         indices = self.by_column.features["index"]
         groups = np.split(indices, self.by_column.columns["first_feature"][1:-1])

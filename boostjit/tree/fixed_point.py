@@ -74,8 +74,8 @@ class Quantizer:
         count_bits = self._num_rows.bit_length()
         hess_unit = _unit(sizes[1], _SUM_BITS - count_bits)
         scale = Scale(grad_unit, hess_unit, count_bits, (1 << count_bits) - 1)
-        *totals, faint, faint_error = self._convert(grad, hess, bag, scale, team)
-        if abs(faint_error) <= _TOLERANCE * (faint + least_hess / hess_unit):
+        *totals, faint, faint_rounded = self._convert(grad, hess, bag, scale, team)
+        if abs(faint - faint_rounded) <= _TOLERANCE * (faint + least_hess / hess_unit):
             return Quantized(self._pairs[:1], scale, *totals)
 
         if len(self._pairs) == 1:
@@ -86,33 +86,40 @@ class Quantizer:
 
     def _convert(self, grad: Array, hess: Array, bag: Bag, scale: Scale, team: Team) -> list[Any]:
         pairs = self._pairs[0]
+        per_unit = 1 / scale.grad_unit, 1 / scale.hess_unit
         parts = team.map_ranges(
-            lambda start, stop: _convert(grad, hess, bag, scale, pairs, start, stop), len(grad)
+            lambda start, stop: _convert(
+                grad, hess, bag, per_unit, scale.count_shift, pairs, start, stop
+            ),
+            len(grad),
         )
         return [sum(column) for column in zip(*parts, strict=True)]
 
 
 @summing_kernel
 def _convert(
-    grad: Array, hess: Array, bag: Bag, scale: Scale, pairs: Array, start: int, stop: int
-) -> tuple[int, int, int, float, float]:
-    """Return the totals of the rows in the bag, then the faint hessians' sum and its error."""
-    per_grad, per_hess = 1 / scale.grad_unit, 1 / scale.hess_unit
-    marks, amplified, shift = bag.marks, bag.factor, scale.count_shift & 63
-    one_row = 1 if scale.count_shift else 0
-    total_grad = total_hess = count = 0
-    faint = faint_error = 0.0
+    grad: Array,
+    hess: Array,
+    bag: Bag,
+    per_unit: tuple[float, float],
+    shift: int,
+    pairs: Array,
+    start: int,
+    stop: int,
+) -> tuple[int, int, int, float, int]:
+    """Return the totals of the rows in the bag, then the faint hessians' sum, exact and rounded."""
+    marks, one_row = bag.marks, 1 if shift else 0
+    total_grad = total_hess = count = faint_rounded = 0
+    faint = 0.0
     for row in range(u64(start), u64(stop)):
-        in_bag, factor = marks[row] != LEFT_OUT, amplified if marks[row] == AMPLIFIED else 1.0
-        exact = hess[row] * (per_hess * factor)
-        rounded = np.rint(exact)
-        g, h = np.int64(np.rint(grad[row] * (per_grad * factor))), np.int64(rounded)
-        pairs[row].grad = g
-        pairs[row].hess = (h << shift) + one_row
+        in_bag, factor = marks[row] != LEFT_OUT, bag.factor if marks[row] == AMPLIFIED else 1.0
+        exact = hess[row] * factor * per_unit[1]
+        g, h = np.int64(np.rint(grad[row] * factor * per_unit[0])), np.int64(np.rint(exact))
+        pairs[row].grad, pairs[row].hess = g, (h << (shift & 63)) + one_row
         total_grad += g * in_bag
         total_hess += h * in_bag
         count += in_bag
         is_faint = abs(exact) < _FAINT_UNITS
-        faint += abs(exact) if is_faint else 0.0
-        faint_error += exact - rounded if is_faint else 0.0
-    return total_grad, total_hess, count, faint, faint_error
+        faint += abs(exact) * is_faint
+        faint_rounded += abs(h) * is_faint
+    return total_grad, total_hess, count, faint, faint_rounded

@@ -61,8 +61,7 @@ class Grower:
         self.max_nodes = 2 * self.rules.max_leaves - 1
 
         self._num_codes = int(stored.columns["num_codes"].sum())
-        self._updates = stored.narrow.size + stored.wide.size + len(stored.entry_rows)
-        work = self._updates + 16 * self._num_codes
+        work = data.num_updates + 16 * self._num_codes
         self._threads = threads = max(1, min(team.size, work // _WORK_PER_THREAD))
 
         most_levels = stored.features["num_bins"][stored.features["categorical"]].max(initial=1)
@@ -127,7 +126,7 @@ class Grower:
         has_tile_each = rows.num_narrow >= 2 * TILE_COLUMNS * self._threads
         if self._threads == 1 or (has_tile_each and not len(rows.row_cells)):
             return _NEVER
-        return 8 * self._threads * self._num_codes * rows.num_rows // max(1, self._updates)
+        return 8 * self._threads * self._num_codes * rows.num_rows // max(1, self._data.num_updates)
 
     def grow(
         self,

@@ -46,8 +46,8 @@ class Fitter:
         sizes = totals.abs_grad, curvature.total
         tree = self._grower.grow(grad, curvature.hess, sizes, now.bag, features, rules)
         self._stepper.set_leaves(
-            tree, self._grower, curvature, (grad, hess), now.raw, output, now.bag, rules,
-            now.rate, now.previous[output] if now.previous else None,
+            tree, self._grower.leaf_of_each_row, curvature, (grad, hess), now.raw, output, now.bag,
+            rules, now.rate, now.previous[output] if now.previous else None,
         )  # fmt: skip
         restore_monotony(tree, self._grower.constraints)
         tree.nodes["value"] *= now.rate
@@ -56,7 +56,7 @@ class Fitter:
     def add_to_scores(
         self, tree: Tree, output: int, bag: Bag, raw: Array, tracked: Iterable[TrackedSet]
     ) -> None:
-        """Add the tree that was fitted last to the training scores `raw`, and to the other sets'."""
+        """Add the tree that was fitted last to the training scores `raw`, and to the others."""
         self._grower.add_last_tree(tree.nodes, raw[output])
         if bag.is_partial:
             self._follow(tree, self._data.by_column, raw[output], bag.marks)

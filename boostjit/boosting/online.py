@@ -34,6 +34,7 @@ _DEFAULT_MAX_ROUNDS = 1000
 _PARTS = 3  # one of them checks the rehearsal
 _FEWEST_ROWS_TO_REHEARSE = 30
 _LEAST_SHARE = 0.02
+_MOST_SURPRISE = 20
 _TURNOVER = 0.1  # of a full model's rounds, at most this share makes way for a batch's
 
 # Takes a forest before and after a change, and returns the share of that change to keep.
@@ -79,8 +80,21 @@ def _learn_batch(
     rounds = min(rounds, max(max_rounds - forest.num_rounds, int(_TURNOVER * max_rounds), 1))
     forest = _drop_weakest(forest, max_rounds - rounds)
     with Team(recipe.settings.thread_count) as team:
+        forest = _revive_outputs(recipe, data, forest, team)
         shares = iter(_rehearse(recipe, data, forest, rounds, team))
         return _update(recipe, data, forest, rounds, lambda *_: next(shares, _LEAST_SHARE), team)
+
+
+def _revive_outputs(recipe: Recipe, data: Dataset, forest: Forest, team: Team) -> Forest:
+    """Move a class that was all but ruled out, and now occurs, to where it has hessians again."""
+    if not set(forest.link) <= {"softmax", "logit"}:
+        return forest
+    raw = current_scores(forest, forest.encode(data._table), data.get_init_score(), team)
+    grad, hess = (each.sum(axis=1) for each in SlopeProbe(recipe, data, forest, team).at(raw))
+    with np.errstate(all="ignore"):
+        excess = np.log(np.abs(grad) / hess / _MOST_SURPRISE)  # the ratio is seen over expected
+    shift = np.where(excess > 0, -np.sign(grad) * np.minimum(excess, 40), 0.0)
+    return replace(forest, intercept=forest.intercept + shift)
 
 
 def _drop_weakest(forest: Forest, keep: int) -> Forest:

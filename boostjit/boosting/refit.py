@@ -148,8 +148,12 @@ class SlopeProbe:
         self._loss = loss or ArrayLoss(recipe.objective, data, data._targets, self._raw)
         self._team = team
 
-    def slope(self, raw: Array, move: Array) -> float:
+    def at(self, raw: Array) -> tuple[Array, Array]:
+        """Return the gradients and hessians, in arrays that the next call overwrites."""
         self._raw[:] = raw
         self._loss.derivatives(self._raw, self._grad, self._hess, range(len(raw)), self._team)
+        return self._grad, self._hess
+
+    def slope(self, raw: Array, move: Array) -> float:
         with np.errstate(all="ignore"):
-            return float((self._grad * move).sum())
+            return float((self.at(raw)[0] * move).sum())

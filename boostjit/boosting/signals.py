@@ -44,13 +44,13 @@ class Signals:
             chosen = [Signal("class", k) for k in sorted(largest.tolist())]
         else:
             chosen = [Signal("label", k) for k in range(len(self._labels))[:_MAX_SIGNALS]]
-        for output, grad in enumerate(self._grad[:_MAX_SIGNALS]):
+        for output, grad in enumerate(self._grad[:_MAX_SIGNALS] if len(self._weight) > 1 else ()):
             twin = Signal(
                 chosen[0].kind, output if self._has_classes else output % len(self._labels)
             )
             with np.errstate(all="ignore"):
                 likeness = abs(np.corrcoef([grad, self._weighted(twin)[1]] / self._weight)[0, 1])
-            if len(grad) > 1 and likeness < _SAME:
+            if likeness < _SAME:
                 is_curved = are_usable(self._totals[output], len(grad))
                 chosen.append(Signal("step" if is_curved else "gradient", output))
         return tuple(chosen)

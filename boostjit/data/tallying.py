@@ -47,7 +47,7 @@ class Rows(NamedTuple):
 def _add_up(positions: Array, terms: Array, size: int) -> Array:
     """Return the sums at each position. UNSEEN is the last of `size`."""
     positions = positions % size
-    return np.array([np.bincount(positions, each, size) for each in terms])
+    return np.array([np.bincount(positions, each, size) for each in terms], np.float64)
 
 
 def empty_tally(features: tuple[int, ...], num_sums: int, smoothing: float = 0.0) -> Tally:

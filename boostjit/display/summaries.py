@@ -15,7 +15,7 @@ from boostjit.display.markup import Bar, card, code, facts, note, table
 from boostjit.display.text import count_of, shorten, show_call, show_number, show_value
 
 if TYPE_CHECKING:
-    from boostjit.boosting.booster import Booster
+    from boostjit.boosting.model import Model
     from boostjit.data.dataset import Dataset
     from boostjit.objectives.objective import Objective
 
@@ -109,7 +109,7 @@ def _show_share(share: float) -> str:
     return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"
 
 
-def booster_html(model: "Booster") -> str:
+def booster_html(model: "Model") -> str:
     forest = model._forest
     objective = model.params.get("objective")
     params = {key: value for key, value in model.params.items() if key != "objective"}

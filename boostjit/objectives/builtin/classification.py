@@ -43,8 +43,12 @@ def _softmax_loss(y: float, raw: Row) -> float:
     return float(logsumexp(raw) - raw[int(y)])
 
 
-def _probability(k: int, score: float, log_total: float) -> float:
-    return math.exp(score - log_total)
+def _odds(k: int, score: float, highest: float) -> float:
+    return math.exp(score - highest)
+
+
+def _times(k: int, value: float, factor: float) -> float:
+    return value * factor
 
 
 def _residual(k: int, p: float, y: float) -> float:
@@ -58,7 +62,8 @@ def _variance(k: int, p: float, factor: float) -> float:
 @objective(outputs="classes", link="softmax", loss=_softmax_loss)
 def multiclass(y: float, raw: Row) -> tuple[Row, Row]:
     """Softmax log loss. Hessians are K/(K − 1) times too large, since all K scores move at once."""
-    p = each_output(_probability, raw, logsumexp(raw))
+    odds = each_output(_odds, raw, max(raw))
+    p = each_output(_times, odds, 1 / sum(odds))
     return each_output(_residual, p, y), each_output(_variance, p, len(p) / (len(p) - 1))
 
 

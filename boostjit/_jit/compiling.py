@@ -13,7 +13,7 @@ from typing import Any
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
-_POLL_SECONDS = 0.05
+POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.2  # most passes end sooner, and then no thread outlives the call
 
 
@@ -29,6 +29,11 @@ class _Waiter(threading.local):
 
 waiter = _Waiter()
 _being_compiled: Any = None
+
+
+def report_waiting() -> None:
+    if waiter.on_wait is not None:
+        waiter.on_wait(_being_compiled)
 
 
 class _Job(threading.Thread):
@@ -77,9 +82,8 @@ def compile_aside(dispatcher: Any, work: Callable[[], Any]) -> Any:
     job = _Job(dispatcher, work)
     try:
         job.start()
-        while not job.done.wait(_POLL_SECONDS):
-            if waiter.on_wait is not None:
-                waiter.on_wait(_being_compiled)
+        while not job.done.wait(POLL_SECONDS):
+            report_waiting()
     except BaseException:
         job.is_abandoned = True
         if job.is_alive():

@@ -9,14 +9,15 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Any, Self, TypeVar
 
 import llvmlite.binding
 import numpy as np
 from numba import types
 
-from boostjit._jit.compiling import Abandoned, waiter
+from boostjit._jit.compiling import POLL_SECONDS, Abandoned, report_waiting, waiter
 from boostjit._jit.decorators import Array, helper
 from boostjit._jit.intrinsics import atomic_add, atomic_load
 
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 # Places in `Team.signals`, a cache line or two apart.
 _ARRIVED, _GENERATION, _ABORTED = 0, 16, 32
 _SPINS_BEFORE_YIELD = 4000
+_LONG_SECONDS = 0.2
 
 if sys.platform == "win32":
     _system_yield = ctypes.windll.kernel32.SwitchToThread
@@ -65,6 +67,8 @@ class Team:
         self.size = size
         self.signals = np.zeros(_ABORTED + 1, np.int64)
         self._workers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
+        self._created = monotonic()
+        self._last_seconds: dict[object, float] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -83,19 +87,33 @@ class Team:
         self.signals[:] = 0
 
     def run(self, size: int, function: Callable[..., object], *args: Any) -> None:
-        """Call `function(rank, *args)` on `size` threads at once, and wait for them all."""
-        if size == 1:
+        """Call `function(rank, *args)` on `size` threads at once, and wait for them all.
+
+        A thread inside a kernel can't hear Ctrl-C. So the caller only watches a call that is likely
+        to be long: as long as the last of its kind, or else as the team's work so far.
+        """
+        kind, start = getattr(function, "__code__", function), monotonic()
+        is_long = self._last_seconds.get(kind, start - self._created) > _LONG_SECONDS
+        self._run(size, function, args, first_worker_rank=0 if is_long else 1)
+        self._last_seconds[kind] = monotonic() - start
+
+    def _run(
+        self, size: int, function: Callable[..., object], args: Any, first_worker_rank: int
+    ) -> None:
+        ranks = range(first_worker_rank, size)
+        if not ranks:
             function(0, *args)
             return
         outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
         try:
-            while len(self._workers) < size - 1:
+            while len(self._workers) < len(ranks):
                 self._start_worker()
-            for _, inbox in self._workers[: size - 1]:
-                inbox.put((function, args, outcomes))
-            function(0, *args)
-            for _ in range(size - 1):
-                if error := outcomes.get():
+            for rank, (_, inbox) in zip(ranks, self._workers, strict=False):
+                inbox.put((function, (rank, *args), outcomes))
+            if first_worker_rank > 0:
+                function(0, *args)
+            for _ in ranks:
+                if error := _next_outcome(outcomes):
                     raise error
         except BaseException:
             self.signals[_ABORTED] = 1
@@ -115,7 +133,7 @@ class Team:
                     return
                 results[position] = function(items[position])
 
-        self.run(min(self.size, len(items)), work)
+        self._run(min(self.size, len(items)), work, (), first_worker_rank=1)
         return results
 
     def map_ranges(
@@ -132,8 +150,7 @@ class Team:
 
     def _start_worker(self) -> None:
         inbox: SimpleQueue[Any] = SimpleQueue()
-        rank = len(self._workers) + 1
-        thread = threading.Thread(target=self._serve, args=(rank, inbox), name="boostjit")
+        thread = threading.Thread(target=self._serve, args=(inbox,), name="boostjit")
         thread.daemon = True
         self._workers.append((thread, inbox))  # first, since Ctrl-C may strike during `start`
         thread.start()
@@ -142,11 +159,11 @@ class Team:
         if self.signals[_ABORTED]:
             raise Abandoned
 
-    def _serve(self, rank: int, inbox: SimpleQueue[Any]) -> None:
+    def _serve(self, inbox: SimpleQueue[Any]) -> None:
         waiter.on_wait = self._give_up_if_aborted
         for function, args, outcomes in iter(inbox.get, None):
             try:
-                function(rank, *args)
+                function(*args)
             except Abandoned:  # whoever aborted the team reports why
                 outcomes.put(None)
             except BaseException as error:
@@ -154,3 +171,12 @@ class Team:
                 outcomes.put(error)
             else:
                 outcomes.put(None)
+
+
+def _next_outcome(outcomes: SimpleQueue[BaseException | None]) -> BaseException | None:
+    while True:
+        try:
+            return outcomes.get(timeout=POLL_SECONDS)
+        except Empty:
+            pass
+        report_waiting()

@@ -12,6 +12,7 @@ from boostjit.boosting.recipe import read_recipe
 from boostjit.boosting.refit import refit
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
+from boostjit.display.progress import Progress
 from boostjit.forest.forest import Forest
 from boostjit.formats import native
 from boostjit.formats.files import FilePath, read_text
@@ -163,7 +164,7 @@ class Booster(Model):
             recipe = trainer.recipe if trainer and fobj is None else read_recipe(params)
             trainer = Trainer(recipe, data, self._forest if self._forest.trees else None)
             self._trainer, self._forest = trainer, trainer.forest
-        with trainer.team:
+        with Progress(params), trainer.team:
             trainer.boost()
         self.best_iteration = 0
         return all(tree.num_leaves == 1 for tree in self._forest.trees[-self._forest.num_outputs :])

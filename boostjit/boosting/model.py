@@ -14,6 +14,7 @@ from boostjit.boosting.start import offsets
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import as_table
 from boostjit.data.targets import check_init_score
+from boostjit.display.progress import Progress
 from boostjit.forest import describe, embedding, outputs
 from boostjit.forest.forest import Forest
 from boostjit.formats import lightgbm_writer, native
@@ -73,7 +74,7 @@ class Model:
             raise TypeError("predict takes the table itself, not a Dataset.")
         forest, table = self._forest, as_table(data)
         trees = forest.tree_range(*self._range(start_iteration, num_iteration))
-        with Team(count_threads(self.params, num_threads)) as team:
+        with Progress(self.params), Team(count_threads(self.params, num_threads)) as team:
             if pred_leaf:
                 return outputs.leaves(forest, trees, table, team)
             if init_score is not None:

@@ -14,6 +14,7 @@ from boostjit.boosting.recipe import Recipe, read_recipe
 from boostjit.boosting.refit import SlopeProbe
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
+from boostjit.display.progress import Progress
 from boostjit.forest.forest import Forest
 from boostjit.params import Settings
 
@@ -50,12 +51,13 @@ class Pilot:
     def run(self, settings: Settings) -> Outcome:
         """Train until the held-out loss stops falling, and return it at its lowest."""
         recipe, losses = replace(self._recipe, settings=settings), np.empty(0)
-        with Crew(recipe, len(self._folds)) as crew:
+        with Progress() as progress, Crew(recipe, len(self._folds)) as crew:
             runs = []
             for (train, test), team in zip(self._folds, crew.teams, strict=True):
                 trainer = Trainer(recipe, train, self._earlier, team)
                 runs.append((trainer, _judge(trainer, test)))
             while True:
+                progress.mention("Choosing the preset's settings")
                 losses = np.append(losses, np.sum(crew.map(_advance, runs), axis=0))
                 best = int(np.argmin(np.nan_to_num(losses, nan=np.inf)))
                 if len(losses) >= min(best + _PATIENCE, _MAX_ROUNDS):

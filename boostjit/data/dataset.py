@@ -14,6 +14,7 @@ from boostjit.data.binned import BinnedData, bin_table, binning_key
 from boostjit.data.inference import extend_schema, infer_schema
 from boostjit.data.schema import Schema, feature_names, feature_positions
 from boostjit.data.table import Table, as_table
+from boostjit.display.progress import Progress
 from boostjit.params import MAIN_NAMES, Settings, merge_params, parse_settings
 
 
@@ -237,7 +238,7 @@ class Dataset:
     def _bin_with_own_params(self) -> BinnedData:
         # The others may belong to an objective, so they are checked when training starts.
         settings = parse_settings({k: v for k, v in self._params.items() if k in MAIN_NAMES})
-        with Team(settings.thread_count) as team:
+        with Progress(self._params), Team(settings.thread_count) as team:
             return self._bin(settings, team)
 
     def _bin(self, settings: Settings, team: Team, known: Schema | None = None) -> BinnedData:

@@ -44,6 +44,15 @@ class Progress:
         if self._line is not None and self._outer is None:
             self._line.close()
 
+    def mention(self, activity: str) -> None:
+        """Say what is going on, during work whose length isn't known."""
+        now = monotonic()
+        if now >= self._next_bar:
+            line = self._open()
+            self._next_bar = now + _REDRAW_SECONDS if line else math.inf
+            if line:
+                line.show(f"{activity} ({now - self._entered:.0f} s)", None)
+
     def begin(self, total: int) -> None:
         self._done, self._total = 0, total
 

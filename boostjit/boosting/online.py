@@ -90,10 +90,14 @@ def _revive_outputs(recipe: Recipe, data: Dataset, forest: Forest, team: Team) -
     if not set(forest.link) <= {"softmax", "logit"}:
         return forest
     raw = current_scores(forest, forest.encode(data._table), data.get_init_score(), team)
-    grad, hess = (each.sum(axis=1) for each in SlopeProbe(recipe, data, forest, team).at(raw))
-    with np.errstate(all="ignore"):
-        excess = np.log(np.abs(grad) / hess / _MOST_SURPRISE)  # the ratio is seen over expected
-    shift = np.where(excess > 0, -np.sign(grad) * np.minimum(excess, 40), 0.0)
+    probe, shift = SlopeProbe(recipe, data, forest, team), np.zeros(len(raw))
+    for _ in range(100):
+        grad, hess = (each.sum(axis=1) for each in probe.at(raw + shift[:, None]))
+        with np.errstate(all="ignore"):  # |G|/H is about the cases seen over those expected
+            excess = np.nan_to_num(np.log(np.abs(grad) / hess / _MOST_SURPRISE)).clip(0, 20)
+        if excess.max() < 1:
+            break
+        shift -= np.sign(grad) * excess / 2  # half, since a rival class may move the other way
     return replace(forest, intercept=forest.intercept + shift)
 
 

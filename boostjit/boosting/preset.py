@@ -1,7 +1,7 @@
 """`preset="accurate"`: settings and a number of rounds, chosen from the data.
 
 Pilot runs choose the trees' size and the training's length. A few slower models, which differ in
-their bins and samples, are then trained on all rows and averaged. docs/beyond-lightgbm.md has the rules.
+their bins and samples, are then trained on all rows and averaged.
 """
 
 import math

@@ -25,6 +25,7 @@ from boostjit.tree.grower import make_rules
 from boostjit.tree.tree import LEAF, Tree
 
 _LEAVES_PER_BATCH = 1 << 24
+_REACH = 5.0  # of an intercept in log units: a class that the new rows lack would ask for infinity
 
 # Takes a tree, the step that the loss asks for in each node and each node's number of rows.
 # Returns the nodes' new values, and what to add to their rows' scores.
@@ -64,7 +65,8 @@ def refit(recipe: Recipe, data: Dataset, forest: Forest, decay: float) -> Forest
             num_class = len(intercept) if by_class else recipe.settings.num_class
             settings = replace(recipe.settings, boost_from_average=True, num_class=num_class)
             best = find_start(replace(recipe, settings=settings), data._targets, None, team)
-            intercept = decay * intercept + (1 - decay) * best.intercept
+            reach = np.where(np.isin(forest.link, ("softmax", "logit", "log")), _REACH, np.inf)
+            intercept = intercept + (1 - decay) * np.clip(best.intercept - intercept, -reach, reach)
         raw = offsets(data.get_init_score(), len(intercept), data.num_data()) + intercept[:, None]
         trees = LeafFitter(recipe, data, start, raw, team).revise(forest, values, blend)
     uses_offset = data.get_init_score() is not None or (forest.uses_offset and decay > 0)

@@ -53,6 +53,12 @@ def test_a_leaf_that_no_row_reaches_keeps_its_value():
     assert refitted.predict([[-3.0], [3.0]]).tolist() == [model.predict([[-3.0]])[0], 0.0]
 
 
+def test_a_class_that_the_new_rows_lack_is_not_wiped_out():
+    y = tables.labels_for("multiclass", Y)
+    model = bj.train({"objective": "multiclass"}, bj.Dataset(X, y), 10)
+    assert 0.1 < model.refit(X[y < 2], y[y < 2]).predict(X)[:, 2].mean() < 0.3
+
+
 def test_a_custom_loss_without_curvature():
     model, y = bj.train({}, bj.Dataset(X, Y), 40, fobj=huber), 3 * Y_NEW + 100
     assert (model.refit(X_NEW, y, 0.0).predict(X_NEW) > y).mean() == pytest.approx(0.8, abs=0.03)

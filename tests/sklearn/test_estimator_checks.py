@@ -17,6 +17,9 @@ class OneQueryRanker(bj.BoostJITRanker):
         rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
         return super().fit(X, y, sample_weight, group=[rows])
 
+    def partial_fit(self, X, y):
+        return super().partial_fit(X, y, group=[len(y)])
+
 
 def expected_failures(estimator):
     if not isinstance(estimator, bj.BoostJITRanker):

@@ -1,0 +1,64 @@
+"""Clocks, fresh processes and tables."""
+
+import multiprocessing
+import os
+import statistics
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+from unittest import mock
+
+import psutil
+
+
+def timed(function: Callable[..., Any], *args: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = function(*args)
+    return time.perf_counter() - start, result
+
+
+def alternate(jobs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+    """Return each job's median seconds. They take turns, so that drift hits all alike."""
+    seconds = [[timed(job)[0] for job in jobs.values()] for _ in range(repeats)]
+    return dict(zip(jobs, map(statistics.median, zip(*seconds, strict=True)), strict=True))
+
+
+def in_fresh_process(function: Callable[..., Any], *args: Any, **environment: str) -> Any:
+    context = multiprocessing.get_context("spawn")
+    with mock.patch.dict(os.environ, environment), ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(function, *args).result()
+
+
+def peak_megabytes(job: Callable[[], Any]) -> float:
+    """Return how far the resident size rises during a job, sampled every millisecond."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.001):
+            sizes.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        job()
+    finally:
+        done.set()
+        watcher.join()
+    return (max(sizes) - sizes[0]) / 1e6
+
+
+def show_row(*cells: Any) -> None:
+    texts = [
+        "–" if c is None else f"{c:#.3g}".rstrip(".") if isinstance(c, float) else str(c)
+        for c in cells
+    ]
+    print("|", " | ".join(texts), "|", flush=True)
+
+
+def show_head(title: str, columns: Sequence[str]) -> None:
+    print(f"\n### {title}\n")
+    show_row(*columns)
+    show_row(*["---"] * len(columns))

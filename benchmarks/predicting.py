@@ -1,0 +1,40 @@
+"""Prediction and SHAP values. LightGBM runs the very same trees; XGBoost its own, as large."""
+
+import argparse
+from functools import partial
+
+import engines
+import lightgbm
+import numpy as np
+from measuring import alternate, show_head, show_row
+from workloads import BINARY, SQUARE, normal, trips
+
+import boostjit as bj
+
+
+def prediction(options: argparse.Namespace) -> None:
+    show_head(
+        "Prediction", ["Case", "boostjit, µs a row", "Speed-up over LightGBM", "Over XGBoost"]
+    )
+    numbers, table = normal(200_000, 28), trips(200_000)
+    numbers.X[np.random.default_rng(0).random(numbers.X.shape) < 0.05] = np.nan
+    for name, data, params in ("numbers", numbers, BINARY), ("categories", table, SQUARE):
+        for leaves in (31, 255):
+            sized, X, y = params | {"num_leaves": leaves}, data.X[:60_000], data.y[:60_000]
+            model = bj.train(sized | {"num_threads": engines.THREADS}, bj.Dataset(X, y))
+            peer = lightgbm.Booster(model_str=model.to_lightgbm())
+            predictors = [
+                model.predict,
+                partial(peer.predict, num_threads=engines.THREADS),
+                engines.xgboost(sized, X, y),
+            ]
+            cases = [("batch", data.X, 3, predictors)]
+            if leaves == 31:
+                explainers = [partial(each, pred_contrib=True) for each in predictors[:2]]
+                cases += [("one row", X[:1], 300, predictors), ("SHAP", X[:2000], 1, explainers)]
+            for case, rows, repeats, functions in cases:
+                functions[0](rows)
+                jobs = {str(k): partial(function, rows) for k, function in enumerate(functions)}
+                ours, *theirs = alternate(jobs, repeats * options.repeats).values()
+                ratios = [seconds / ours for seconds in theirs] + [None] * (2 - len(theirs))
+                show_row(f"{name}, {leaves} leaves, {case}", 1e6 * ours / len(rows), *ratios)

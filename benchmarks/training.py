@@ -1,0 +1,169 @@
+"""Training time, from arrays in memory to a model, with compiled kernels."""
+
+import argparse
+import statistics
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import engines
+import numpy as np
+from measuring import alternate, in_fresh_process, show_head, show_row, timed
+from workloads import BINARY, SQUARE, WORKLOADS, Split, normal, tall
+
+import boostjit as bj
+
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt"}
+RACERS = {"boostjit": engines.boostjit, "LightGBM": engines.lightgbm, "XGBoost": engines.xgboost}
+OTHERS = {
+    "LightGBM, quantized": engines.lightgbm_quantized,
+    "scikit-learn": engines.scikit_learn,
+    "CatBoost": engines.catboost,
+}
+
+
+def _run(engine: Any, params: dict[str, Any], data: Split) -> tuple[float, float] | None:
+    """Return the seconds and the held-out loss, after a short fit that loads what is needed."""
+    if engine(params | {"learning_rate": 1.0}, data.X[:20_000], data.y[:20_000], 2) is None:
+        return None
+    seconds, predict = timed(engine, params, data.X, data.y)
+    return seconds, engines.held_out_loss(params["objective"], predict(data.X_test), data.y_test)
+
+
+def _chosen(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: WORKLOADS[name] for name in options.workloads or WORKLOADS}
+
+
+def training(options: argparse.Namespace) -> None:
+    columns = ["Workload", *(f"{name}, s" for name in RACERS), "Speed-up", "With AVX2 only"]
+    show_head("Training", [*columns, "Loss ÷ LightGBM's"])
+    medians, speed_ups = {}, []
+    for name, (make, params) in _chosen(options).items():
+        data = make()
+        repeats = options.repeats * (5 if name == "small" else 1)
+        runs = [[_run(engine, params, data) for engine in RACERS.values()] for _ in range(repeats)]
+        medians[name] = [
+            column[0] and statistics.median(run[0] for run in column)
+            for column in zip(*runs, strict=True)
+        ]
+        ratio = statistics.median(min(p[0] for p in peers if p) / ours[0] for ours, *peers in runs)
+        restricted = in_fresh_process(_run, engines.boostjit, params, data, **AVX2)[0]
+        speed_ups.append((ratio, min(filter(None, medians[name][1:])) / restricted))
+        show_row(name, *medians[name], *speed_ups[-1], f"{runs[0][0][1] / runs[0][1][1]:.4f}")
+    show_row(
+        "geometric mean",
+        "",
+        "",
+        "",
+        *map(statistics.geometric_mean, zip(*speed_ups, strict=True)),
+        "",
+    )
+    if options.chart:
+        _draw(medians, options.chart)
+
+
+def _draw(seconds: dict[str, list[Any]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 5.2), layout="constrained")
+    ax = figure.subplots()
+    for k, (engine, colour) in enumerate(
+        zip(RACERS, ["#d95f02", "#56708a", "#b3bec9"], strict=True)
+    ):
+        rows = [(at, times) for at, times in enumerate(seconds.values()) if times[k]]
+        places, widths = zip(*((at + 0.28 * (k - 1), t[k] / t[0]) for at, t in rows), strict=True)
+        bars = ax.barh(places, widths, 0.27, color=colour, label=engine)
+        ax.bar_label(bars, [f"{times[k]:.3g} s" for _, times in rows], padding=3, fontsize=8)
+    ax.set_yticks(range(len(seconds)), list(seconds))
+    ax.set(xlabel="training time as a multiple of boostjit's (shorter is faster)", xmargin=0.1)
+    ax.invert_yaxis()
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def others(options: argparse.Namespace) -> None:
+    show_head("Other libraries: time ÷ boostjit's (loss ÷ boostjit's)", ["Workload", *OTHERS])
+    for name, (make, params) in _chosen(options).items():
+        data = make()
+        ours, *runs = (
+            _run(engine, params, data) for engine in (engines.boostjit, *OTHERS.values())
+        )
+        show_row(
+            name, *(run and f"{run[0] / ours[0]:.1f} ({run[1] / ours[1]:.3f})" for run in runs)
+        )
+
+
+def tiny(options: argparse.Namespace) -> None:
+    show_head("The shipped data sets", ["Data", "boostjit, ms", "LightGBM, ms", "Speed-up"])
+    for name, params in ("tips", SQUARE), ("breast_cancer", BINARY):
+        X, _, y, _ = bj.datasets.split(*getattr(bj.datasets, f"load_{name}")())
+        jobs = {
+            engine: partial(RACERS[engine], params, X, y) for engine in ("boostjit", "LightGBM")
+        }
+        ours, theirs = alternate(jobs, 15 * options.repeats).values()
+        show_row(name, 1000 * ours, 1000 * theirs, theirs / ours)
+
+
+def bundling(options: argparse.Namespace) -> None:
+    show_head("Bundling on one-hot", ["Stored columns", "Bundled, s", "Unbundled, s", "Speed-up"])
+    data = WORKLOADS["one-hot"][0]()
+    jobs = {
+        str(on): partial(engines.boostjit, BINARY | {"enable_bundle": on}, data.X, data.y)
+        for on in (True, False)
+    }
+    on, off = alternate(jobs, options.repeats).values()
+    show_row(f"{len(bj.Dataset(data.X).bundles)} of {data.X.shape[1]}", on, off, off / on)
+
+
+@bj.loss(link="logit")
+def log_loss(y, raw):
+    return bj.math.softplus(raw) - y * raw
+
+
+@bj.loss(link="logit")
+def focal(y, raw, gamma=2.0):
+    p = bj.math.sigmoid(raw if y else -raw)
+    return -((1 - p) ** gamma) * np.log(p)
+
+
+def focal_by_hand(raw: np.ndarray, data: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The same loss at gamma = 2, as a LightGBM user would derive it."""
+    sign = 2 * data.get_label() - 1
+    p = 1 / (1 + np.exp(-sign * raw))
+    q, entropy = 1 - p, p * np.log(p)
+    return sign * q * q * (2 * entropy - q), q * q * (2 * entropy * (q - 2 * p) + 5 * p * q)
+
+
+def losses(options: argparse.Namespace) -> None:
+    from numba.core import event
+
+    show_head("Custom losses", ["What", "Figure"])
+    small = normal(2000, 20)
+    engines.boostjit({"objective": log_loss}, small.X, small.y)
+    show_row(
+        "A new loss's first fit on 2,000 rows, s",
+        timed(engines.boostjit, {"objective": focal}, small.X, small.y, 1)[0],
+    )
+    engines.boostjit({"objective": focal}, small.X, small.y, 5)
+    with event.install_recorder("numba:compile") as compiles:
+        for gamma in np.linspace(0.5, 3, 20):
+            engines.boostjit({"objective": focal.with_params(gamma=gamma)}, small.X, small.y, 5)
+    show_row("Further compiles in a sweep of 20 values", len(compiles.buffer) // 2)
+
+    data = tall()
+    jobs = {
+        "built-in": partial(engines.boostjit, BINARY),
+        "own": partial(engines.boostjit, {"objective": log_loss}),
+        "focal": partial(engines.boostjit, {"objective": focal}),
+        "peer": partial(engines.lightgbm, {"objective": focal_by_hand}),
+    }
+    seconds = alternate(
+        {k: partial(job, data.X, data.y) for k, job in jobs.items()}, options.repeats
+    )
+    show_row(
+        "`@bj.loss` log loss on tall: time ÷ the built-in's", seconds["own"] / seconds["built-in"]
+    )
+    show_row(
+        "Focal loss on tall: speed-up over LightGBM with NumPy", seconds["peer"] / seconds["focal"]
+    )

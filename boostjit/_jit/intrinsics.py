@@ -85,6 +85,18 @@ def atomic_load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def call_address(_: Any, address: Any, argument: Any) -> Any:
+    """Call a C function `void f(int64)`. Its address is a value, so the caller can be cached."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [_I64])
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1]])
+        return context.get_dummy_value()
+
+    return types.void(types.int64, types.int64), emit
+
+
+@intrinsic
 def float_to_bits(_: Any, value: Any) -> Any:
     return types.int64(types.float64), lambda c, builder, s, args: builder.bitcast(args[0], _I64)
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from boostjit._jit.decorators import Array, inline, kernel, u64
 
+_STRIDE = 0x9E3779B97F4A7C15
+
 
 def stream_key(*purpose: int | str) -> int:
     """Name a stream of draws, for example `stream_key("bagging", seed, round)`."""
@@ -16,10 +18,15 @@ def stream_key(*purpose: int | str) -> int:
     return int.from_bytes(digest, "little", signed=True)
 
 
+def skip(key: int, draws: int) -> int:
+    """Return the key of the stream that begins at draw number `draws` of this one."""
+    return (key + draws * _STRIDE + 2**63) % 2**64 - 2**63
+
+
 @inline
 def random_bits(key: int, position: int) -> int:
     """Return 53 random bits: draw number `position` of the SplitMix64 stream `key`."""
-    x = u64(key) + u64(position) * u64(0x9E3779B97F4A7C15)
+    x = u64(key) + u64(position) * u64(_STRIDE)
     x = (x ^ (x >> u64(30))) * u64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> u64(27))) * u64(0x94D049BB133111EB)
     return np.int64((x ^ (x >> u64(31))) >> u64(11))  # type: ignore[return-value]

@@ -20,6 +20,7 @@ from numba import types
 from boostjit._jit.compiling import POLL_SECONDS, Abandoned, report_waiting, waiter
 from boostjit._jit.decorators import Array, helper
 from boostjit._jit.intrinsics import atomic_add, atomic_load
+from boostjit._jit.peers import ALONE, Peers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,6 +28,7 @@ Result = TypeVar("Result")
 # Places in `Team.signals`, a cache line or two apart.
 _ARRIVED, _GENERATION, _ABORTED = 0, 16, 32
 _SPINS_BEFORE_YIELD = 4000
+_RANGE = 1 << 15  # rows
 _LONG_SECONDS = 0.2
 
 if sys.platform == "win32":
@@ -63,8 +65,8 @@ def wait_for_team(signals: Array, size: int) -> bool:
 class Team:
     """The calling thread and `size - 1` more, started when first needed. A context manager."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, peers: Peers = ALONE) -> None:
+        self.size, self.peers = size, peers
         self.signals = np.zeros(_ABORTED + 1, np.int64)
         self._workers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
         self._created = monotonic()
@@ -137,7 +139,7 @@ class Team:
         return results
 
     def map_ranges(
-        self, function: Callable[[int, int], Result], count: int, step: int = 1 << 15
+        self, function: Callable[[int, int], Result], count: int, step: int = _RANGE
     ) -> list[Result]:
         """Return `function(start, stop)` for consecutive ranges that cover `range(count)`.
 
@@ -147,6 +149,15 @@ class Team:
             return [function(0, count)]
         starts = range(0, count, step)
         return self.map(lambda start: function(start, min(start + step, count)), starts)
+
+    def map_rows(self, function: Callable[[int, int, int], object], count: int) -> None:
+        """Call `function(start, stop, ahead)` on pieces of the `Run`s of the training rows."""
+        pieces = [
+            (start, min(start + _RANGE, run.stop), run.ahead)
+            for run in self.peers.runs(count)
+            for start in range(run.start, run.stop, _RANGE)
+        ]
+        self.map(lambda piece: function(*piece), pieces)
 
     def _start_worker(self) -> None:
         inbox: SimpleQueue[Any] = SimpleQueue()

@@ -5,6 +5,7 @@ leaves that aren't settled yet. The search stops early on purpose. An exact line
 small leaves, badly so on rare events.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +88,9 @@ class LeafSearch:
         self._leaf_of_row, self._num_nodes = leaf_of_row, num_nodes
         self._bag, self._team = bag, team
 
+    def _add_up(self, part: Callable[[int, int], Array]) -> Array:
+        return self._team.peers.sum(np.sum(self._team.map_ranges(part, self._raw.shape[1]), axis=0))
+
     def sums_of(self, grad: Array, hess: Array) -> Sums:
         """Return the sums at a step of 0, from derivatives that are already weighted."""
 
@@ -96,7 +100,7 @@ class LeafSearch:
             _sum_by_leaf(*derivatives, rows, self._leaf_of_row, NO_WEIGHTS, self._bag, out)
             return out
 
-        return Sums(*np.sum(self._team.map_ranges(part, len(grad)), axis=0)[:-1].T)
+        return Sums(*self._add_up(part)[:-1].T)
 
     def _evaluate(self, steps: Array, active: Array, *, values: bool = False) -> Sums:
         """Return the sums of the active leaves. With `values`: of the rise and size of the loss."""
@@ -114,7 +118,7 @@ class LeafSearch:
             _sum_by_leaf(first, second, rows, self._leaf_of_row, self._loss.weight, self._bag, out)
             return out
 
-        return Sums(*np.sum(self._team.map_ranges(part, self._raw.shape[1]), axis=0).T)
+        return Sums(*self._add_up(part).T)
 
     def _try(self, loss: RowLoss, raw: Array, before: Array | None) -> tuple[Array, Array]:
         grad, hess = np.empty_like(raw), np.empty_like(raw)

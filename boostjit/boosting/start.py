@@ -56,11 +56,11 @@ def find_start(
         assumed = getattr(recipe.objective, "assumed_link", "identity")  # a classifier sets one
         return Start(None, (assumed,) * count, intercept, Character())
 
-    objective, targets = catalog.adapt(recipe.objective, targets)
+    objective, targets = catalog.adapt(recipe.objective, targets, team.peers)
     num_class = settings.num_class
     if num_class is None and known_intercept is not None and objective.outputs == "classes":
         num_class = len(known_intercept)
-    count = objective._count_outputs(targets, num_class)
+    count = max(team.peers.gather(objective._count_outputs(targets, num_class)))
     link, loss = objective._link_for(count), objective._bind(targets, count)
     intercept = np.zeros(count) if known_intercept is None else known_intercept
     if not isinstance(loss, RowLoss) or len(intercept) != count:
@@ -68,7 +68,7 @@ def find_start(
 
     offset = offsets(targets.init_score, count, len(label))
     if not loss.is_automatic and not catalog.builtin_of(objective):
-        Probe(loss, offset).require_rising_gradient()
+        Probe(loss, offset, team.peers).require_rising_gradient()
     # As in LightGBM, an offset is the start, unless an intercept is asked for as well.
     wanted = (
         targets.init_score is None
@@ -79,7 +79,7 @@ def find_start(
     if wanted and known_intercept is None:
         intercept = find_intercept(loss, link, offset, by_class, team)
 
-    probe = Probe(loss, offset + intercept[:, None])
+    probe = Probe(loss, offset + intercept[:, None], team.peers)
     if not catalog.builtin_of(objective):
         probe.require_slope()
     is_distribution = (

@@ -57,16 +57,17 @@ class Stepper:
                 "@bj.loss or @bj.objective, or remove leaf_step."
             )
         self._mode = leaf_step if isinstance(loss, RowLoss) else "newton"
-        self._total_weight = float(loss.weight.sum())
+        self._total_weight = sum(team.peers.gather(float(loss.weight.sum())))
 
     @functools.cached_property
     def _reach(self) -> float:
         """The longest first trial. Where curvature all but vanishes, Newton's step is absurd."""
         assert self._loss.targets.label is not None
-        return max(_LINK_REACH, 2 * float(np.abs(self._loss.targets.label).max()))
+        largest = float(np.abs(self._loss.targets.label).max())
+        return max(_LINK_REACH, 2 * max(self._team.peers.gather(largest)))
 
     def needs_stand_in(self, totals: Totals, num_rows: int) -> bool:
-        return self._mode != "newton" and not are_usable(totals, num_rows)
+        return self._mode != "newton" and not are_usable(totals, self._team.peers.count(num_rows))
 
     def goes_in_turn(self, has_stand_in: bool) -> bool:
         """Tell whether each output's tree should see the scores that the previous one left."""
@@ -82,9 +83,10 @@ class Stepper:
                     "leaf_step at 'auto'."
                 )
             return Curvature(hess, totals.abs_hess, None, False)
-        total_weight = self._total_weight or len(hess)
+        num_rows = self._team.peers.count(len(hess))
+        total_weight = self._total_weight or num_rows
         mean = totals.abs_hess / total_weight
-        if are_usable(totals, len(hess)):
+        if are_usable(totals, num_rows):
             unit = mean if self._character.is_scale_free else None
             return Curvature(
                 hess, totals.abs_hess, unit, unit is not None or self._mode == "search"
@@ -142,13 +144,15 @@ class Stepper:
 
     def _first_steps(self, start: Sums, raw: Array, previous: Tree | None, rate: float) -> Array:
         """Return −G/Σ|h|, or where there is no curvature, a step as long as the last tree's."""
-        typical = 0.0
+        typical, peers = 0.0, self._team.peers
         if previous is not None:
             sizes = np.abs(previous.nodes["value"][previous.nodes["left"] == LEAF])
-            sizes = sizes[sizes > rate * _HAIR * raw[:: 1 + len(raw) // 1000].std()]
+            count = peers.count(len(raw))
+            some = raw[peers.own(np.arange(0, count, 1 + count // 1000))]
+            sizes = sizes[sizes > rate * _HAIR * np.concatenate(peers.gather(some)).std()]
             typical = float(np.median(sizes)) / rate if len(sizes) else 0.0
         label = self._loss.targets.label
         if not typical and label is not None and label.shape == raw.shape:
-            typical = float(np.abs(label - raw).mean())
+            typical = peers.mean(np.abs(label - raw))
         newton = -start.slope / start.curvature
         return np.where(np.isfinite(newton), newton, -np.sign(start.slope) * (typical or 1.0))

@@ -66,7 +66,7 @@ class Trainer:
         self._stepper = Stepper(self._loss, self._character, settings.leaf_step, self.team)
         # The first has the whole team. Small trees are quicker with one thread and fitter each.
         self._fitters = [Fitter(self._binned, settings, self._stepper, self.team)]
-        lanes = min(self.team.size, len(self._raw))
+        lanes = min(self.team.size, len(self._raw)) if self.team.peers.size == 1 else 1
         if lanes > 1 and self._binned.num_updates * self.team.size < _SMALL_TREE * lanes:
             for alone in (Team(1) for _ in range(lanes)):
                 stepper = Stepper(self._loss, self._character, settings.leaf_step, alone)

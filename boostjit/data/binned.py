@@ -10,6 +10,7 @@ from boostjit.data.binning import bin_features
 from boostjit.data.bins import Bins, find_bins
 from boostjit.data.bundles import find_bundles
 from boostjit.data.schema import Schema
+from boostjit.data.shared_bins import find_shared_bins, with_shared_sizes
 from boostjit.data.storage import ByColumn, ByRow, store_by_column, store_by_row
 from boostjit.data.table import Table
 from boostjit.data.values import read_values
@@ -59,8 +60,12 @@ def binning_key(settings: Settings) -> tuple[Any, ...]:
 
 def bin_table(table: Table, schema: Schema, settings: Settings, team: Team) -> BinnedData:
     values = read_values(table, schema)
-    bins = find_bins(values, schema, settings, team)
-    features = bin_features(values, bins, team)
+    if team.peers.size == 1:
+        bins = find_bins(values, schema, settings, team)
+        features = bin_features(values, bins, team)
+    else:
+        bins = find_shared_bins(values, schema, settings, team)
+        features = with_shared_sizes(bin_features(values, bins, team), team.peers)
     del values  # each stage's input is dropped before the next stage allocates
     if settings.enable_bundle:
         bundles = find_bundles(features, table.num_rows, settings.max_conflict_rate)

@@ -30,10 +30,14 @@ class Bins(NamedTuple):
         return len(self.edges)
 
 
+def sample_rows(num_rows: int, settings: Settings) -> Array:
+    key = stream_key("bins", settings.seed, settings.data_random_seed)
+    return spread_sample(key, num_rows, settings.bin_construct_sample_cnt)
+
+
 def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) -> list[Bins]:
     """Choose every feature's bins from a sample of the rows."""
-    key = stream_key("bins", settings.seed, settings.data_random_seed)
-    sample = spread_sample(key, values.num_rows, settings.bin_construct_sample_cnt)
+    sample = sample_rows(values.num_rows, settings)
 
     if isinstance(values, DenseValues):
 
@@ -44,7 +48,7 @@ def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) ->
                 rows = part if len(sample) == values.num_rows else sample[part]
                 block[:, part] = values.read(features, rows)
             return [
-                _bins_of(schema.features[f], column, 0.0, 0, settings)
+                bins_of(schema.features[f], column, 0.0, 0, settings)
                 for f, column in zip(features, block, strict=True)
             ]
 
@@ -58,11 +62,11 @@ def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) ->
     for f, feature in enumerate(schema.features):
         rows, stored, unstored = values.entries(f)
         stored = stored[in_sample[rows]]
-        result.append(_bins_of(feature, stored, unstored, len(sample) - len(stored), settings))
+        result.append(bins_of(feature, stored, unstored, len(sample) - len(stored), settings))
     return result
 
 
-def _bins_of(
+def bins_of(
     feature: Feature, sample: Array, repeated: float, repeats: int, settings: Settings
 ) -> Bins:
     """Return the bins for the values in `sample`, and `repeats` more that equal `repeated`."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from boostjit._jit import Array, Team
+from boostjit._jit import ALONE, Array, Peers, Team
 from boostjit.data import targets
 from boostjit.data.binned import BinnedData, bin_table, binning_key
 from boostjit.data.inference import extend_schema, infer_schema
@@ -247,17 +247,18 @@ class Dataset:
         kept, key = self._binned, (binning_key(settings), categorical)
         if kept is not None and kept[0][0] == key and known in (kept[0][1], kept[1].schema):
             return kept[1]
-        binned = bin_table(self._weighted_table(), self._schema(settings, known), settings, team)
+        schema = self._schema(settings, known, team.peers)
+        binned = bin_table(self._weighted_table(), schema, settings, team)
         self._binned = (key, known), binned
         return binned
 
-    def _schema(self, settings: Settings, known: Schema | None) -> Schema:
+    def _schema(self, settings: Settings, known: Schema | None, peers: Peers = ALONE) -> Schema:
         categorical = self._categorical | self._positions_of(settings.categorical_feature)
         table = self._weighted_table()
         if known is None:
-            return infer_schema(table, self._names, categorical, settings.min_data_in_bin)
+            return infer_schema(table, self._names, categorical, settings.min_data_in_bin, peers)
         self._require_categorical_in(known, categorical)
-        return extend_schema(known, table, settings.min_data_in_bin)
+        return extend_schema(known, table, settings.min_data_in_bin, peers)
 
     def _require_categorical_in(self, known: Schema, categorical: frozenset[int]) -> None:
         positions = known.locate(self._table) or range(len(known.features))

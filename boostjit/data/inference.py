@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from boostjit._jit import Array
+from boostjit._jit import ALONE, Array, Peers
 from boostjit._warn import warn
 from boostjit.data.columns import (
     Coded,
     are_written_numbers,
+    as_text,
     factorize,
     holds_categories,
     is_declared_categorical,
@@ -21,14 +22,20 @@ from boostjit.params import MAX_BINS
 
 
 def infer_schema(
-    table: Table, names: tuple[str, ...], categorical: Iterable[int], min_level_rows: int
+    table: Table,
+    names: tuple[str, ...],
+    categorical: Iterable[int],
+    min_level_rows: int,
+    peers: Peers = ALONE,
 ) -> Schema:
     """Text and unordered categories are categorical, and so is every position in `categorical`."""
     declared, is_frame = set(categorical), table.is_frame
     whole = replace(table, rows=None)  # the chosen rows of a text column may all be missing
+    holds = [is_frame and holds_categories(whole.column(p), name) for p, name in enumerate(names)]
+    holds = np.any(peers.gather(holds), axis=0).tolist()
     features = []
     for position, name in enumerate(names):
-        from_numbers = not (is_frame and holds_categories(whole.column(position), name))
+        from_numbers = not holds[position]
         if from_numbers and position not in declared:
             features.append(Feature(name))
             continue
@@ -37,8 +44,7 @@ def infer_schema(
             _, levels = factorize(np.asarray(column.values), name)
             features.append(Feature(name, levels=pd.unique(levels)))
             continue
-        positions, values = factorize(column, name)
-        counts = _count(positions, values)
+        values, counts = _count(*factorize(column, name), peers)
         if position not in declared and not is_declared_categorical(column):
             _warn_if_nearly_numbers(name, values, counts)
         levels = _choose_levels(values, counts, min_level_rows)
@@ -46,8 +52,16 @@ def infer_schema(
     return Schema(tuple(features), table.names)
 
 
-def _count(positions: Array, values: Array) -> Array:
-    return np.bincount(np.add(positions, 1, dtype=np.intp), minlength=len(values) + 1)[1:]
+def _count(positions: Array, values: Array, peers: Peers) -> tuple[Array, Array]:
+    """Return the values on all machines, each as often as it is listed, and their counts."""
+    counts = np.bincount(np.add(positions, 1, dtype=np.intp), minlength=len(values) + 1)[1:]
+    parts = [part for part in peers.gather((values, counts)) if len(part[0])]
+    if len(parts) <= 1:
+        return parts[0] if parts else (values, counts)
+    lists, tallies = zip(*parts, strict=True)
+    if any(each.dtype == object for each in lists):
+        lists = tuple(map(as_text, lists))
+    return np.concatenate(lists), np.concatenate(tallies)
 
 
 def _choose_levels(values: Array, counts: Array, min_level_rows: int) -> Array:
@@ -77,7 +91,7 @@ def _warn_if_nearly_numbers(name: str, values: Array, counts: Array) -> None:
         )
 
 
-def extend_schema(known: Schema, table: Table, min_level_rows: int) -> Schema:
+def extend_schema(known: Schema, table: Table, min_level_rows: int, peers: Peers = ALONE) -> Schema:
     """Append the levels that are new in `table`, so that old trees keep their meaning."""
     table = known.with_frame_levels_coded(table)
     columns = known.locate(table) or range(len(known.features))
@@ -86,7 +100,7 @@ def extend_schema(known: Schema, table: Table, min_level_rows: int) -> Schema:
         old = features[f]
         if old.categorical and old.levels is not None:
             positions, values = old.factorize(table.column(columns[f]))
-            met = _choose_levels(values, _count(positions, values), min_level_rows)
+            met = _choose_levels(*_count(positions, values, peers), min_level_rows)
             new = met[np.isnan(old.encode(met))][: max(0, MAX_BINS - len(old.levels))]
             if len(new):
                 levels = np.concatenate([old.levels, new]) if len(old.levels) else new

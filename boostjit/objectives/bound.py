@@ -31,6 +31,8 @@ def describe_row(targets: Targets, raw: Array, row: int, what: str = "raw score"
 class LossError(ValueError):
     """A loss or a metric went wrong on some row."""
 
+    severity = np.inf  # where each of several machines blames its own worst row, the highest counts
+
 
 @contextlib.contextmanager
 def naming_the_round(number: int) -> Iterator[None]:

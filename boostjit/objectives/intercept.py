@@ -1,12 +1,16 @@
-"""The constant that training starts from: where the gradients sum to zero."""
+"""The constant that training starts from: where the gradients sum to zero.
+
+Its sums are exact, so that it is the same however the rows are spread over machines.
+"""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from boostjit._jit import Array, Team
+from boostjit._jit import Array, Peers, Team
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.exact_sums import exact_mean, exact_sums
 from boostjit.objectives.links import Link, raw_score_for
 from boostjit.objectives.losses import RowLoss, Totals
 
@@ -27,17 +31,28 @@ def _imbalance(totals: Totals) -> float:
 def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, team: Team) -> Array:
     """Return each output's best constant, on top of `offset`, which has the shape of the scores."""
     raw, grad, hess = offset.copy(), np.empty_like(offset), np.empty_like(offset)
-    everything = range(loss.num_outputs)
+    everything, peers = range(loss.num_outputs), team.peers
+
+    def totals_of(outputs: range) -> list[Totals]:
+        rounded = loss.derivatives(raw, grad, hess, outputs, team)
+        return [
+            _made_exact(each, grad[k], hess[k], peers)
+            for k, each in zip(outputs, rounded, strict=True)
+        ]
 
     def totals_at(constants: Array) -> list[Totals]:
         np.add(offset, constants[:, None], out=raw)
-        return loss.derivatives(raw, grad, hess, everything, team)
+        return totals_of(everything)
 
-    constants = _first_guess(loss, link, by_class, np.average)
+    constants = _first_guess(loss, link, by_class, exact_mean, peers)
     totals = totals_at(constants)
     if not all(map(_is_balanced, totals)):
-        guesses = [constants, _first_guess(loss, link, by_class, _median), np.zeros(len(link))]
-        constants = _best_guess(loss, guesses, offset, totals_at)
+        guesses = [
+            constants,
+            _first_guess(loss, link, by_class, _median, peers),
+            np.zeros(len(link)),
+        ]
+        constants = _best_guess(loss, guesses, offset, totals_at, peers)
         totals = totals_at(constants)
     for output in everything:
         if not totals[output].is_finite:
@@ -52,7 +67,7 @@ def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, tea
 
             def along(constant: float, k: int = k) -> Totals:
                 np.add(offset[k], constant, out=raw[k])
-                return loss.derivatives(raw, grad, hess, range(k, k + 1), team)[0]
+                return totals_of(range(k, k + 1))[0]
 
             constants[k] = _find_root(along, float(constants[k]), loss.name)
             np.add(offset[k], constants[k], out=raw[k])
@@ -62,26 +77,43 @@ def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, tea
     return constants
 
 
-def _median(values: Array, weights: Array | None) -> float:
-    return float(np.median(values))
+def _made_exact(totals: Totals, grad: Array, hess: Array, peers: Peers) -> Totals:
+    if not totals.is_finite:
+        return totals
+    total, size = exact_sums(grad, peers)
+    curvature = exact_sums(hess, peers)[1] if totals.abs_hess else 0.0
+    return totals._replace(grad=total, abs_grad=size, abs_hess=curvature)
 
 
-def _first_guess(loss: RowLoss, link: Link, by_class: bool, centre: Callable[..., float]) -> Array:
+def _median(values: Array, weight: Array | None, peers: Peers) -> float:
+    return peers.median(values)
+
+
+def _first_guess(
+    loss: RowLoss, link: Link, by_class: bool, centre: Callable[..., float], peers: Peers
+) -> Array:
     """Return the scores that predict the labels' centre, which is exact for most built-ins."""
     label, weight = loss.targets.label, loss.targets.weight
     assert label is not None
     if by_class and label.ndim == 1:
-        shares = np.bincount(label.astype(np.intp), weight, len(link))
+        if weight is None:
+            shares = peers.sum(np.bincount(label.astype(np.intp), minlength=len(link)))
+        else:
+            shares = np.array([exact_sums(weight[label == k], peers)[0] for k in range(len(link))])
         centres = np.maximum(shares / shares.sum(), 1e-15).tolist()
     else:
-        centres = [float(centre(column, weights=weight)) for column in np.atleast_2d(label.T)]
+        centres = [centre(column, weight, peers) for column in np.atleast_2d(label.T)]
     if len(centres) != len(link):  # of a distribution's parameters, the first is often a location
         centres = [centres[0] if k == 0 or name == "sorted" else 0.0 for k, name in enumerate(link)]
     return np.array([raw_score_for(*pair) for pair in zip(link, centres, strict=True)])
 
 
 def _best_guess(
-    loss: RowLoss, guesses: list[Array], offset: Array, totals_at: Callable[[Array], list[Totals]]
+    loss: RowLoss,
+    guesses: list[Array],
+    offset: Array,
+    totals_at: Callable[[Array], list[Totals]],
+    peers: Peers,
 ) -> Array:
     """Choose where to search from. With a loss that isn't convex, that decides what is found."""
 
@@ -91,9 +123,8 @@ def _best_guess(
             return math.inf
         if not loss.is_automatic:
             return sum(map(_imbalance, totals))
-        with np.errstate(all="ignore"):
-            value = np.average(loss.values(offset + guess[:, None]), weights=loss.targets.weight)
-        return float(value) if np.isfinite(value) else math.inf
+        value = exact_mean(loss.values(offset + guess[:, None]), loss.targets.weight, peers)
+        return value if math.isfinite(value) else math.inf
 
     return min(guesses, key=badness)
 

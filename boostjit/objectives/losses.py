@@ -85,25 +85,29 @@ class Loss(ABC):
 
     def _weigh_all(self, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
         return _add_up(
-            team.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1])
+            team.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1]),
+            team,
         )
 
     def blame(self, raw: Array, grad: Array, hess: Array) -> LossError:
         """Return an error that names the first row where one output's derivatives aren't finite."""
         bad = ~(np.isfinite(grad) & np.isfinite(hess))
         row = int(bad.argmax() if bad.any() else np.maximum(abs(grad), abs(hess)).argmax())
-        return LossError(
+        error = LossError(
             f"`{self.name}` has a gradient of {grad[row]:g} and a hessian of {hess[row]:g} at "
             f"{describe_row(self.targets, raw, row)}. Both must be finite, and their sums below "
             f"{_LARGEST_TOTAL:g}: look for an overflow, a logarithm of 0 or a division by 0. "
             "bj.math has stable forms of the usual functions."
         )
+        if not bad.any():
+            error.severity = max(abs(grad[row]), abs(hess[row]))
+        return error
 
 
-def _add_up(parts: list[Array]) -> list[Totals]:
-    if len(parts) > 1:
+def _add_up(parts: list[Array], team: Team) -> list[Totals]:
+    if len(parts) > 1 or team.peers.size > 1:
         with np.errstate(all="ignore"):
-            parts = [np.sum(parts, axis=0)]
+            parts = [team.peers.sum(np.sum(parts, axis=0))]
     return [Totals(*sums) for sums in parts[0].tolist()]
 
 
@@ -161,7 +165,7 @@ class RowLoss(Loss):
             return self._weigh(grad, hess, outputs, start, stop)
 
         step = max(1024, (1 << 14) // self.num_outputs)  # small enough to be weighed in the cache
-        return _add_up(team.map_ranges(part, raw.shape[1], step))
+        return _add_up(team.map_ranges(part, raw.shape[1], step), team)
 
 
 class GroupLoss(Loss):

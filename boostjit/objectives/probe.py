@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostjit._jit import Array
+from boostjit._jit import Array, Peers
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.losses import RowLoss
 
@@ -10,8 +10,9 @@ _PROBE_ROWS = 2000
 
 
 class Probe:
-    def __init__(self, loss: RowLoss, raw: Array) -> None:
-        rows = np.arange(0, raw.shape[1], 1 + raw.shape[1] // _PROBE_ROWS)
+    def __init__(self, loss: RowLoss, raw: Array, peers: Peers) -> None:
+        self._peers, count = peers, peers.count(raw.shape[1])
+        rows = peers.own(np.arange(0, count, 1 + count // _PROBE_ROWS))
         self._loss, self._raw = loss.take(rows), np.ascontiguousarray(raw[:, rows])
         self._grad, self._hess = self._at(self._raw)
 
@@ -23,26 +24,36 @@ class Probe:
             grad[:] = hess[:] = np.nan
         return grad, hess
 
+    def _any(self, found: object) -> bool:
+        return any(self._peers.gather(bool(found)))
+
     def mean_curvature(self) -> float:
-        return float(np.abs(self._hess).mean())
+        return self._peers.mean(np.abs(self._hess))
 
     def overshoot(self) -> float:
         """Return how many times longer a typical row's Newton step is than the way to its label."""
         label = self._loss.targets.label
-        if label is None or label.shape != self._raw[0].shape or not (self._hess[0] > 0).all():
+        if (
+            label is None
+            or label.shape != self._raw[0].shape
+            or self._any(not (self._hess[0] > 0).all())
+        ):
             return 0.0
         with np.errstate(all="ignore"):
-            step = np.median(np.abs(self._grad[0] / self._hess[0]))
-        return float(step / max(1.0, np.abs(label - self._raw[0]).mean()))
+            step = self._peers.median(np.abs(self._grad[0] / self._hess[0]))
+        return step / max(1.0, self._peers.mean(np.abs(label - self._raw[0])))
 
     def _reach(self) -> Array:
         assert self._loss.targets.label is not None
-        return np.asarray(1 + np.abs(self._raw) + np.abs(self._loss.targets.label).max())
+        largest = max(self._peers.gather(np.abs(self._loss.targets.label).max(initial=0)))
+        return np.asarray(1 + np.abs(self._raw) + largest)
 
     def require_slope(self) -> None:
-        shifts = (-2, -0.01, 0.01, 2)
-        elsewhere = (self._at(self._raw + shift * self._reach())[0] for shift in shifts)
-        if not (self._grad.any() or self._hess.any() or any(grad.any() for grad in elsewhere)):
+        shifts, reach = (-2, -0.01, 0.01, 2), self._reach()
+        elsewhere = (self._at(self._raw + shift * reach)[0] for shift in shifts)
+        if not self._any(
+            self._grad.any() or self._hess.any() or any(grad.any() for grad in elsewhere)
+        ):
             raise LossError(
                 f"The gradient of `{self._loss.name}` is 0 wherever it was tried, so nothing can "
                 "be learnt. A loss must change gradually with `raw`: in the place of a comparison "
@@ -52,9 +63,8 @@ class Probe:
     def has_constant_hessian(self) -> bool:
         reach = self._reach()
         reach[1:] = 0  # moving all scores together would leave a softmax as it is
-        return all(
-            np.array_equal(self._at(self._raw + shift * reach)[1], self._hess) for shift in (-2, 2)
-        )
+        elsewhere = (self._at(self._raw + shift * reach)[1] for shift in (-2, 2))
+        return not self._any(any((hess != self._hess).any() for hess in elsewhere))
 
     def require_rising_gradient(self) -> None:
         """A positive hessian with a falling gradient means swapped arguments or a wrong sign."""
@@ -67,7 +77,8 @@ class Probe:
             with np.errstate(all="ignore"):
                 change = self._at(centre + nudge)[0][0] - self._at(centre - nudge)[0][0]
             changes.append(change[self._hess[0] > 0])
-        if (np.concatenate(changes) < 0).any() and not (np.concatenate(changes) > 0).any():
+        change = np.concatenate(changes)
+        if self._any((change < 0).any()) and not self._any((change > 0).any()):
             name = self._loss.name
             raise LossError(
                 f"The hessian of `{name}` is positive, but its gradient falls as `raw` rises. Its "

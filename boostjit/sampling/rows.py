@@ -6,7 +6,7 @@ import numpy as np
 
 from boostjit._jit import Array, Team, inline, kernel, u64
 from boostjit._jit.intrinsics import float_to_bits
-from boostjit._jit.random import random_bits, spread_sample, stream_key, uniform
+from boostjit._jit.random import random_bits, skip, spread_sample, stream_key, uniform
 from boostjit.params import Settings
 
 LEFT_OUT, KEPT, AMPLIFIED = 0, 1, 2
@@ -42,27 +42,34 @@ class RowSampler:
             draw = iteration // max(1, settings.bagging_freq)
             key = stream_key("bagging", settings.seed, settings.bagging_seed, draw)
             share = settings.bagging_fraction
-            team.map_ranges(lambda start, stop: _bag(key, share, marks, start, stop), len(marks))
+            team.map_rows(
+                lambda start, stop, ahead: _bag(skip(key, ahead), share, marks, start, stop),
+                len(marks),
+            )
             return Bag(marks, 1.0, True)
         return self._all_rows
 
     def _draw_goss(self, iteration: int, grad: Array, hess: Array, team: Team) -> Bag:
-        settings, marks = self._settings, self._marks
+        settings, marks, peers = self._settings, self._marks, team.peers
         probe_key, tie_key, key = (
             stream_key(purpose, settings.seed, settings.bagging_seed, iteration)
             for purpose in ("goss probes", "goss ties", "goss")
         )
-        probes = spread_sample(probe_key, len(marks), _PROBES)
+        probes = peers.own(spread_sample(probe_key, peers.count(len(marks)), _PROBES))
         ranks = np.empty(len(probes), np.int64)
-        _rank_rows(grad, hess, tie_key, probes, ranks)
+        for start, stop, ahead in peers.runs(len(marks)):
+            part = slice(*probes.searchsorted((start, stop)))
+            _rank_rows(grad, hess, skip(tie_key, ahead), probes[part], ranks[part])
+        ranks = np.concatenate(peers.gather(ranks))
         below = len(ranks) - max(1, round(settings.top_rate * len(ranks)))
         cutoff = int(np.partition(ranks, below)[below])
         factor = max(1.0, (1 - settings.top_rate) / settings.other_rate)
 
-        def mark(start: int, stop: int) -> None:
-            _goss(grad, hess, tie_key, cutoff, key, 1 / factor, marks, start, stop)
+        def mark(start: int, stop: int, ahead: int) -> None:
+            ties, draws = skip(tie_key, ahead), skip(key, ahead)
+            _goss(grad, hess, ties, cutoff, draws, 1 / factor, marks, start, stop)
 
-        team.map_ranges(mark, len(marks))
+        team.map_rows(mark, len(marks))
         return Bag(marks, factor, True)
 
 

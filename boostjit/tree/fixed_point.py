@@ -71,7 +71,7 @@ class Quantizer:
         """
         sizes = sizes[0] * bag.factor, sizes[1] * bag.factor
         grad_unit = _unit(sizes[0], _SUM_BITS)
-        count_bits = self._num_rows.bit_length()
+        count_bits = team.peers.count(self._num_rows).bit_length()
         hess_unit = _unit(sizes[1], _SUM_BITS - count_bits)
         scale = Scale(grad_unit, hess_unit, count_bits, (1 << count_bits) - 1)
         *totals, faint, faint_rounded = self._convert(grad, hess, bag, scale, team)
@@ -93,7 +93,8 @@ class Quantizer:
             ),
             len(grad),
         )
-        return [sum(column) for column in zip(*parts, strict=True)]
+        own = [sum(column) for column in zip(*parts, strict=True)]
+        return [sum(column) for column in zip(*team.peers.gather(own), strict=True)]
 
 
 @summing_kernel

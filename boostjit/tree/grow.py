@@ -6,6 +6,7 @@ wait for. A step costs two meetings:
     split own shard's rows → sum the smaller child ┃ → subtract, search own columns ┃ → choose
 
 A step splits the best leaf, or level-wise as many leaves of one level as the pool has room for.
+On one machine `wire` is None, and Numba leaves out the code that depends on it.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from boostjit.data.storage import ByColumn, ByRow
 from boostjit.sampling.features import FeatureDraw
 from boostjit.tree import frontier
 from boostjit.tree.constraints import Constraints, allow_features, bound_children
+from boostjit.tree.exchange import Wire
 from boostjit.tree.fixed_point import Quantized
+from boostjit.tree.lookahead import adopt_trial, start_trials
 from boostjit.tree.partition import Partition, fill_root, split_rows
 from boostjit.tree.pool import release_slot
 from boostjit.tree.records import DERIVED, NONE, SUMMED, Rules, sibling_of
@@ -95,6 +98,7 @@ def grow(
     constraints: Constraints,
     scratch: Scratch,
     rules: Rules,
+    wire: Wire | None,
 ) -> None:
     """Grow a tree on a bag's rows and the features drawn; `growth.order` ends in NONE."""
     nodes, heap, owners = growth.nodes[rank], growth.heap[rank], growth.slot_owners[rank]
@@ -111,16 +115,23 @@ def grow(
 
     first_new, num_nodes, waiting = 0, 1, 0
     while num_nodes < 2 * rules.max_leaves - 1:
+        end = num_nodes
+        if wire is not None:
+            end = start_trials(
+                rank, wire.first_trial, first_new, num_nodes, nodes, heap[:waiting],
+                growth.proposals, growth.levels, partition, by_column, rules,
+            )  # fmt: skip
         if not fill_histograms(
             rank,
             first_new,
-            num_nodes,
+            end,
             nodes,
             owners,
             histograms,
             by_row,
             partition,
             gradients.pairs,
+            wire,
         ):
             return
         for node in range(first_new, num_nodes):
@@ -153,8 +164,13 @@ def grow(
             waiting -= 1
             split = growth.proposals[nodes[parent].finder, parent]
             levels = growth.levels[nodes[parent].finder, parent]
-            split_rows(rank, partition, by_column, split, levels, num_nodes)
             _open_children(nodes, split, num_nodes, owners, rules)
+            is_divided = False
+            if wire is not None:
+                bounds = partition.bounds[rank]
+                is_divided = adopt_trial(wire.first_trial, num_nodes, nodes, owners, bounds)
+            if not is_divided:
+                split_rows(rank, partition, by_column, split, levels, num_nodes)
             direction = constraints.directions[split.feature]
             bound_children(nodes, num_nodes, direction, rules, gradients.scale)
             growth.order[rank, num_nodes // 2], growth.order[rank, num_nodes // 2 + 1] = (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from boostjit.data.storage import TILE_COLUMNS
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureDraw
 from boostjit.sampling.rows import Bag
+from boostjit.tree import lookahead
 from boostjit.tree.constraints import make_constraints
+from boostjit.tree.exchange import Exchange
 from boostjit.tree.fixed_point import CELL, Quantizer, Scale
 from boostjit.tree.gain import node_value
 from boostjit.tree.grow import Growth, grow
@@ -56,9 +59,12 @@ class Grower:
     def __init__(self, data: BinnedData, settings: Settings, team: Team) -> None:
         self._data, self._settings, self._team = data, settings, team
         stored, num_rows = data.by_column, data.by_row.num_rows
-        self.rules = make_rules(settings, num_rows)
+        self.rules = make_rules(settings, team.peers.count(num_rows))
         self.constraints = make_constraints(settings, data.schema)
-        self.max_nodes = 2 * self.rules.max_leaves - 1
+        self._exchange = Exchange(stored, team.peers) if team.peers.size > 1 else None
+        self._looks_ahead = self._exchange is not None and lookahead.suits(self.rules)
+        # Each node may have two trial children.
+        self.max_nodes = (2 * self.rules.max_leaves - 1) * (3 if self._looks_ahead else 1)
 
         self._num_codes = int(stored.columns["num_codes"].sum())
         work = data.num_updates + 16 * self._num_codes
@@ -79,9 +85,11 @@ class Grower:
         num_cells = int(stored.columns["first_cell"][-1])
         megabytes = self._settings.histogram_pool_size
         cap = (megabytes if megabytes > 0 else _DEFAULT_POOL_MEGABYTES) * 2**20
-        slots = max(
-            MIN_SLOTS, min(self.rules.max_leaves, int(cap / CELL.itemsize / planes / num_cells))
-        )
+        # The number of slots decides which nodes are summed, so all machines need the same.
+        room = min(self._team.peers.gather(int(cap / CELL.itemsize / planes / num_cells)))
+        has_trials = self._looks_ahead and room >= 2 * self.rules.max_leaves
+        self._first_trial = self.max_nodes // 3 if has_trials else NONE
+        slots = max(MIN_SLOTS, min(self.rules.max_leaves * (1 + has_trials), room))
         min_rows_to_shard = self._min_rows_to_shard()
         self._histograms = Histograms(
             aligned_zeros((slots, planes, num_cells), CELL),
@@ -151,10 +159,13 @@ class Grower:
             self._histograms.wanted[:] = np.logical_or.reduceat(
                 allowed[stored.features["index"]], stored.columns["first_feature"][:-1]
             )
-        self._team.run(
-            self._threads, grow, self._growth, self._histograms, self._partition, stored,
-            self._data.by_row, gradients, bag.marks, draw, self.constraints, self._scratch, rules,
-        )  # fmt: skip
+        shared, pool = self._exchange, self._histograms.pool
+        with shared.open(pool, allowed, self._first_trial) if shared else nullcontext() as wire:
+            self._team.run(
+                self._threads, grow, self._growth, self._histograms, self._partition, stored,
+                self._data.by_row, gradients, bag.marks, draw, self.constraints, self._scratch,
+                rules, wire,
+            )  # fmt: skip
         return self._finish(rules, gradients.scale)
 
     def _finish(self, rules: Rules, scale: Scale) -> Tree:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from boostjit._jit import Array, helper, wait_for_team
 from boostjit.data.storage import ByRow
 from boostjit.tree import histogram
+from boostjit.tree.exchange import Wire, exchange_sums
 from boostjit.tree.partition import Partition
 from boostjit.tree.pool import take_slot
 from boostjit.tree.records import DERIVED, SUMMED, sibling_of
@@ -32,6 +33,7 @@ def fill_histograms(
     data: ByRow,
     partition: Partition,
     pairs: Array,
+    wire: Wire | None,
 ) -> bool:
     """Fill this thread's columns for a range of nodes. Return False if the team was aborted."""
     threads, columns, wanted = len(partition.bounds), data.columns, histograms.wanted
@@ -58,6 +60,9 @@ def fill_histograms(
                 histogram.accumulate(total, data, pairs, rows, wanted, first, stop)
         turn += 1 if by_shard else 2
 
+    if wire is not None:  # noqa: SIM102 (Numba drops only a plain test for None from the code)
+        if not exchange_sums(rank, threads, histograms.signals, wire, nodes, first_node, stop_node):
+            return False
     for node in range(first_node, stop_node):
         if nodes[node].source == DERIVED:
             sibling = pool[nodes[sibling_of(node)].slot]

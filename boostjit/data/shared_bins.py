@@ -1,0 +1,70 @@
+"""The bins that one machine would choose, for rows that are spread over several.
+
+Features are dealt out among the machines. Each is sent the others' distinct values of its own
+features, with their counts, in the same sample of rows that one machine would take.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array, Peers, Team
+from boostjit.data.binning import BinnedFeature
+from boostjit.data.bins import Bins, bins_of, sample_rows
+from boostjit.data.schema import Schema
+from boostjit.data.values import DenseValues, Values
+from boostjit.params import Settings
+
+_DENSE_BATCH, _SPARSE_BATCH = 16, 1024  # features for each machine at a time, to bound memory
+
+
+class _Summary(NamedTuple):
+    distinct: Array
+    counts: Array
+    unstored: float  # the value that a sparse matrix leaves out
+    num_unstored: int
+
+
+def find_shared_bins(values: Values, schema: Schema, settings: Settings, team: Team) -> list[Bins]:
+    peers, count = team.peers, len(schema.features)
+    summarize = _summarizer(values, peers.own(sample_rows(peers.count(values.num_rows), settings)))
+
+    def choose(task: tuple[int, tuple[_Summary, ...]]) -> tuple[int, Bins]:
+        f, parts = task
+        sample = np.concatenate([np.repeat(part.distinct, part.counts) for part in parts])
+        repeats = sum(part.num_unstored for part in parts)
+        return f, bins_of(schema.features[f], sample, parts[0].unstored, repeats, settings)
+
+    chosen = []
+    step = peers.size * (_DENSE_BATCH if isinstance(values, DenseValues) else _SPARSE_BATCH)
+    for start in range(0, count, step):
+        batch = range(start, min(start + step, count))
+        summaries = summarize(batch, team)
+        dealt = peers.deal([summaries[rank :: peers.size] for rank in range(peers.size)])
+        tasks = zip(batch[peers.rank :: peers.size], zip(*dealt, strict=True), strict=True)
+        chosen += team.map(choose, list(tasks))
+    found = dict(pair for pairs in peers.gather(chosen) for pair in pairs)
+    return [found[f] for f in range(count)]
+
+
+def _summarizer(values: Values, sample: Array) -> Callable[[range, Team], list[_Summary]]:
+    def summary(stored: Array, unstored: float = 0.0) -> _Summary:
+        distinct, counts = np.unique(stored, return_counts=True)
+        counts = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+        return _Summary(distinct, counts, unstored, len(sample) - len(stored))
+
+    if isinstance(values, DenseValues):
+        return lambda batch, team: team.map(summary, list(values.read(np.array(batch), sample)))
+    in_sample = np.zeros(values.num_rows, bool)
+    in_sample[sample] = True
+    return lambda batch, _: [
+        summary(stored[in_sample[rows]], unstored)
+        for rows, stored, unstored in map(values.entries, batch)
+    ]
+
+
+def with_shared_sizes(features: list[BinnedFeature], peers: Peers) -> list[BinnedFeature]:
+    """Give a feature a bin for missing values if it has one on any machine."""
+    sizes = np.max(peers.gather([feature.num_bins for feature in features]), axis=0).tolist()
+    return [each._replace(num_bins=size) for each, size in zip(features, sizes, strict=True)]

@@ -170,7 +170,21 @@ def survival_contest(name) -> Contest:
     return contest
 
 
+def default_contest(objective, loss) -> Contest:
+    def contest(train, test):
+        models = (fit(library, {"objective": objective}, train) for library in (bj, lgb))
+        return [loss(test.y, model.predict(test.X)) for model in models]
+
+    return contest
+
+
 def contests() -> Iterator[tuple[str, str, Contest]]:
+    yield (
+        "default regression",
+        "regression",
+        default_contest("regression", metrics.root_mean_squared_error),
+    )
+    yield "default binary", "binary", default_contest("binary", metrics.log_loss)
     for q in (0.1, 0.5, 0.9):
         yield f"pinball {q}", "regression", pinball_contest(q)
     yield "mae", "regression", quantile_contest(mae, {"objective": "l1"}, 0.5)

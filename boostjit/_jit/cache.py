@@ -23,6 +23,7 @@ import numpy as np
 import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -63,7 +64,8 @@ class KernelCache(NullCache):
         return cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # Numba's own cache loads all of its compiler here, which takes longer than a small fit.
+        rtsys.initialize(target_context)
         try:
             content = self._path(sig, target_context.codegen()).read_bytes()
         except OSError:

@@ -32,7 +32,7 @@ _ROWS_PER_LEAF = 30  # on average, at least, for larger trees to be worth a try
 _PILOT_RATE = 0.15
 _FEWEST_ROWS_FOR_PILOT = 10 * NUM_FOLDS
 # An average of slower models, on more rows, overfits later than a pilot does.
-_STRETCH = 1.4
+_STRETCH = 1.3
 _ROUNDS = 500  # what a member aims for, with one output
 _MAX_ROUNDS = 10_000
 _MEMBERS = (4, 2, 1)

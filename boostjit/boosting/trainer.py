@@ -25,7 +25,15 @@ from boostjit.sampling.features import FeatureSampler
 from boostjit.sampling.rows import RowSampler
 from boostjit.tree.tree import Tree
 
-_FIXED = ("objective", "metric", "eval_at", "num_class", "num_threads")
+_FIXED = (
+    "objective",
+    "metric",
+    "eval_at",
+    "num_class",
+    "num_threads",
+    "categorical_encoding",
+    "preset",
+)
 _SMALL_TREE = 4_000_000  # cell updates in its root
 
 
@@ -97,7 +105,13 @@ class Trainer:
             return self._raw
         if data not in self._tracked:
             self._tracked[data] = TrackedSet(data, self.forest, self._binned, self.team)
+            self._share_own_scores()
         return self._tracked[data].raw
+
+    def _share_own_scores(self) -> None:
+        """Tracked beside their weightless rows, the training rows would see their own labels."""
+        if self.forest.encoder and self.data in self._tracked:
+            self._tracked[self.data].raw[:, self.data._weighted_rows()] = self._raw
 
     def boost(self) -> None:
         """Add one round: a tree for each output."""
@@ -115,6 +129,7 @@ class Trainer:
             now = Round(self._raw, self._grad, self._hess, totals, bag, rate, previous)
             in_turn = len(outputs) == 1 or self._stepper.goes_in_turn(stand_in)
             trees = self._add_in_turn(now) if in_turn else self._add_together(now)
+        self._share_own_scores()
         self.forest.trees += trees
         self._is_sound = True
 

@@ -82,6 +82,9 @@ def build_tree(
     require(((feature >= 0) & (feature < len(num_levels))).all(), "a split names no feature")
     require(not np.isnan(threshold).any(), "a threshold is NaN")
     require(np.isfinite(per_node["value"]).all(), "a leaf value isn't finite")
+    require(
+        not (np.isnan(splits["gain"]).any() or np.isnan(per_node["hess"]).any()), "a sum is NaN"
+    )
     require(0 <= rate < np.inf, "a learning rate is negative or not finite")
     require((per_node["count"] >= 0).all(), "a node has a negative number of rows")
 

@@ -173,7 +173,6 @@ def _read_tree(
         per_node[field][leaves] = optional(f"leaf_{key}", dtype, count + 1)
     per_node["value"][leaves] = _numbers(block, "leaf_value", float, count + 1)
     gain = optional("split_gain", float, count)
-    require(not np.isnan(gain).any() and not np.isnan(per_node["hess"]).any(), "a sum is NaN")
 
     # A split that learnt no direction for missing values reads them as 0.
     has_direction = splits.kind & (ZERO_IS_MISSING | NAN_IS_MISSING) != 0

@@ -74,6 +74,7 @@ def loss_scorer(objective: Objective, subject: Subject) -> Scorer | None:
     """Return the objective's own loss as a metric, if it has one."""
     name = objective.name
     objective, targets = catalog.adapt(objective, subject.targets)
+    subject = replace(subject, targets=targets)  # with any weights that the objective adds
     assert targets.label is not None
     if objective.outputs == "classes" and targets.label.ndim == 1:
         require_classes(targets.label, len(subject.link))

@@ -110,6 +110,15 @@ def test_derivatives_alone_judge_as_the_loss_does():
     assert 3 < outcomes[0] == outcomes[1] < 100
 
 
+def test_the_judge_weighs_classes_as_the_objective_does():
+    y = np.quantile(Y, 0.9) < Y
+    data, unbalanced = bj.Dataset(X, y), bj.objectives.binary.with_params(is_unbalance=True)
+    model = bj.train({"objective": unbalanced}, data, 5, valid_sets=[data], feval=unbalanced)
+    losses = -np.log(np.where(y, model.predict(X), 1 - model.predict(X)))
+    balanced = (losses[y].mean() + losses[~y].mean()) / 2
+    assert model.best_score["training"]["binary"] == pytest.approx(balanced)
+
+
 def test_an_unknown_preset():
     with pytest.raises(ValueError, match="'accurate'"):
         bj.train({"preset": "best"}, bj.Dataset(X, Y))

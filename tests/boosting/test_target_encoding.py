@@ -130,6 +130,11 @@ def test_explanations_speak_of_the_original_columns(model):
     np.testing.assert_allclose(parts.sum(axis=1), model.predict(X_NEW), atol=1e-10)
 
 
+def test_it_can_be_plotted(model):
+    assert any("shop (label effect)" in text.get_text() for text in bj.plot_tree(model).texts)
+    assert bj.plot_dependence(model, X_NEW[:200], "shop").has_data()
+
+
 def test_constraints_name_the_original_columns():
     sets = [["x"], ["shop", "kind"]]
     params = TARGET | {"monotone_constraints": [0, -1, 0], "interaction_constraints": sets}
@@ -235,7 +240,10 @@ def test_several_labels_and_array_functions():
     def square(preds, data):
         return preds - data.get_label(), np.ones_like(preds)
 
-    assert error(bj.train(TARGET, bj.Dataset(X, Y), 40, fobj=square)) < 0.3 * Y.var()
+    model = bj.train(TARGET, bj.Dataset(X, Y), 40, fobj=square)
+    assert error(model) < 0.3 * Y.var()
+    padded = bj.Dataset(pd.concat([X_NEW, X]), np.r_[Y_NEW, Y], weight=np.repeat([0, 1], len(Y)))
+    assert error(bj.train(TARGET, padded, 40, fobj=square)) == error(model)
     model = bj.train(TARGET, bj.Dataset(X, np.column_stack([X["x"], Y])), 40)
     assert np.mean((model.predict(X_NEW)[:, 1] - Y_NEW) ** 2) < 0.3 * Y.var()
 

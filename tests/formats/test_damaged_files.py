@@ -42,10 +42,14 @@ def use(model):
     assert bj.Booster(model_str=model.model_to_string()).num_trees() == model.num_trees()
 
 
-@pytest.mark.parametrize("write", ["model_to_string", "to_lightgbm"])
+@pytest.mark.parametrize(
+    ("write", "encoding"),
+    [("model_to_string", "partition"), ("model_to_string", "auto"), ("to_lightgbm", "partition")],
+)
 @pytest.mark.parametrize("count", [500, pytest.param(15_000, marks=pytest.mark.slow)])
-def test_fuzzed_files(write, count):
+def test_fuzzed_files(write, encoding, count):
     params = {"num_leaves": 6, "min_data_per_group": 5, "objective": "multiclass"}
+    params["categorical_encoding"] = encoding
     data = bj.Dataset(X, tables.labels_for("multiclass", Y))
     text, opened = getattr(bj.train(params, data, 1, valid_sets=[data]), write)(), 0
     for seed in range(count):

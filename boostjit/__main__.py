@@ -75,7 +75,7 @@ def main() -> None:
         accuracy = np.mean((raw > 0) == benign_test)
         print(f"{form:18}{errors[0]:10.3f}{errors[1]:17.3f}{accuracy:16.3f}", flush=True)
     print(
-        "\nLightGBM-style functions start from 0, as in LightGBM; the others from the best constant."
+        "\nLightGBM-style functions start from 0, as in LightGBM; the rest from the best constant."
     )
 
 

@@ -5,10 +5,13 @@ needs threads makes a team of its own and ends it before it returns.
 """
 
 import ctypes
+import functools
+import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Self, TypeVar
@@ -42,9 +45,18 @@ _yield_core = types.ExternalFunction("boostjit_yield", types.int32())
 
 def available_cores() -> int:
     """Count the cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _container_quota())
+
+
+@functools.cache
+def _container_quota() -> int:
+    """A Linux container sees all of its host's cores, but may be allowed the time of fewer."""
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return math.ceil(int(quota) / int(period))
+    except (OSError, ValueError):
+        return sys.maxsize
 
 
 @helper

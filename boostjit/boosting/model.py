@@ -74,7 +74,8 @@ class Model:
             raise TypeError("predict takes the table itself, not a Dataset.")
         forest, table = self._forest, as_table(data)
         trees = forest.tree_range(*self._range(start_iteration, num_iteration))
-        with Progress(self.params), Team(count_threads(self.params, num_threads)) as team:
+        threads = 1 if table.num_rows == 1 else count_threads(self.params, num_threads)
+        with Progress(self.params), Team(threads) as team:
             if pred_leaf:
                 return outputs.leaves(forest, trees, table, team)
             if init_score is not None:

@@ -44,6 +44,36 @@ def _add_scores(
 
 
 @kernel
+def _add_one_row(
+    roots: Array,
+    steps: Array,
+    words: Array,
+    values: Array,
+    first: int,
+    stop: int,
+    row: Array,
+    raw: Array,
+    at: Array,
+) -> None:
+    """Here the trees take their steps together."""
+    for lanes in range(first, stop, _LANES):
+        trees = range(u64(lanes), u64(min(lanes + _LANES, stop)))
+        for tree in trees:
+            at[tree] = roots[tree]
+        moved = len(row) > 0
+        while moved:
+            moved = False
+            for tree in trees:
+                node = at[tree]
+                value = row[steps[node].column, 0]
+                at[tree] = steps[node].left + u64(goes_right(steps, words, node, value))
+                moved |= at[tree] != node
+    for output in range(len(raw)):
+        for own in range(first + output, stop, len(raw)):
+            raw[output, 0] += values[at[own]]
+
+
+@kernel
 def _find_leaves(
     packed: PackedTrees, first: int, stop: int, block: Array, out: Array, offset: int, at: Array
 ) -> None:
@@ -84,6 +114,20 @@ class Predictor:
     def add_scores(self, trees: range, values: Values, raw: Array, team: Team) -> None:
         """Add some trees to `raw`, of shape (outputs, rows), in the order that training did."""
         packed, first, stop = self.packed, trees.start, trees.stop
+        if values.num_rows == 1:
+            row = values.read(packed.features, slice(1))
+            _add_one_row(
+                packed.roots,
+                packed.steps,
+                packed.words,
+                packed.values,
+                first,
+                stop,
+                row,
+                raw,
+                np.empty(stop, np.uint32),
+            )
+            return
         script = self._script_for(values.num_rows)
 
         def visit(block: Array, start: int) -> None:

@@ -13,6 +13,8 @@ JOINT_LINKS = ("softmax", "sorted")
 
 def apply_link(link: Link, raw: Array) -> Array:
     """Return the predictions for `raw`, of shape (outputs, rows), in a new array."""
+    if link.count("identity") == len(link):
+        return raw.copy()
     if link[0] == "sorted":
         return np.sort(raw, axis=0)
     with np.errstate(over="ignore", under="ignore"):

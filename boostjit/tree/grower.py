@@ -7,6 +7,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from boostjit._jit import Array, Team, aligned_zeros, kernel
+from boostjit._jit.crowding import Crowding
 from boostjit.data.binned import BinnedData
 from boostjit.data.storage import TILE_COLUMNS
 from boostjit.params import Settings
@@ -68,12 +69,13 @@ class Grower:
 
         self._num_codes = int(stored.columns["num_codes"].sum())
         work = data.num_updates + 16 * self._num_codes
-        self._threads = threads = max(1, min(team.size, work // _WORK_PER_THREAD))
+        threads = max(1, min(team.size, work // _WORK_PER_THREAD))
+        # Waiting for other machines would look like crowding.
+        self._crowding = Crowding(threads, adapts=self._exchange is None)
 
         most_levels = stored.features["num_bins"][stored.features["categorical"]].max(initial=1)
         self._max_levels = min(settings.max_cat_threshold, int(most_levels))
         self._quantizer = Quantizer(num_rows)
-        self._partition = make_partition(stored, threads, self.max_nodes)
         self._allocate(planes=1)
         self._edges = np.concatenate([bins.edges for bins in data.bins])
         self._edge_starts = np.cumsum([0] + [len(bins.edges) for bins in data.bins])
@@ -81,7 +83,9 @@ class Grower:
         self._allowed: Array | None = None
 
     def _allocate(self, planes: int) -> None:
-        stored, threads = self._data.by_column, self._threads
+        stored = self._data.by_column
+        self._threads = threads = self._crowding.threads
+        self._partition = make_partition(stored, threads, self.max_nodes)
         num_cells = int(stored.columns["first_cell"][-1])
         megabytes = self._settings.histogram_pool_size
         cap = (megabytes if megabytes > 0 else _DEFAULT_POOL_MEGABYTES) * 2**20
@@ -151,7 +155,8 @@ class Grower:
         """
         least_hess = rules.min_hess + rules.l2
         gradients = self._quantizer.quantize(grad, hess, sizes, bag, least_hess, self._team)
-        if len(gradients.pairs) != self._histograms.pool.shape[1]:
+        planes = self._histograms.pool.shape[1]
+        if len(gradients.pairs) != planes or self._crowding.threads != self._threads:
             self._allocate(len(gradients.pairs))
         stored, allowed = self._data.by_column, draw.allowed
         if allowed is not self._allowed:
@@ -161,8 +166,8 @@ class Grower:
             )
         shared, pool = self._exchange, self._histograms.pool
         with shared.open(pool, allowed, self._first_trial) if shared else nullcontext() as wire:
-            self._team.run(
-                self._threads, grow, self._growth, self._histograms, self._partition, stored,
+            self._crowding.run(
+                self._team, grow, self._growth, self._histograms, self._partition, stored,
                 self._data.by_row, gradients, bag.marks, draw, self.constraints, self._scratch,
                 rules, wire,
             )  # fmt: skip

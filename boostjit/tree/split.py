@@ -8,7 +8,7 @@ from boostjit.tree.fixed_point import Scale
 from boostjit.tree.gain import gain_to_beat
 from boostjit.tree.records import NONE, Rules
 from boostjit.tree.split_categorical import scan_categories
-from boostjit.tree.split_numeric import scan_thresholds
+from boostjit.tree.split_numeric import may_win, scan_thresholds, yardstick_for
 
 
 class Scratch(NamedTuple):
@@ -59,13 +59,18 @@ def find_split(
 ) -> None:
     """Write the best split on any of `features` to `best`, and its categories to `levels`."""
     best.gain, best.feature = gain_to_beat(node, rules, scale), NONE
-    count_plane = len(histogram) - 1
+    count_plane, yardstick = len(histogram) - 1, yardstick_for(node, rules, scale)
     for position in range(len(features)):
         feature = features[position]
         if feature.num_bins < 2 or not allowed[feature.index]:
             continue
         cells, start = histogram, columns[feature.column].first_cell + feature.first_code
         if feature.default_bin != NO_DEFAULT:
+            first = histogram[0, start]
+            if feature.num_bins == 2 and not may_win(
+                best, node, first.grad, first.hess >> scale.count_shift, yardstick
+            ):
+                continue  # an indicator has only this one split
             off_default = 0
             for cell in range(start, start + feature.num_bins - 1):
                 off_default += histogram[count_plane, cell].hess & scale.count_mask
@@ -81,5 +86,14 @@ def find_split(
         else:
             direction = directions[feature.index]
             scan_thresholds(
-                best, node, feature, direction, sums, counts, scratch.left[rank], rules, scale
+                best,
+                node,
+                feature,
+                direction,
+                sums,
+                counts,
+                scratch.left[rank],
+                yardstick,
+                rules,
+                scale,
             )

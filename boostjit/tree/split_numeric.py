@@ -9,6 +9,7 @@ and α, bounds and constraints only lower it. A loop that vectorises finds the l
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,28 @@ from boostjit.tree.records import Rules
 
 _SLACK = 1e-11  # of the children's score: well above the rounding of either way to compute it
 _MAGNITUDE = (1 << 63) - 1
+
+
+class Yardstick(NamedTuple):
+    """What all of a node's features are measured by, in the units of `fixed_point`."""
+
+    l2: float
+    min_hess: float
+    mean: float  # G/T
+    score: float  # the node's own
+    to_units: float  # turns a score into a contrast divided by T
+    is_plain: bool  # whether plain scores are the true ones
+
+
+@inline
+def yardstick_for(node: Record, rules: Rules, scale: Scale) -> Yardstick:
+    l2, min_hess = rules.l2 / scale.hess_unit, rules.min_hess / scale.hess_unit
+    total = node.hess + 2 * l2
+    to_units = scale.hess_unit / (scale.grad_unit * scale.grad_unit) / total
+    is_plain = not rules.l1 and node.high == -node.low == math.inf and min_hess + l2 > 0
+    return Yardstick(
+        l2, min_hess, node.grad / total, node_score(node, rules, scale), to_units, is_plain
+    )
 
 
 @inline
@@ -35,6 +58,15 @@ def _running_sums(sums: Array, counts: Array, size: int, left: Array) -> None:
 
 
 @inline
+def may_win(best: Record, node: Record, grad: int, hess: int, yardstick: Yardstick) -> bool:
+    """Tell whether the split with these sums on one side could beat `best`."""
+    l2, _, mean, score, to_units, _ = yardstick
+    excess = grad - (hess + l2) * mean
+    bar = (score + best.gain) * to_units * (1 - _SLACK) - mean * mean
+    return not excess * excess < bar * (hess + l2) * (node.hess - hess + l2)
+
+
+@inline
 def scan_thresholds(
     best: Record,
     node: Record,
@@ -43,6 +75,7 @@ def scan_thresholds(
     sums: Array,
     counts: Array,
     left: Array,
+    yardstick: Yardstick,
     rules: Rules,
     scale: Scale,
 ) -> None:
@@ -52,15 +85,9 @@ def scan_thresholds(
     """
     missing, shift, mask = feature.missing_bin, scale.count_shift & 63, scale.count_mask
     num_missing = counts[missing].hess & mask if missing < feature.num_bins else 0
-    l2, min_hess = rules.l2 / scale.hess_unit, rules.min_hess / scale.hess_unit
+    l2, min_hess, mean, score, to_units, is_plain = yardstick
     node_hess, fewest, most = node.hess, rules.min_rows, node.count - rules.min_rows
-    total = node_hess + 2 * l2
-    mean = node.grad / total
-    base = mean * mean  # in the units of a contrast divided by T
-    to_units = scale.hess_unit / (scale.grad_unit * scale.grad_unit) / total
-    is_plain = (
-        not (direction or rules.l1) and node.high == -node.low == math.inf and min_hess + l2 > 0
-    )
+    base = mean * mean
     _running_sums(sums, counts, missing, left)
     grads, hessians, rows, contrasts = left[0], left[1], left[2], left[3]
 
@@ -77,8 +104,8 @@ def scan_thresholds(
             contrasts[last] = contrast = contrast if fits else -1
             highest = max(highest, contrast)
 
-        bar = (node_score(node, rules, scale) + best.gain) * to_units * (1 - _SLACK) - base
-        if is_plain:  # then the highest contrast is the winner's, to rounding
+        bar = (score + best.gain) * to_units * (1 - _SLACK) - base
+        if is_plain and not direction:  # then the highest contrast is the winner's, to rounding
             bar = max(bar, (bits_to_float(highest) + base) * (1 - _SLACK) - base)
         least = float_to_bits(bar) if bar > 0 else 0
         for last in range(u64(missing if highest >= least else 0)):

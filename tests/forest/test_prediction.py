@@ -39,9 +39,12 @@ def test_both_ways_to_predict_agree_with_the_training_scores(params):
     new = tables.mixed_frame(1111, seed=1)[0].mask(np.random.default_rng(0).random((1111, 8)) < 0.1)
     new["city"] = new["city"].cat.rename_categories({"c3": "unseen"})
     for rounds in ({}, {"start_iteration": 7, "num_iteration": 9}):
-        np.testing.assert_array_equal(
-            model.predict(new, **rounds), in_small_batches(model, new, **rounds)
-        )
+        expected = model.predict(new, **rounds)
+        np.testing.assert_array_equal(in_small_batches(model, new, **rounds), expected)
+        for row in range(20):
+            np.testing.assert_array_equal(
+                model.predict(new[row : row + 1], **rounds)[0], expected[row]
+            )
 
 
 def test_a_model_without_splits_predicts_many_rows():

@@ -17,7 +17,6 @@ from numba.extending import (
     overload,
     register_model,
 )
-from numba.np.arrayobj import _empty_nd_impl
 
 from boostjit import math as stable
 from boostjit.objectives.autodiff.dual import REAL, dual
@@ -81,6 +80,8 @@ def uniform(typing_context: Any, values: Any) -> Any:
 
 def _allocator(result: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        from numba.np.arrayobj import _empty_nd_impl  # slow to import
+
         items = _empty_nd_impl(context, builder, array, args)._getvalue()
         return cgutils.make_anonymous_struct(builder, [items]) if result == vector else items
 

@@ -19,6 +19,7 @@ FEW_LEVELS = 20  # up to here, trees can tell the levels apart by themselves
 
 _SMOOTHINGS = (2.0, 8.0, 32.0, 128.0)
 _EVIDENCE = 3.0  # a column of noise reaches this about once in 50 times
+_LARGE_LEVEL = 200  # rows
 _MAX_PAIRED_FEATURES = 12
 _MAX_PAIR_EFFECTS = 32
 _ROWS_TO_CHOOSE_PAIRS = 100_000
@@ -154,7 +155,8 @@ def out_of_fold(encoder: Encoder, rows: Rows) -> tuple[list[Array], list[bool]]:
         values = view.effects(tally.smoothing)
         useful = _evidence(values, residuals) > _EVIDENCE
         columns += [view.other_rows / encoder.overall[0], *values]
-        is_few = len(tally.keys) <= FEW_LEVELS
+        # Frequencies tell large levels apart, which may matter only along with other columns.
+        is_few = len(tally.keys) <= max(FEW_LEVELS, encoder.overall[0] / _LARGE_LEVEL)
         is_useful += [is_few or any(useful) or _rarity_matters(view, rows, residuals), *useful]
     return columns, is_useful
 

@@ -104,6 +104,14 @@ def test_identifiers_of_pure_noise_change_nothing(levels):
     np.testing.assert_array_equal(model.predict(X_NEW.assign(id=ids[1])), without.predict(X_NEW))
 
 
+def test_large_levels_that_matter_only_in_an_interaction_are_kept():
+    rng = np.random.default_rng(0)
+    level, x = np.repeat(np.arange(25), 200 + 10 * np.arange(25)), rng.choice([-1.0, 1.0], 8000)
+    table, y = np.column_stack([level, x]), np.sin(level * 7.0) * x
+    model = bj.train(TARGET, bj.Dataset(table, y, categorical_feature=[0]), 30)
+    assert error(model, table, y) < 0.2 * y.var()
+
+
 def test_unseen_levels_get_the_prior_and_missing_is_a_level():
     absent = np.arange(len(Y)) % 10 == 0
     model = bj.train(TARGET, bj.Dataset(X.assign(shop=X["shop"].mask(absent)), Y + 10 * absent), 60)

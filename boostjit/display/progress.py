@@ -84,7 +84,7 @@ class Progress:
             now - self._entered if self._outer is None else seconds,
             ncols=width and max(20, width - len(title)),
             ascii="utf" not in str(getattr(sys.stderr, "encoding", "")).lower(),
-            rate=(self._done - 1) / seconds if seconds > 0 else None,
+            rate=(self._done - 1) / seconds if seconds > 0 else 0,  # 0 shows as unknown
             bar_format=bar + _COUNTS,
             postfix=score,
         )

@@ -35,7 +35,7 @@ def plot_contributions(
         >>> X, y = bj.datasets.load_tips()
         >>> model = bj.train({}, bj.Dataset(X, y))
         >>> bj.plot_contributions(model, X).get_yticklabels()[-1].get_text()
-        'tip'
+        'size'
     """
     if whole_number(max_num_features, "max_num_features") < 1:
         raise ValueError(f"max_num_features must be at least 1, not {max_num_features}.")

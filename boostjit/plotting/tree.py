@@ -62,7 +62,7 @@ def plot_tree(
     Example:
         >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()))
         >>> bj.plot_tree(model).texts[0].get_text()
-        'tip ≤ ...'
+        'size ≤ 2.5'
     """
     model = as_booster(booster)
     trees = model._forest.trees_with_intercept()

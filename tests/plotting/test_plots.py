@@ -17,6 +17,7 @@ ODD = r"_$\frac$ <b>"  # matplotlib raises an error if it reads this as a formul
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")
     yield
     plt.close("all")
 
@@ -120,6 +121,17 @@ def test_a_tree_names_categories_and_marks_a_rows_path():
     assert marked == ["size ≤ M", "pet is dog", "9"]
     stump = bj.train({"verbosity": -1}, bj.Dataset(X[:5], np.ones(5)), 1)
     assert [text.get_text() for text in bj.plot_tree(stump).texts] == ["1  ·  5 rows"]
+
+
+def test_target_encoded_models_are_drawn_with_the_right_names(X_y):
+    X, data = X_y[0], bj.Dataset(*X_y)
+    model = bj.train({"categorical_encoding": "target"}, data, 2)
+    splits = model.trees_to_dataframe().query("tree_index == 0")["split_feature"].dropna()
+    labels = [text.get_text() for text in bj.plot_tree(model).texts]
+    assert sorted(label.split(" ≤")[0] for label in labels if "≤" in label) == sorted(splits)
+    assert "city" in row_names(bj.plot_importance(model))
+    assert "city" in row_names(bj.plot_contributions(model, X[:50]))
+    assert row_names(bj.plot_dependence(model, X[:50], "city"))[0] in X["city"].cat.categories
 
 
 def test_a_waterfall_ends_at_the_prediction(model, X_y):

@@ -47,8 +47,6 @@ _NOT_BUILT: list[tuple[str, tuple[Any, ...], str]] = [
     ("path_smooth cegb_penalty_split", (0,), ""),
     ("monotone_penalty|mc_penalty|ms_penalty|monotone_splits_penalty", (0,), ""),
     ("monotone_constraints_method|monotone_constraining_method|mc_method", ("basic",), ""),
-    ("pos_bagging_fraction|pos_subsample|pos_bagging|pos_sub_row", (1,), ""),
-    ("neg_bagging_fraction|neg_subsample|neg_bagging|neg_sub_row", (1,), ""),
     ("bagging_by_query", (False,), ""),
     ("sigmoid multi_error_top_k", (1,), ""),
     ("cegb_penalty_feature_lazy cegb_penalty_feature_coupled auc_mu_weights", (), ""),

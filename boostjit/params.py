@@ -180,6 +180,8 @@ class Settings:
     boosting: str = _setting("gbdt", _anything, "boosting_type boost booster")
     data_sample_strategy: str = _setting("bagging", _choice("bagging", "goss"))
     bagging_fraction: float = _setting(1.0, _SHARE, "sub_row subsample bagging")
+    pos_bagging_fraction: float = _setting(1.0, _SHARE, "pos_sub_row pos_subsample pos_bagging")
+    neg_bagging_fraction: float = _setting(1.0, _SHARE, "neg_sub_row neg_subsample neg_bagging")
     bagging_freq: int = _setting(1, _integer(), "subsample_freq")
     top_rate: float = _setting(0.2, _real(0, 1))
     other_rate: float = _setting(0.1, _SHARE)
@@ -206,6 +208,10 @@ class Settings:
     num_threads: int = _setting(0, _integer(high=4096), "num_thread nthread nthreads n_jobs")
     histogram_pool_size: float = _setting(-1.0, _real(-math.inf), "hist_pool_size")
     verbosity: int = _setting(1, _integer(), "verbose")
+
+    @property
+    def bags_by_class(self) -> bool:
+        return min(self.pos_bagging_fraction, self.neg_bagging_fraction) < 1
 
     @property
     def thread_count(self) -> int:
@@ -301,8 +307,13 @@ def _check_together(settings: Settings) -> Settings:
     if settings.data_sample_strategy == "goss":
         if settings.top_rate + settings.other_rate > 1:
             raise ValueError("top_rate and other_rate are shares of all rows: keep their sum ≤ 1.")
-        if settings.bagging_fraction < 1:
+        if settings.bagging_fraction < 1 or settings.bags_by_class:
             raise ValueError("GOSS and bagging both choose the rows. Remove GOSS or `subsample`.")
+    if settings.bags_by_class and settings.bagging_fraction < 1:
+        raise ValueError(
+            "pos_bagging_fraction and neg_bagging_fraction take the place of bagging_fraction "
+            "(`subsample`). Remove it, or them."
+        )
     return settings
 
 

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
+from boostjit._warn import warn
 from boostjit.boosting.ensemble import Learner
 from boostjit.boosting.evaluation import Evaluator, Result
 from boostjit.boosting.model import Model
@@ -17,6 +19,7 @@ from boostjit.forest.forest import Forest
 from boostjit.formats import native
 from boostjit.formats.files import FilePath, read_text
 from boostjit.formats.reading import read_model
+from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params
 
 
@@ -88,6 +91,8 @@ class Booster(Model):
         if isinstance(init_model, str | os.PathLike):
             init_model = Booster(model_file=init_model)
         init_model = getattr(init_model, "booster_", init_model)
+        if type(init_model).__module__ == "lightgbm.basic" and hasattr(init_model, "num_trees"):
+            init_model = Booster(model_str=init_model.model_to_string())
         if not isinstance(init_model, Booster | None):
             raise TypeError("init_model must be a bj.Booster or the path of a model file.")
         earlier = None if init_model is None else init_model._rounds(0, None)
@@ -102,9 +107,24 @@ class Booster(Model):
         self._adopt(trainer.forest, notes)._trainer, self._plan = trainer, plan
         return self
 
-    def _record(self, results: list[Result]) -> None:
+    def _advance(self, evaluator: Evaluator) -> list[Result]:
+        """Add a round for `train` or `cv`, and score it."""
+        if self._trainer is not evaluator.trainer:
+            raise ValueError(
+                "A callback replaced or rolled back the model during training. For that, write "
+                "your own loop around Booster.update."
+            )
+        trainer = evaluator.trainer
+        if not trainer.is_current(trainer.data) and isinstance(trainer.recipe.objective, Objective):
+            warn(
+                "The training set was changed during training, which this run doesn't see. For "
+                "that, write your own loop around Booster.update."
+            )
+        trainer.boost()
+        results = evaluator.evaluate()
         row = {f"{each.dataset_name} {each.metric_name}": each.metric_value for each in results}
         self._history[self.current_iteration()] = row
+        return results
 
     def _finish(self, results: list[Any], keep_training: bool) -> None:
         for name, metric, value, *_ in results:
@@ -168,6 +188,26 @@ class Booster(Model):
             trainer.boost()
         self.best_iteration = 0
         return all(tree.num_leaves == 1 for tree in self._forest.trees[-self._forest.num_outputs :])
+
+    def rollback_one_iter(self) -> Self:
+        """Remove the last round, and return this model.
+
+        >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).rollback_one_iter().num_trees()
+        4
+        """
+        forest, trainer = self._forest, self._trainer
+        forest = replace(forest, trees=forest.trees[: -forest.num_outputs])
+        if trainer:  # its scores include the round
+            trainer = Trainer(trainer.recipe, trainer.data, forest)
+        self._trainer, self._forest = trainer, trainer.forest if trainer else forest
+        self._history = self._history_until(forest.num_rounds)
+        if not 0 < self.best_iteration <= forest.num_rounds:
+            self.best_iteration, self.best_score = 0, {}
+        return self
+
+    def model_from_string(self, model_str: str) -> Self:
+        """Become the model in this text, as `Booster(model_str=...)` reads it, and return it."""
+        return self._adopt(*read_model(model_str))
 
     def _training(self) -> Learner:
         if self._trainer is None:

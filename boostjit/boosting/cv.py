@@ -13,9 +13,10 @@ from boostjit.boosting.evaluation import Evaluator, Result
 from boostjit.boosting.folds import Fold, is_classification, make_folds
 from boostjit.boosting.interrupts import Rescue
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
-from boostjit.boosting.recipe import read_recipe
+from boostjit.boosting.recipe import Recipe, read_recipe
 from boostjit.data.dataset import Dataset
 from boostjit.display.progress import Progress
+from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params
 
 
@@ -46,7 +47,7 @@ class CVBooster:
     def __getattr__(self, name: str) -> Callable[..., list[Any]]:
         if name.startswith("_") or not callable(getattr(Booster, name, None)):
             raise AttributeError(f"CVBooster has no {name!r}; each of its `boosters` may.")
-        if name in ("save_model", "to_lightgbm"):  # every fold would overwrite the same file
+        if name in ("save_model", "to_lightgbm", "model_from_string"):  # one file for all folds
             raise AttributeError(f"Call {name} on each of the `boosters`, or pickle them together.")
         return lambda *args, **keywords: [
             getattr(model, name)(*args, **keywords) for model in self.boosters
@@ -101,6 +102,8 @@ def cv(
         raise TypeError(f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}.")
     params = merge_params(train_set._params, params, {"metric": metrics})
     recipe, label = read_recipe(params, fobj), train_set.get_label()
+    if init_model is None:
+        params = merge_params({"num_class": _count_classes(recipe, train_set)}, params)
     stratify = stratified and label is not None and is_classification(recipe, label)
     rows = make_folds(train_set, folds, nfold, label if stratify else None, shuffle, seed)
 
@@ -126,11 +129,10 @@ def cv(
         rescue.model = models
 
         def advance() -> list[Any]:
-            by_fold = []
-            for model, evaluator in zip(models.boosters, evaluators, strict=True):
-                model._training().boost()
-                by_fold.append(evaluator.evaluate())
-                model._record(by_fold[-1])
+            by_fold = [
+                model._advance(evaluator)
+                for model, evaluator in zip(models.boosters, evaluators, strict=True)
+            ]
             return [_summarize(results) for results in zip(*by_fold, strict=True)]
 
         first = models.boosters[0].current_iteration()
@@ -152,6 +154,14 @@ def cv(
     for model in models.boosters:
         model._finish([], keep_training=False)
     return result
+
+
+def _count_classes(recipe: Recipe, data: Dataset) -> int | None:
+    """Count them on all rows, since a fold's own may lack the last class."""
+    objective = recipe.objective
+    if isinstance(objective, Objective) and objective.outputs == "classes":
+        return objective._count_outputs(data._weighted_targets(), recipe.settings.num_class)
+    return None
 
 
 def _summarize(results: tuple[Result, ...]) -> CVResult:

@@ -25,7 +25,7 @@ class Evaluator:
     def __init__(
         self, trainer: Learner, sets: dict[str, Dataset], feval: Any, *, first_only: bool = False
     ) -> None:
-        self._forest = trainer.forest
+        self.trainer = trainer
         functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
         if not all(map(callable, functions)):
             raise TypeError(
@@ -41,7 +41,7 @@ class Evaluator:
         if not self._scorers:
             return []
         results: dict[tuple[str, str], Result] = {}
-        with naming_the_round(self._forest.num_rounds):
+        with naming_the_round(self.trainer.forest.num_rounds):
             for name, scorer, raw in self._scorers:
                 for score in scorer(raw):
                     title, copies = score.name, 1

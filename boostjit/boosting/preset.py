@@ -53,7 +53,7 @@ class _Chooser:
         self.settings, self.given = settings, {MAIN_NAMES.get(key) for key in params}
         if settings.grow_policy == "levelwise":
             self.given.add("num_leaves")
-        if settings.data_sample_strategy == "goss":
+        if settings.data_sample_strategy == "goss" or settings.bags_by_class:
             self.given.add("bagging_fraction")
         if self.given & {"feature_fraction", "feature_fraction_bylevel"}:
             self.given.add("feature_fraction_bynode")

@@ -67,8 +67,11 @@ def find_start(
         return Start(loss, link, intercept, Character())
 
     offset = offsets(targets.init_score, count, len(label))
-    if not loss.is_automatic and not catalog.builtin_of(objective):
-        Probe(loss, offset, team.peers).require_rising_gradient()
+    if not catalog.builtin_of(objective):
+        probe = Probe(loss, offset, team.peers)
+        probe.require_raw_scores(link)
+        if not loss.is_automatic:
+            probe.require_rising_gradient()
     # As in LightGBM, an offset is the start, unless an intercept is asked for as well.
     wanted = (
         targets.init_score is None

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from boostjit.boosting.booster import Booster
@@ -37,7 +38,7 @@ def train(
         valid_sets: Datasets to score after each round. They may include `train_set`.
         valid_names: Their names; by default "valid_0", "valid_1" and so on, or "training".
         feval: Further metrics: made with `@bj.metric` or `@bj.loss`, or LightGBM-style.
-        init_model: A Booster or a model file to go on from. It isn't changed.
+        init_model: A Booster, LightGBM's too, or a model file to go on from. It isn't changed.
         keep_training_booster: Keep the training state for `Booster.update`, and keep the rounds
             after the best one.
         callbacks: Functions to call around each round, such as `bj.early_stopping(30)`.
@@ -64,13 +65,7 @@ def train(
             model._train_data_name = next(
                 (n for n, s in named_sets.items() if s is train_set), None
             )
-
-            def advance() -> list[Any]:
-                trainer.boost()
-                results = evaluator.evaluate()
-                model._record(results)
-                return results
-
+            advance = partial(model._advance, evaluator)
             gathered = gather_callbacks(callbacks, settings)
             results = run_rounds(model, model.params, rounds, advance, gathered, progress)
     _warn_if_nothing_split(trainer)

@@ -69,7 +69,7 @@ class Trainer:
 
     def _configure(self, settings: Settings) -> None:
         settings = settings_for_columns(settings, self.forest.encoder)
-        self._rows = RowSampler(settings, self._raw.shape[1])
+        self._rows = RowSampler(settings, self.data._weighted_targets())
         self._features = FeatureSampler(settings, self._binned)
         self._stepper = Stepper(self._loss, self._character, settings.leaf_step, self.team)
         # The first has the whole team. Small trees are quicker with one thread and fitter each.

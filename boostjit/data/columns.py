@@ -18,6 +18,7 @@ Column = Any
 
 # Also as people write them: "1,5", "1 200.50", "$3", "15%".
 _WRITTEN_NUMBER = re.compile(r"\s*[-+−]?[$€£]?(\d[\d,.' ]*|[.,]\d+)([eE][-+]?\d+)?\s*[%$€£]?\s*")
+_TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period
 
 
 @dataclass(slots=True)
@@ -47,6 +48,14 @@ def holds_categories(column: Column, name: str) -> bool:
     if isinstance(column, Coded) or isinstance(column.dtype, pd.StringDtype):
         return True
     return column.dtype.kind not in "biufmM" and as_numbers(column, name) is None
+
+
+def holds_times(column: Column) -> bool:
+    """Tell times from numbers, in a column that `as_numbers` can read."""
+    values = column.values if isinstance(column, Coded) else column
+    if values.dtype.kind != "O":
+        return values.dtype.kind in "mM"
+    return isinstance(next((each for each in values if not pd.isna(each)), None), _TIMES)
 
 
 def as_numbers(column: Column, name: str) -> Array | None:

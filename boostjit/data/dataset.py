@@ -17,6 +17,8 @@ from boostjit.data.table import Table, as_table
 from boostjit.display.progress import Progress
 from boostjit.params import MAIN_NAMES, Settings, merge_params, parse_settings
 
+_FIELDS = ("label", "weight", "group", "init_score")
+
 
 class Dataset:
     """A table of features with its labels, weights and other per-row values.
@@ -150,6 +152,28 @@ class Dataset:
         targets.warn_if_misaligned(init_score, "init_score", self._table.index)
         return self._set(init_score=targets.check_init_score(init_score, self.num_data()))
 
+    def get_field(self, field_name: str) -> Array | None:
+        """Return "label", "weight", "init_score" or "group": as in LightGBM, the groups' borders.
+
+        >>> bj.Dataset(np.eye(5), group=[2, 3]).get_field("group")
+        array([0, 2, 5])
+        """
+        values: Array | None = getattr(self._targets, _check_field(field_name))
+        return (
+            np.append(0, values.cumsum())
+            if field_name == "group" and values is not None
+            else values
+        )
+
+    def set_field(self, field_name: str, data: Any) -> Self:
+        """Do what `set_label` or one of its siblings does, and return this Dataset."""
+        setattr(self, _check_field(field_name), data)
+        return self
+
+    data = property(get_data)
+    label, weight = property(get_label, set_label), property(get_weight, set_weight)
+    group, init_score = property(get_group, set_group), property(get_init_score, set_init_score)
+
     def subset(self, used_indices: Any, params: Mapping[str, Any] | None = None) -> Self:
         """Return a Dataset of the rows at these positions, with all their per-row values."""
         rows = np.array(used_indices)
@@ -268,3 +292,9 @@ class Dataset:
                     f"categorical_feature lists {feature.name!r}, which the model that is being "
                     "continued reads as a number. Remove it there, or train a new model."
                 )
+
+
+def _check_field(name: str) -> str:
+    if name not in _FIELDS:
+        raise ValueError(f"A Dataset has no field {name!r}. Choose from {', '.join(_FIELDS)}.")
+    return name

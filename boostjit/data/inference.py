@@ -10,10 +10,12 @@ from boostjit._jit import ALONE, Array, Peers
 from boostjit._warn import warn
 from boostjit.data.columns import (
     Coded,
+    Column,
     are_written_numbers,
     as_text,
     factorize,
     holds_categories,
+    holds_times,
     is_declared_categorical,
 )
 from boostjit.data.schema import Feature, Schema
@@ -31,13 +33,13 @@ def infer_schema(
     """Text and unordered categories are categorical, and so is every position in `categorical`."""
     declared, is_frame = set(categorical), table.is_frame
     whole = replace(table, rows=None)  # the chosen rows of a text column may all be missing
-    holds = [is_frame and holds_categories(whole.column(p), name) for p, name in enumerate(names)]
-    holds = np.any(peers.gather(holds), axis=0).tolist()
+    kinds = [_kind(whole.column(p), n) if is_frame else (False, False) for p, n in enumerate(names)]
+    holds, times = np.any(peers.gather(kinds), axis=0).T.tolist()
     features = []
     for position, name in enumerate(names):
         from_numbers = not holds[position]
         if from_numbers and position not in declared:
-            features.append(Feature(name))
+            features.append(Feature(name, is_time=times[position]))
             continue
         column = table.column(position)
         if isinstance(column, Coded) and column.ordered and position not in declared:
@@ -50,6 +52,11 @@ def infer_schema(
         levels = _choose_levels(values, counts, min_level_rows)
         features.append(Feature(name, True, levels, from_numbers))
     return Schema(tuple(features), table.names)
+
+
+def _kind(column: Column, name: str) -> tuple[bool, bool]:
+    """Return whether it holds categories, and whether it holds times."""
+    return (True, False) if holds_categories(column, name) else (False, holds_times(column))
 
 
 def _count(positions: Array, values: Array, peers: Peers) -> tuple[Array, Array]:

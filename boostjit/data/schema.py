@@ -17,6 +17,7 @@ from boostjit.data.columns import (
     as_text,
     factorize,
     holds_categories,
+    holds_times,
 )
 from boostjit.data.table import Table, unique_names
 
@@ -36,27 +37,41 @@ class Feature:
     levels: Array | None = None
     # The levels came from a column of plain numbers, which LightGBM would use as they are.
     from_numbers: bool = False
-    zero_is_missing: bool = False  # only in a model from LightGBM
+    is_time: bool = False  # read as seconds, which a plain number may or may not be
+    # These two are only in a model from LightGBM.
+    zero_is_missing: bool = False
+    drops_fractions: bool = False  # the category 1.5 is the category 1
 
     def encode(self, column: Column) -> Array:
         """Return the numbers that trees see for the values of a column."""
         if self.levels is None:
             values = as_numbers(column, self.name)
             if values is None:
-                raise ValueError(
-                    f"Column {self.name!r} held numbers in training, but holds text here. "
-                    "Convert it with pandas.to_numeric."
-                )
+                raise self._other_kind("text")
+            if holds_times(column) != self.is_time and not np.isnan(values).all():
+                raise self._other_kind("numbers" if self.is_time else "times")
             return np.where(values == 0, np.nan, values) if self.zero_is_missing else values
         if len(column) <= _FEW_ROWS and (codes := self._look_up_each(column)) is not None:
             return codes
         positions, values = self.factorize(column)
         return np.append(self._codes_of(values), np.float32("nan")).take(positions)
 
+    def _other_kind(self, found: str) -> ValueError:
+        if self.is_time:
+            cure = "with pandas.to_datetime or pandas.to_timedelta, and pass it in a DataFrame"
+        else:
+            cure = "with pandas.to_numeric" if found == "text" else "to numbers in the same unit"
+        return ValueError(
+            f"Column {self.name!r} held {'times' if self.is_time else 'numbers'} in training, but "
+            f"holds {found} here. Convert it {cure}."
+        )
+
     def factorize(self, column: Column) -> tuple[Array, Array]:
         """Return each row's position among values that are of the same kind as the levels."""
         assert self.levels is not None
         positions, values = factorize(column, self.name)
+        if self.drops_fractions and values.dtype.kind == "f":
+            values = np.trunc(values)
         if values.dtype == self.levels.dtype or not len(self.levels):
             return positions, values
         if self.levels.dtype.kind == "f" and values.dtype != object:
@@ -104,8 +119,9 @@ class Schema:
     features: tuple[Feature, ...]
     column_names: tuple[str, ...] | None  # of the training table, if it had any
     # A model from LightGBM lists the levels of a DataFrame's category columns in order, without
-    # saying which columns those are. Its features see positions in these lists.
-    frame_levels: tuple[Array, ...] = ()
+    # saying which columns those are. Its features see positions in these lists. None if its
+    # file doesn't say whether there were such columns.
+    frame_levels: tuple[Array, ...] | None = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -113,11 +129,11 @@ class Schema:
 
     @cached_property
     def encoded(self) -> tuple[int, ...]:
-        """The features that trees don't see as they are."""
+        """The features that can't be taken from a matrix of numbers as they are."""
         return tuple(
             f
             for f, feature in enumerate(self.features)
-            if feature.levels is not None or feature.zero_is_missing
+            if feature.levels is not None or feature.zero_is_missing or feature.is_time
         )
 
     def locate(self, table: Table) -> list[int] | None:
@@ -149,11 +165,19 @@ class Schema:
 
     def with_frame_levels_coded(self, table: Table) -> Table:
         """Replace a DataFrame's categories by their positions in `frame_levels`."""
-        if not (self.frame_levels and table.is_frame):
+        if self.frame_levels == () or not table.is_frame:
             return table
         positions = self.locate(table) or range(len(self.features))
         columns = [table.column(position) for position in positions]
         coded = [f for f, column in enumerate(columns) if holds_categories(column, self.names[f])]
+        if self.frame_levels is None:
+            if coded:
+                raise ValueError(
+                    f"Column {self.names[coded[0]]!r} holds categories, but LightGBM's file lacks "
+                    "its last line, pandas_categorical, which gives their codes. Use the whole "
+                    "file, or pass the numbers that LightGBM was trained on."
+                )
+            return table
         if len(coded) != len(self.frame_levels):
             raise ValueError(
                 f"LightGBM trained this model on {len(self.frame_levels)} category columns, but "

@@ -58,7 +58,7 @@ def read_encoder(record: Any, schema: Schema) -> Encoder:
     )
     require(len({t.features for t in tallies}) == len(tallies), "its encoder repeats a tally")
     encoder = Encoder(schema, signals, tallies, overall, batches)
-    require(encoder.replaced and not schema.frame_levels, "its encoder doesn't fit its features")
+    require(encoder.replaced and schema.frame_levels == (), "its encoder doesn't fit its features")
     return encoder
 
 

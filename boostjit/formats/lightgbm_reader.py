@@ -61,7 +61,7 @@ def read(text: str) -> tuple[Forest, Notes]:
 
 
 def _fields(block: str) -> _Fields:
-    return dict(line.partition("=")[::2] for line in block.split("\n"))
+    return dict(line.rstrip(" \t").partition("=")[::2] for line in block.split("\n"))
 
 
 def _numbers(fields: _Fields, key: str, dtype: type, count: int | None = None) -> Array:
@@ -126,17 +126,18 @@ def _read_features(names: list[str], infos: list[str], trees: list[_Splits]) -> 
     plain, zero, nan = numeric_kinds
     require(not (zero & nan).any(), "its splits disagree on whether 0 is a missing value")
     require(not (plain | zero | nan)[list(categories)].any(), "a category is split like a number")
+    levels = {f: np.unique(np.concatenate(members)) for f, members in categories.items()}
     return tuple(
-        Feature(name, True, np.unique(np.concatenate(categories[f])), from_numbers=True)
+        Feature(name, True, levels[f], from_numbers=True, drops_fractions=True)
         if f in categories
         else Feature(name, zero_is_missing=bool(zero[f]))
         for f, name in enumerate(names)
     )
 
 
-def _read_frame_levels(tail: str) -> tuple[Array, ...]:
-    if _FOOTER not in tail:
-        return ()
+def _read_frame_levels(tail: str) -> tuple[Array, ...] | None:
+    if _FOOTER not in tail:  # only LightGBM's Python package writes it, and a copy may lose it
+        return None
     try:
         lists = json.loads(tail.rpartition(_FOOTER)[2]) or []
         require(isinstance(lists, list), "pandas_categorical must be a list")

@@ -46,9 +46,10 @@ def write(forest: Forest) -> str:
     blocks = ["tree\n" + _lines(head)]
     blocks += [_lines({"Tree": k, **_tree(tree, features, codes)}) for k, tree in enumerate(trees)]
     params = f"[boosting: gbdt]\n[objective: {(objective or 'custom').split()[0]}]\n"
+    footer = f"\npandas_categorical:{json.dumps(frame_levels(forest))}\n"
     return "\n\n".join(blocks) + (
         f"\n\nend of trees\n\nfeature_importances:\n\nparameters:\n{params}[num_class: {count}]\n"
-        f"\nend of parameters\n\npandas_categorical:{json.dumps(frame_levels(forest))}\n"
+        f"\nend of parameters\n{'' if forest.schema.frame_levels is None else footer}"
     )
 
 

@@ -29,7 +29,7 @@ VERSION = 1
 _INFINITY = "1e999"  # JSON has no word for it, but parsers round this number to it
 _SPLIT_FIELDS = {"feature": int, "threshold": float, "missing_left": bool, "gain": float}
 _NODE_FIELDS = {"value": float, "hess": float, "count": int}
-_FLAGS = ("categorical", "from_numbers", "zero_is_missing")
+_FLAGS = ("categorical", "from_numbers", "is_time", "zero_is_missing", "drops_fractions")
 # These say how the work was done, not what came of it.
 _NOT_SAVED = ("num_threads", "verbosity", "histogram_pool_size", "enable_bundle")
 
@@ -159,7 +159,8 @@ def _read_schema(document: dict[str, Any]) -> Schema:
     for names in ([feature.name for feature in features], *[columns] * (columns is not None)):
         require(set(map(type, names)) == {str}, "it must name at least one feature")
         require(len(set(names)) == len(names) == len(features), "each feature needs its own name")
-    frame_levels = tuple(map(as_levels, read_field(document, "frame_levels", list)))
+    lists = read_field(document, "frame_levels", list | None)
+    frame_levels = None if lists is None else tuple(map(as_levels, lists))
     return Schema(tuple(features), None if columns is None else tuple(columns), frame_levels)
 
 

@@ -31,6 +31,7 @@ class BuiltinMetric(NamedTuple):
 _METRICS = (
     BuiltinMetric("l2", "mean_squared_error mse regression_l2 regression", pointwise.l2),
     BuiltinMetric("rmse", "root_mean_squared_error l2_root", pointwise.l2, finish=math.sqrt),
+    BuiltinMetric("r2", "", pointwise.l2),
     BuiltinMetric("l1", "mean_absolute_error mae regression_l1", pointwise.l1),
     BuiltinMetric("huber", "", pointwise.huber),
     BuiltinMetric("fair", "", pointwise.fair),
@@ -52,6 +53,7 @@ _METRICS = (
     ),
     BuiltinMetric("multi_error", "merror", pointwise.multi_error, "softmax"),
     BuiltinMetric("auc", ""),
+    BuiltinMetric("auc_mu", "", link="softmax"),
     BuiltinMetric("average_precision", "aucpr"),
     BuiltinMetric("ndcg", "lambdarank"),
     BuiltinMetric("map", "mean_average_precision"),

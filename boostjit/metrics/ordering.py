@@ -1,6 +1,7 @@
 """Built-in metrics that depend on the order of the predictions."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -26,6 +27,19 @@ def auc(targets: Targets, prediction: Array) -> float:
     positives, negatives = _by_threshold(targets, prediction)
     pairs = positives.sum() * negatives.sum()
     return float((negatives * (positives.cumsum() - positives / 2)).sum() / pairs) if pairs else 1.0
+
+
+def auc_mu(targets: Targets, raw: Array) -> float:
+    """The mean AUC of all pairs of classes that occur, each by the difference of its two scores."""
+    label, weight = targets.label, targets.weight
+    assert label is not None
+    members = {int(each): np.flatnonzero(label == each) for each in np.unique(label)}
+    areas = []
+    for first, second in combinations(members, 2):
+        rows = np.append(members[first], members[second])
+        pair = Targets(label[rows] == first, None if weight is None else weight[rows])
+        areas.append(auc(pair, raw[first, rows] - raw[second, rows]))
+    return float(np.mean(areas or 1.0))
 
 
 def average_precision(targets: Targets, prediction: Array) -> float:

@@ -114,7 +114,21 @@ def builtin_scorer(
     if metric.rows is None:
         return _ordering_scorer(metric.name, params, cutoffs, subject)
     rows = row_scorer(metric.rows.with_params(**params), subject)
+    if metric.name == "r2":
+        return _r2_scorer(rows, targets.label, targets.weight)
     return lambda raw: [Score(metric.name, metric.finish(rows(raw)[0].value), False)]
+
+
+def _r2_scorer(squared_error: Scorer, label: Array, weight: Array | None) -> Scorer:
+    """A constant label scores 1 if it is hit exactly, and else 0."""
+    deviations = label - np.average(label, weights=weight)
+    variance = float(np.average(deviations**2, weights=weight)) if np.ptp(label) else 0.0
+
+    def score(raw: Array) -> list[Score]:
+        error = squared_error(raw)[0].value
+        return [Score("r2", 1 - error / variance if variance else float(error == 0), True)]
+
+    return score
 
 
 def _flattened_scorer(metric: BuiltinMetric, params: dict[str, Any], subject: Subject) -> Scorer:
@@ -127,6 +141,8 @@ def _flattened_scorer(metric: BuiltinMetric, params: dict[str, Any], subject: Su
             f"{width} output(s) and the label has the shape {label.shape}. Use a metric for "
             "classes, or write one with @bj.metric."
         )
+    if metric.name == "r2":  # the columns' means differ
+        raise ValueError("The metric 'r2' needs one label per row, not a 2-D label. Use 'l2'.")
     long = Targets(label.T.ravel(), None if weight is None else np.tile(weight, width))
     inner = builtin_scorer(
         metric, params, (), Subject(subject.data, long, ("identity",), True, subject.team)
@@ -137,6 +153,10 @@ def _flattened_scorer(metric: BuiltinMetric, params: dict[str, Any], subject: Su
 def _ordering_scorer(
     name: str, params: dict[str, Any], cutoffs: tuple[int, ...], subject: Subject
 ) -> Scorer:
+    if name == "auc_mu":
+        return lambda raw: [
+            Score(name, ordering.auc_mu(subject.targets, subject.scored(raw)), True)
+        ]
     if name in ("auc", "average_precision"):
         function = getattr(ordering, name)
         return lambda raw: [Score(name, function(subject.targets, subject.scored(raw)[0]), True)]

@@ -4,6 +4,7 @@ import numpy as np
 
 from boostjit._jit import Array, Peers
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.links import Link
 from boostjit.objectives.losses import RowLoss
 
 _PROBE_ROWS = 2000
@@ -58,6 +59,26 @@ class Probe:
                 f"The gradient of `{self._loss.name}` is 0 wherever it was tried, so nothing can "
                 "be learnt. A loss must change gradually with `raw`: in the place of a comparison "
                 "or a rounding, use something like bj.math.sigmoid."
+            )
+
+    def require_raw_scores(self, link: Link) -> None:
+        """A pole at 0 means that the loss takes a raw score for a probability, mean or spread."""
+        linked = np.isin(link, ("logit", "log", "softmax"))
+        if not linked.any():
+            return
+        sizes = []
+        for value in (1e-1, 1e-3, 1e-5):
+            grad = self._at(np.where(linked[:, None], value, self._raw))[0]
+            sizes.append(np.abs(grad[linked]).max(initial=0))
+        if self._any(0 < 100 * sizes[0] < 10 * sizes[1] < sizes[2]):
+            name = link[linked.argmax()]
+            inverse = {"logit": "bj.math.sigmoid(raw)", "log": "math.exp(raw)"}.get(
+                name, "math.exp(raw[k] - bj.math.logsumexp(raw))"
+            )
+            raise LossError(
+                f"The gradient of `{self._loss.name}` grows without bound as `raw` nears 0, as if "
+                f"that were the prediction. With the link {name!r} the function still sees the "
+                f"raw score: the prediction is {inverse}."
             )
 
     def has_constant_hessian(self) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from boostjit._jit import Array, Team, inline, kernel, u64
 from boostjit._jit.intrinsics import float_to_bits
 from boostjit._jit.random import random_bits, skip, spread_sample, stream_key, uniform
+from boostjit.data.targets import Targets
 from boostjit.params import Settings
 
 LEFT_OUT, KEPT, AMPLIFIED = 0, 1, 2
@@ -26,8 +27,10 @@ class Bag(NamedTuple):
 
 
 class RowSampler:
-    def __init__(self, settings: Settings, num_rows: int) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, targets: Targets) -> None:
+        assert targets.label is not None
+        self._settings, num_rows = settings, len(targets.label)
+        self._shares = _bagging_shares(settings, targets.label)
         self._all_rows = Bag(np.full(num_rows, KEPT, np.uint8), 1.0, False)
         self._marks = np.empty(num_rows, np.uint8)
 
@@ -38,12 +41,12 @@ class RowSampler:
             # Early gradients say little about a row, so the first trees see all rows.
             if iteration >= int(1 / settings.learning_rate):
                 return self._draw_goss(iteration, grad, grad if hess is None else hess, team)
-        elif settings.bagging_fraction < 1:
+        elif settings.bagging_fraction < 1 or settings.bags_by_class:
             draw = iteration // max(1, settings.bagging_freq)
             key = stream_key("bagging", settings.seed, settings.bagging_seed, draw)
-            share = settings.bagging_fraction
+            shares = self._shares
             team.map_rows(
-                lambda start, stop, ahead: _bag(skip(key, ahead), share, marks, start, stop),
+                lambda start, stop, ahead: _bag(skip(key, ahead), shares, marks, start, stop),
                 len(marks),
             )
             return Bag(marks, 1.0, True)
@@ -73,9 +76,22 @@ class RowSampler:
         return Bag(marks, factor, True)
 
 
+def _bagging_shares(settings: Settings, label: Array) -> Array:
+    """Return the chance of being kept: one for all rows, or one for each."""
+    if not settings.bags_by_class:
+        return np.array([settings.bagging_fraction])
+    if label.ndim > 1 or not np.isin(label, (-1, 0, 1)).all():
+        raise ValueError(
+            "pos_bagging_fraction and neg_bagging_fraction need labels of 0 and 1. Use "
+            "bagging_fraction instead."
+        )
+    return np.where(label > 0, settings.pos_bagging_fraction, settings.neg_bagging_fraction)
+
+
 @kernel
-def _bag(key: int, share: float, marks: Array, start: int, stop: int) -> None:
+def _bag(key: int, shares: Array, marks: Array, start: int, stop: int) -> None:
     for row in range(u64(start), u64(stop)):
+        share = shares[row] if len(shares) > 1 else shares[0]
         marks[row] = KEPT if uniform(key, row) < share else LEFT_OUT
 
 

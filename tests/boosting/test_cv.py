@@ -112,3 +112,9 @@ def test_a_column_of_the_loss_follows_its_fold():
 def test_bad_folds_are_refused(keywords):
     with pytest.raises(ValueError, match="fold"):
         bj.cv({}, bj.Dataset(X, Y), **keywords)
+
+
+def test_a_fold_may_lack_the_last_class():
+    label = np.append(2, Y[1:] > 0)
+    result = bj.cv({"objective": "multiclass"}, bj.Dataset(X, label), 1, return_predictions=True)
+    assert result["predictions"].shape == (len(X), 3)

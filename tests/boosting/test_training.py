@@ -183,3 +183,42 @@ def test_a_model_that_never_splits_says_so():
     with pytest.warns(UserWarning, match="min_data_in_leaf"):
         model = bj.train({}, bj.Dataset(X[:30], Y[:30]), 2)
     np.testing.assert_allclose(model.predict(X), Y[:30].mean())
+
+
+@pytest.mark.parametrize("kept", [0, 3])
+@pytest.mark.parametrize("objective", ["regression", "multiclass"])
+def test_a_round_that_is_rolled_back_leaves_no_trace(objective, kept):
+    params = {"objective": objective, "subsample": 0.7}
+    data = bj.Dataset(X, tables.labels_for(objective, Y))
+    model = bj.train(params, data, kept + 1, [data], keep_training_booster=True)
+    expected, score = model.predict(X), model.eval_train()
+    assert model.rollback_one_iter().current_iteration() == len(model.history) == kept
+    assert model.eval_train() != score
+    model.update()
+    np.testing.assert_array_equal(model.predict(X), expected)
+    assert model.eval_train() == score
+
+
+def test_rolling_back_the_best_round_forgets_it():
+    model = stopped_early()
+    expected = model.predict(X, num_iteration=model.best_iteration - 1)
+    np.testing.assert_array_equal(model.rollback_one_iter().predict(X), expected)
+    assert (model.best_iteration, model.best_score) == (0, {})
+
+
+def test_model_from_string_replaces_the_model():
+    model, other = bj.train({}, bj.Dataset(X, -Y), 2), stopped_early()
+    assert model.model_from_string(other.model_to_string()) is model
+    np.testing.assert_array_equal(model.predict(X), other.predict(X))
+
+
+@pytest.mark.parametrize("run", [bj.train, bj.cv])
+def test_a_callback_cant_roll_back(run):
+    with pytest.raises(ValueError, match="your own loop"):
+        run({}, bj.Dataset(X, Y), 2, callbacks=[lambda env: env.model.rollback_one_iter()])
+
+
+def test_weights_that_a_callback_sets_arent_silently_ignored():
+    data = bj.Dataset(X, Y)
+    with pytest.warns(UserWarning, match="changed during training"):
+        bj.train({}, data, 2, callbacks=[lambda env: data.set_weight(Y**2)])

@@ -98,7 +98,6 @@ FAMILIES = {
         "arrow": arrow(FLAGS),
     },
     "moments": {
-        "floats": pandas(EPOCH, float),
         **{
             dtype: pandas(MOMENTS, dtype)
             for dtype in ("M8[s]", "M8[ns]", "object", "period[D]", "timestamp[ms][pyarrow]")
@@ -114,7 +113,6 @@ FAMILIES = {
         "arrow zoned": arrow(ZONED, pa.timestamp("us", "Asia/Tokyo")),
     },
     "durations": {
-        "floats": pandas(SECONDS, float),
         **{d: pandas(DURATIONS, d) for d in ("m8[ns]", "object", "duration[s][pyarrow]")},
         "times": pandas(TIMES),
         "polars": polars(DURATIONS),
@@ -174,6 +172,11 @@ def test_a_column_equals_its_plain_form(family, form):
     np.testing.assert_array_equal(*continued)
     halves = [bj.Dataset(each, Y, **options).subset(range(0, ROWS, 2)) for each in (X, plain)]
     np.testing.assert_array_equal(*(bj.train(PARAMS, half, 4).predict(plain) for half in halves))
+
+
+@pytest.mark.parametrize(("times", "seconds"), [(MOMENTS, EPOCH), (DURATIONS, SECONDS)])
+def test_times_are_read_as_seconds(times, seconds):
+    assert fit(pandas(times)).dump_model() == fit(pandas(seconds, float)).dump_model()
 
 
 MATRIX = rng.integers(0, 6, (ROWS, 4)) * (rng.random((ROWS, 4)) < 0.4)

@@ -111,3 +111,14 @@ def test_lightgbms_flat_init_score_runs_class_by_class():
 def test_bad_per_row_values_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         bj.train({}, bj.Dataset(X, **({"label": Y} | options)), 1)
+
+
+def test_fields_by_name_and_as_attributes():
+    data = bj.Dataset(X).set_field("label", Y).set_field("group", [100, 200])
+    data.weight = Y + 1
+    assert data.data is X
+    assert data.init_score is data.get_field("init_score") is None
+    assert (data.group.tolist(), data.get_field("group").tolist()) == ([100, 200], [0, 100, 300])
+    np.testing.assert_array_equal([data.label, data.get_field("weight")], [Y, Y + 1])
+    with pytest.raises(ValueError, match="no field 'extra'"):
+        data.get_field("extra")

@@ -171,3 +171,32 @@ def test_an_unrelated_index_gets_no_warning(tips):
     bj.Dataset(X[::2], y[::2].reset_index(drop=True))
     bj.Dataset(X[::-1], y[::-1])
     bj.Dataset(X.set_index(["day", "time"]), y)
+
+
+DAYS = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=100), "shop": ["a", "b"] * 50})
+
+
+@pytest.mark.parametrize("encoding", ["partition", "target"])
+@pytest.mark.parametrize(
+    "times",
+    [DAYS["when"], DAYS["when"].dt.date, DAYS["when"].dt.to_period(), DAYS["when"].diff().cumsum()],
+    ids=["timestamps", "dates", "periods", "durations"],
+)
+def test_times_and_plain_numbers_dont_pass_for_each_other(times, encoding):
+    y, params = np.arange(100.0), {"categorical_encoding": encoding}
+    timed, counted = DAYS.assign(when=times), DAYS.assign(when=y)
+    for own, other, held in [(timed, counted, "times"), (counted, timed, "numbers")]:
+        model = bj.Booster(model_str=bj.train(params, bj.Dataset(own, y), 2).model_to_string())
+        with pytest.raises(ValueError, match=f"'when' held {held} in training"):
+            model.predict(other)
+        with pytest.raises(ValueError, match=f"'when' held {held} in training"):
+            bj.train(params, bj.Dataset(other, y), 1, init_model=model)
+        missing = [model.predict(own.assign(when=blank)) for blank in (np.nan, pd.NaT, None)]
+        assert (missing[0] == missing[1:]).all()
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+def test_a_matrix_of_numbers_doesnt_pass_for_times(container):
+    model = fit_once(DAYS[["when"]], np.arange(100.0))
+    with pytest.raises(ValueError, match="'when' held times in training"):
+        model.predict(container(DAYS[["when"]].astype("int64").to_numpy()))

@@ -68,7 +68,7 @@ def test_we_serve_lightgbms_model(params):
 def test_training_goes_on_from_lightgbms_model():
     peer = lightgbm.train(params_for("regression"), lightgbm.Dataset(X, Y), 5)
     data = bj.Dataset(X, Y)
-    model = bj.train({}, data, 30, [data], init_model=bj.Booster(model_str=peer.model_to_string()))
+    model = bj.train({}, data, 30, [data], init_model=peer)
     error = np.mean((model.predict(X) - Y) ** 2)
     assert error == pytest.approx(model.best_score["training"]["l2"])
     assert error < 0.3 * np.mean((peer.predict(X) - Y) ** 2)
@@ -116,3 +116,31 @@ def test_what_we_cannot_serve_is_an_error(params, message):
     peer = lightgbm.train(params | {"verbose": -1}, lightgbm.Dataset(table, y > 0), 2)
     with pytest.raises(ValueError, match=message):
         bj.Booster(model_str=peer.model_to_string())
+
+
+@pytest.mark.parametrize("name", ["city", "floor", "grade"])
+def test_a_file_without_its_last_line_takes_codes_but_no_categories(name):
+    table = X[["a", name]]
+    peer = lightgbm.train(params_for("regression"), lightgbm.Dataset(table, Y), 3)
+    model = bj.Booster(model_str=peer.model_to_string().partition("pandas_categorical")[0])
+    codes = table.assign(**{name: table[name].cat.codes.where(table[name].notna())})
+    for text in (model.model_to_string(), model.to_lightgbm()):
+        reopened = bj.Booster(model_str=text)
+        np.testing.assert_allclose(reopened.predict(codes), peer.predict(table), atol=1e-9)
+        with pytest.raises(ValueError, match=f"'{name}' holds categories.*pandas_categorical"):
+            reopened.predict(table)
+
+
+def test_lightgbms_model_drops_the_fractions_of_categories():
+    halves = (X[["count"]].to_numpy(float) + np.arange(len(X))[:, None] % 2 / 2).clip(0)
+    data = lightgbm.Dataset(halves, halves[:, 0] // 1 % 2, categorical_feature=[0])
+    peer = lightgbm.train(params_for("regression"), data, 3)
+    model = bj.Booster(model_str=bj.Booster(model_str=peer.model_to_string()).model_to_string())
+    for rows in (halves, halves[:4], halves - 1):
+        assert_same_predictions(model, peer, rows)
+
+
+def test_line_ends_dont_matter():
+    model = bj.train({}, bj.Dataset(X, Y), 2)
+    reopened = bj.Booster(model_str=model.to_lightgbm().replace("\n", " \r\n"))
+    np.testing.assert_allclose(reopened.predict(X), model.predict(X), atol=1e-9)

@@ -26,7 +26,7 @@ def scored(library, params, y, raw, **fields):
 @pytest.mark.parametrize(
     ("params", "y", "raw"),
     [
-        ({"metric": "l2,rmse,l1,huber,fair,quantile,mape", "alpha": 0.7}, AMOUNT, RAW),
+        ({"metric": "l2,rmse,r2,l1,huber,fair,quantile,mape", "alpha": 0.7}, AMOUNT, RAW),
         ({"objective": "poisson", "metric": "poisson,gamma,tweedie"}, AMOUNT, RAW),
         (
             {"objective": "binary", "metric": "binary,binary_error,auc,average_precision"},
@@ -34,7 +34,11 @@ def scored(library, params, y, raw, **fields):
             RAW,
         ),
         ({"objective": "xentropy", "metric": "xentropy,kldiv"}, AMOUNT / (1 + AMOUNT), RAW),
-        ({"objective": "softmax", "num_class": 3, "metric": "softmax,multi_error"}, GRADE, SCORES),
+        (
+            {"objective": "softmax", "num_class": 3, "metric": "softmax,multi_error,auc_mu"},
+            GRADE,
+            SCORES,
+        ),
     ],
     ids=["regression", "amounts", "binary", "probabilities", "classes"],
 )
@@ -77,6 +81,7 @@ def test_a_2d_label_is_scored_over_all_columns():
     [
         ("rmes", "Did you mean 'rmse'"),
         ("multi_logloss", "one output per class"),
+        ("auc_mu", "one output per class"),
         ("binary_logloss", "0 or 1"),
         ("ndcg", "group="),
     ],

@@ -152,3 +152,16 @@ def test_misused_builtins(objective, y, params, advice):
 def test_an_unknown_parameter_lists_the_known_ones():
     with pytest.raises(TypeError, match="it has: gamma, alpha"):
         bj.objectives.focal.with_params(beta=1)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "cure"),
+    [
+        (lambda y, p: -np.log(np.clip(p if y else 1 - p, 1e-7, 1)), {"link": "logit"}, "sigmoid"),
+        (lambda y, mean: mean - y * math.log(mean), {"link": "log"}, "math.exp"),
+        (lambda y, p: -math.log(p[int(y)]), {"link": "softmax", "outputs": "classes"}, "logsumexp"),
+    ],
+)
+def test_a_loss_that_takes_the_raw_score_for_the_prediction(function, options, cure):
+    with pytest.raises(ValueError, match=f"still sees the raw score.*{cure}"):
+        train(bj.loss(**options)(function), Y % 2)

@@ -62,3 +62,17 @@ def test_columns_are_drawn_where_the_parameter_says(name, same, different):
     assert splits.groupby(same)["split_feature"].nunique().max() <= 2
     assert splits.groupby(["all", *different])["split_feature"].nunique().max() > 2
     assert model.feature_importance().all()
+
+
+def test_each_class_is_bagged_at_its_own_rate():
+    X, y = tables.numbers(10_000)
+    is_rare = y > np.quantile(y, 0.9)
+    params = {"objective": "binary", "neg_bagging_fraction": 0.2, "num_leaves": 2}
+    counts = roots(bj.train(params, bj.Dataset(X, is_rare), 4))["count"]
+    np.testing.assert_allclose(counts, 1000 + 0.2 * 9000, rtol=0.05)
+    counts = roots(bj.train(params | {"pos_subsample": 0.5}, bj.Dataset(X, ~is_rare), 4))["count"]
+    np.testing.assert_allclose(counts, 0.2 * 1000 + 0.5 * 9000, rtol=0.05)
+    with pytest.raises(ValueError, match="labels of 0 and 1"):
+        bj.train({"neg_bagging_fraction": 0.2}, bj.Dataset(X, y))
+    with pytest.raises(ValueError, match="take the place of bagging_fraction"):
+        bj.train(params | {"subsample": 0.5}, bj.Dataset(X, is_rare))

@@ -19,7 +19,11 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: 
     """Point at `array[index]` as a `to`, with a bounds check if Numba's are switched on."""
     fields = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
-        cgutils.do_boundscheck(context, builder, index, fields.nitems)
+        items = context.get_abi_sizeof(to) // context.get_abi_sizeof(
+            context.get_data_type(kind.dtype)
+        )
+        for end in index, builder.add(index, _I64(items - 1)):
+            cgutils.do_boundscheck(context, builder, end, fields.nitems)
     return builder.bitcast(builder.gep(fields.data, [index]), to.as_pointer())
 
 

@@ -118,6 +118,8 @@ class Team:
         if not ranks:
             function(0, *args)
             return
+        if self._workers and not self._workers[0][0].is_alive():  # a fork left them behind
+            self.close()
         outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
         try:
             while len(self._workers) < len(ranks):

@@ -134,6 +134,8 @@ class Stepper:
                 shrinkage = hess / (hess + rules.l2) * (1 - rules.l1 / np.abs(start.slope))
                 first = np.where(active, np.clip(first, -self._reach, self._reach), 0.0)
                 steps = search.search(first, active, start, 0.0, 0.0) * shrinkage
+                # Without curvature, the tree's own values aren't in the units of the scores.
+                values[(tree.nodes["left"] == LEAF) & ~active & (start.curvature == 0)] = 0.0
             else:
                 if not curvature.is_searched:
                     active &= rate * np.abs(values) > _SAFE_MOVE

@@ -16,6 +16,7 @@ from boostjit.data.table import Table
 MAX_LEVELS = 2**24 - 1  # codes pass through float32
 KEY_BASE = MAX_LEVELS + 1  # a pair's key is its first code times this, plus its second
 UNSEEN = -1  # as a code, a key or a position. Missing has the code 0, and levels count from 1
+_NAME_LENGTH = 100  # a feature's name is cut to this in the names of its many columns
 SIGNAL_KINDS = ("label", "class", "gradient", "step")
 
 
@@ -123,8 +124,9 @@ class Encoder:
             for kind, number in self.signals
         ]
         kept = [_Coded(each.name, each.categorical, each.levels) for each in self._kept_features]
+        names = [feature.name[:_NAME_LENGTH] for feature in features]
         made = [
-            Feature(f"{' × '.join(features[f].name for f in tally.features)} ({statistic})")
+            Feature(f"{' × '.join(names[f] for f in tally.features)} ({statistic})")
             for tally in self.tallies
             for statistic in statistics
         ]

@@ -87,6 +87,10 @@ def store_by_column(
         if column >= len(narrow) + len(wide):
             entry += len(entries[column - len(narrow) - len(wide)][0])
     column_records.append((cell, 0, len(feature_records), entry))
+    if cell >= 2**32:
+        raise ValueError(
+            f"The features have {cell:,} bins in all; the limit is 2³². Lower max_bin."
+        )
 
     return ByColumn(
         np.array(feature_records, FEATURE),

@@ -15,6 +15,7 @@ from boostjit.data.columns import Column
 from boostjit.data.containers import as_column, as_frame, frame_column
 
 MAX_ROWS = 2**31 - 1
+MAX_COLUMNS = 10_000_000
 _MIN_SPARSE_ROWS = 100  # fewer take no room when dense
 
 
@@ -84,7 +85,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     is_plain = type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biuf"
-    if is_plain and 0 < data.size <= MAX_ROWS:  # the checks below would slow a one-row prediction
+    if is_plain and 0 < data.size <= MAX_COLUMNS:  # the checks below would slow a small prediction
         return Table(data)
     if data is None or isinstance(data, str | bytes | PathLike) or type(data) is dict:
         raise TypeError(
@@ -101,9 +102,18 @@ def as_table(data: Any) -> Table:
             f"The data has 0 feature(s) (shape=({table.num_rows}, 0)) while a minimum of 1 is "
             "required. Give it at least one column."
         )
-    if table.num_rows > MAX_ROWS:
-        raise ValueError(f"The data has {table.num_rows:,} rows; the limit is {MAX_ROWS:,}.")
+    _require_within_limits(table.num_rows, table.num_columns)
     return table
+
+
+def _require_within_limits(num_rows: int, num_columns: int) -> None:
+    if num_rows > MAX_ROWS:
+        raise ValueError(f"The data has {num_rows:,} rows; the limit is {MAX_ROWS:,}. Use fewer.")
+    if num_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"The data has {num_columns:,} columns; the limit is {MAX_COLUMNS:,}. Drop the empty "
+            "ones, or hash into fewer."
+        )
 
 
 def _as_matrix(data: Any) -> Any:
@@ -122,6 +132,7 @@ def _as_matrix(data: Any) -> Any:
         )
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported. Use the real and imaginary parts as columns.")
+    _require_within_limits(*shape)  # before a conversion allocates for each row
     return _compressed(matrix) if is_sparse else matrix
 
 

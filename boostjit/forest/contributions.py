@@ -20,6 +20,7 @@ from boostjit.forest.packed import PackedTrees, goes_right
 from boostjit.forest.predict import map_blocks
 
 _ROWS = 64
+_MAX_CELLS = 1 << 22  # in a walk's `products`
 _LEAST_SHARE = 1e-100  # keeps f(t) from being 0 on a branch that no training row took
 
 _EDGE = np.dtype(
@@ -34,16 +35,15 @@ class _Walk(NamedTuple):
     passes: Array  # (depths, rows): o
     products: Array  # (depths, points, rows)
     sums: Array
+    latest: Array  # by column instead: the depth of its last edge on the path
 
 
 @inline
 def _descend(walk: _Walk, depth: int, packed: PackedTrees, block: Array, points: Array) -> None:
     """Fill in `depth`, whose node is already set."""
     edge, parent = walk.edges[depth], walk.edges[depth - 1].node
-    edge.column, edge.previous = packed.steps[parent].column, 0
-    for above in range(1, depth):
-        if walk.edges[above].column == edge.column:
-            edge.previous = above
+    edge.column = packed.steps[parent].column
+    edge.previous, walk.latest[edge.column] = walk.latest[edge.column], depth
     before = walk.edges[edge.previous].share
     edge.share = max(before * packed.shares[edge.node], _LEAST_SHARE)
     passed, passes, values = walk.passes[edge.previous], walk.passes[depth], block[edge.column]
@@ -73,6 +73,7 @@ def _descend(walk: _Walk, depth: int, packed: PackedTrees, block: Array, points:
 @inline
 def _ascend(walk: _Walk, depth: int, points: Array, weights: Array, out: Array) -> None:
     edge = walk.edges[depth]
+    walk.latest[edge.column] = edge.previous
     before, credit = walk.edges[edge.previous].share, out[edge.column]
     passed, passes = walk.passes[edge.previous], walk.passes[depth]
     for q in range(len(points)):
@@ -122,21 +123,26 @@ def explain(
 ) -> Array:
     """Return contributions of shape (rows, outputs, used features)."""
     depth = int(packed.depths[trees.start : trees.stop].max(initial=0))
-    points, weights = np.polynomial.legendre.leggauss(min(depth, len(packed.features)) // 2 + 1)
+    num_points = min(depth, len(packed.features)) // 2 + 1
+    max_rows = min(_ROWS, _MAX_CELLS // ((depth + 1) * num_points))
+    if not max_rows:
+        raise ValueError(
+            f"A tree of depth {depth:,}, in a model that uses {len(packed.features):,} features, "
+            "is too deep for pred_contrib. Train with a max_depth of at most 2,800."
+        )
+    points, weights = np.polynomial.legendre.leggauss(num_points)
     points, weights = (points + 1) / 2, weights / 2
     result = np.empty((values.num_rows, num_outputs, len(packed.features)))
 
     def visit(block: Array, start: int) -> None:
         rows = block.shape[1]
         shape = depth + 1, len(points), rows
-        walk = _Walk(
-            np.ones(depth + 1, _EDGE), np.ones(shape[::2]), np.ones(shape), np.zeros(shape)
-        )
+        edges, latest = np.ones(depth + 1, _EDGE), np.zeros(len(block), np.int64)
+        walk = _Walk(edges, np.ones(shape[::2]), np.ones(shape), np.zeros(shape), latest)
         out = np.zeros((num_outputs, *block.shape))
         _explain(packed, trees.start, trees.stop, block, points, weights, walk, out)
         result[start : start + rows] = out.transpose(2, 0, 1)
 
-    max_rows = max(1, min(_ROWS, 2**24 // ((depth + 1) * len(points))))
     map_blocks(packed, values, team, visit, max_rows)
     return result
 

@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array, inline, kernel, u64
+from boostjit._jit import Array, helper, inline, kernel, u64
 from boostjit.tree.tree import LEAF, NODE, Tree
+
+# A bitset has a bit for every level of its feature. Where it would be this many words longer than
+# a list of the node's own levels, the list is kept, so that memory follows the size of the model.
+_SPARE_WORDS = 64
 
 # A leaf leads to itself, so that a walk needs no test for having arrived.
 STEP = np.dtype(
@@ -13,8 +17,9 @@ STEP = np.dtype(
         ("threshold", np.float64),
         ("column", np.uint32),  # among the features that are used
         ("left", np.uint32),
-        ("first_word", np.uint32),  # of a categorical node's bitset; 0 for other nodes
+        ("first_word", np.uint32),  # of a categorical node's set; 0 for other nodes
         ("missing_right", np.bool_),
+        ("is_listed", np.bool_),  # the set is no bitset, but a count and then ascending levels
     ],
     align=True,
 )
@@ -27,7 +32,7 @@ class PackedTrees(NamedTuple):
     roots: Array  # and then the number of nodes
     steps: Array
     values: Array
-    words: Array  # bitsets of the categories that go left
+    words: Array  # sets of the categories that go left
     shares: Array  # of the parent's training rows that reach each node
     depths: Array  # of each tree
     means: Array  # each tree's, over its training rows
@@ -48,14 +53,7 @@ def pack(trees: list[Tree]) -> PackedTrees:
     steps["left"] = np.where(is_split, children, np.arange(len(nodes)))
     steps["missing_right"] = is_split & ~nodes["missing_left"]
 
-    sets = np.flatnonzero(nodes["categorical"])
-    word_starts = np.cumsum([1, *(nodes["threshold"][sets].astype(np.int64) // 64 + 1)])
-    steps["first_word"][sets] = word_starts[:-1]
-    words = np.zeros(word_starts[-1], np.uint64)
-    if len(sets):  # the nodes' runs of levels follow each other in the same order as the nodes
-        levels = np.concatenate([tree.levels for tree in trees])
-        places = np.repeat(word_starts[:-1], nodes["num_levels"][sets]) + levels // 64
-        np.bitwise_or.at(words, places, np.uint64(1) << (levels % 64).astype(np.uint64))
+    words = _pack_sets(trees, nodes, steps)
 
     counts, values = nodes["count"].astype(np.float64), nodes["value"].copy()
     shares, depths, means = (
@@ -68,6 +66,32 @@ def pack(trees: list[Tree]) -> PackedTrees:
     )
     _measure(packed, counts, np.zeros((2, len(nodes))))
     return packed
+
+
+def _pack_sets(trees: list[Tree], nodes: Array, steps: Array) -> Array:
+    """Return the words of the categorical nodes, and point their `steps` at them."""
+    sets = np.flatnonzero(nodes["categorical"])
+    if not len(sets):
+        return np.zeros(1, np.uint64)
+    counts, sizes = nodes["num_levels"][sets], nodes["threshold"][sets].astype(np.int64) // 64 + 1
+    steps["is_listed"][sets] = is_listed = sizes > counts + _SPARE_WORDS
+    starts = np.cumsum([1, *np.where(is_listed, counts + 1, sizes)])
+    if starts[-1] >= 2**32:
+        raise MemoryError("The model's categorical splits take over 32 GiB. Use fewer trees.")
+    steps["first_word"][sets] = starts[:-1]
+    words = np.zeros(starts[-1], np.uint64)
+
+    # The nodes' runs of levels follow each other in the same order as the nodes.
+    levels = np.concatenate([tree.levels for tree in trees])
+    firsts, in_list = np.repeat(starts[:-1], counts), np.repeat(is_listed, counts)
+    bits = np.uint64(1) << (levels % 64).astype(np.uint64)
+    np.bitwise_or.at(words, (firsts + levels // 64)[~in_list], bits[~in_list])
+
+    firsts, levels = firsts[in_list], levels[in_list]
+    ranks = np.arange(len(firsts)) - firsts.searchsorted(firsts)
+    words[starts[:-1][is_listed]] = counts[is_listed]
+    words[firsts + 1 + ranks] = levels[np.lexsort((levels, firsts))]
+    return words
 
 
 @kernel
@@ -91,6 +115,16 @@ def _measure(packed: PackedTrees, counts: Array, below: Array) -> None:
         )
 
 
+@helper
+def _is_in_list(words: Array, first: int, level: int) -> bool:
+    at, size = u64(first) + u64(1), words[first]
+    while size > 1:
+        half = size >> u64(1)
+        at += half * u64(words[at + half] <= level)
+        size -= half
+    return bool(size == 1 and words[at] == level)
+
+
 @inline
 def goes_right(steps: Array, words: Array, node: int, value: float) -> bool:
     step = steps[node]
@@ -98,5 +132,7 @@ def goes_right(steps: Array, words: Array, node: int, value: float) -> bool:
         if not value < step.threshold:  # missing, or a level that came after this tree
             return bool(step.missing_right)
         level = u64(value)
+        if step.is_listed:
+            return not _is_in_list(words, step.first_word, level)
         return not (words[step.first_word + (level >> u64(6))] >> (level & u64(63))) & u64(1)
     return bool((value > step.threshold) | (np.isnan(value) & step.missing_right))

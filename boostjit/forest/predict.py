@@ -107,7 +107,7 @@ class Predictor:
 
     def __init__(self, packed: PackedTrees) -> None:
         self.packed = packed
-        self._fits_bytes = np.diff(packed.roots).max(initial=0) < 2 * replay.MAX_LEAVES
+        self._can_replay = replay.can_replay(packed)
         self._script: replay.Script | None = None
         self._rows_walked = 0
 
@@ -139,7 +139,7 @@ class Predictor:
         map_blocks(packed, values, team, visit)
 
     def _script_for(self, num_rows: int) -> replay.Script | None:
-        if num_rows < replay.ROWS // 4 or not self._fits_bytes:
+        if num_rows < replay.ROWS // 4 or not self._can_replay:
             return None
         if self._script is None:
             self._rows_walked += num_rows

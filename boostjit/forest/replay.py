@@ -20,6 +20,7 @@ from boostjit.forest.packed import PackedTrees, goes_right
 
 MAX_LEAVES = 256
 ROWS = 256
+_MAX_TABLE_BYTES = 1 << 24
 _RANKS, _MISSING, _NO_TABLE = 254, 255, -1
 
 _TEST = np.dtype(
@@ -42,6 +43,16 @@ class Script(NamedTuple):
     tables: Array  # for eight splits on a feature: a byte for each level, and one for missing
     values: Array  # by leaf; tree t's start at (roots[t] + t) / 2
     roots: Array
+
+
+def can_replay(packed: PackedTrees) -> bool:
+    """Tell whether leaves fit in a byte, and the tables, which grow with the levels, are small."""
+    sets = packed.steps[packed.steps["first_word"] > 0]
+    num_levels = np.zeros(len(packed.features))
+    np.maximum.at(num_levels, sets["column"], sets["threshold"])
+    num_tables = (np.bincount(sets["column"], minlength=len(num_levels)) + 7) // 8
+    is_small = (num_tables * num_levels).sum() <= _MAX_TABLE_BYTES
+    return bool(is_small and np.diff(packed.roots).max(initial=0) < 2 * MAX_LEAVES)
 
 
 def write_script(packed: PackedTrees) -> Script:

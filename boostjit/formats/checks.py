@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit.data.encoder import MAX_LEVELS
 from boostjit.data.schema import Schema
 from boostjit.params import MAX_LEAVES
 from boostjit.tree.tree import LEAF, NODE, Tree
@@ -38,6 +39,7 @@ def as_array(values: Any, what: str, kind: type) -> Array:
 def as_levels(values: Any) -> Array:
     """Return a list of distinct categories in the types that `data.columns.factorize` gives."""
     require(isinstance(values, list), "category levels must be a list")
+    require(len(values) <= MAX_LEVELS, f"a feature has over {MAX_LEVELS:,} levels")
     kinds = set(map(type, values))
     if kinds <= {int} and all(abs(value) < 2**63 for value in values):
         levels = np.array(values, np.int64)
@@ -49,6 +51,15 @@ def as_levels(values: Any) -> Array:
         levels = np.array(list(map(str, values)), object)
     require(len(set(levels.tolist())) == len(levels), "a category level is listed twice")
     return levels
+
+
+def require_shallow(value: Any, what: str, levels: int = 20) -> None:
+    """A parser takes deeper nesting than the code that prints, copies or saves the value would."""
+    layer = [value]
+    for _ in range(levels):
+        groups = (each.values() if isinstance(each, dict) else each for each in layer)
+        layer = [item for group in groups for item in group if isinstance(item, list | dict)]
+    require(not layer, f"its {what} are nested too deeply")
 
 
 def count_levels(schema: Schema) -> Array:

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.encoder import MAX_LEVELS, SIGNAL_KINDS, Batch, Encoder, Signal, Tally
+from boostjit.data.encoder import SIGNAL_KINDS, Batch, Encoder, Signal, Tally, split_sums
 from boostjit.data.schema import Schema
 from boostjit.formats.checks import as_array, read_field, require
+
+# Training makes no more. They multiply the columns that a prediction must compute.
+_MAX_SIGNALS, _MAX_PAIRS = 64, 64
 
 
 def describe_encoder(encoder: Encoder) -> dict[str, Any]:
@@ -34,8 +37,9 @@ def _describe_sums(sums: Array) -> list[Array | None]:
         is_whole = (values % 1 == 0).all() and (np.abs(values) < 2**53).all()
         return values.astype(np.int64) if is_whole else values
 
-    rest = (None if np.array_equal(each, sums[0]) else shortest(each) for each in sums[1:])
-    return [shortest(sums[0]), *rest]
+    counts, weights, totals = split_sums(sums)
+    brief = (None if np.array_equal(each, counts) else shortest(each) for each in weights)
+    return [shortest(counts), *brief, *map(shortest, totals)]
 
 
 def read_encoder(record: Any, schema: Schema) -> Encoder:
@@ -44,7 +48,7 @@ def read_encoder(record: Any, schema: Schema) -> Encoder:
         for each in read_field(record, "signals", list)
     )
     are_known = all(kind in SIGNAL_KINDS and 0 <= number < 2**31 for kind, number in signals)
-    require(0 < len(signals) <= 64 and are_known, "its encoder's signals are unknown")
+    require(0 < len(signals) <= _MAX_SIGNALS and are_known, "its encoder's signals are unknown")
     overall = as_array(record.get("overall"), "overall", float)
     require(len(overall) == 1 + 2 * len(signals), "its encoder's sums don't match its signals")
     _require_sound(overall)
@@ -57,6 +61,8 @@ def read_encoder(record: Any, schema: Schema) -> Encoder:
         _read_tally(each, schema, len(overall)) for each in read_field(record, "tallies", list)
     )
     require(len({t.features for t in tallies}) == len(tallies), "its encoder repeats a tally")
+    num_pairs = sum(len(tally.features) == 2 for tally in tallies)
+    require(num_pairs <= _MAX_PAIRS, f"its encoder has over {_MAX_PAIRS} pairs of features")
     encoder = Encoder(schema, signals, tallies, overall, batches)
     require(encoder.replaced and schema.frame_levels == (), "its encoder doesn't fit its features")
     return encoder
@@ -70,15 +76,15 @@ def _read_tally(record: Any, schema: Schema, num_sums: int) -> Tally:
     for f in features:
         is_known = 0 <= f < len(schema.features) and schema.features[f].categorical
         require(is_known, "a tally names no categorical feature")
-        require(len(schema.features[f].levels) <= MAX_LEVELS, "a feature has too many levels")
     keys = as_array(record.get("keys"), "keys", int)
     require((keys >= 0).all() and (np.diff(keys) > 0).all(), "a tally's keys don't ascend")
     lists = read_field(record, "sums", list)
-    sums = [
-        as_array(lists[0] if each is None else each, "sums", float) for each in lists[:num_sums]
-    ]
-    fits = len(lists) == num_sums and {len(each) for each in sums} == {len(keys)}
-    require(fits, "a tally's lists differ in length")
+    require(len(lists) == num_sums, "a tally's sums don't match its signals")
+    sums = [as_array(lists[0], "sums", float)]
+    for position, each in enumerate(lists[1:]):
+        is_counts = each is None and position < num_sums // 2
+        sums.append(sums[0] if is_counts else as_array(each, "sums", float))
+    require({len(each) for each in sums} == {len(keys)}, "a tally's lists differ in length")
     return Tally(tuple(features), smoothing, keys, _require_sound(np.array(sums)))
 
 

@@ -1,5 +1,6 @@
 """Reading and writing a model's text."""
 
+import codecs
 import contextlib
 import os
 import shutil
@@ -14,10 +15,15 @@ MAX_BYTES = 2**31
 
 
 def read_text(path: FilePath) -> str:
-    if Path(path).stat().st_size > MAX_BYTES:
+    content, size = bytearray(), Path(path).stat().st_size
+    with Path(path).open("rb") as file:  # piece by piece, since a pipe doesn't tell its size
+        while max(size, len(content)) <= MAX_BYTES and (piece := file.read(2**20)):
+            content += piece
+    if max(size, len(content)) > MAX_BYTES:
         raise ModelFileError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
     try:
-        return Path(path).read_text(encoding="utf-8")
+        # Windows PowerShell's `>` writes UTF-16.
+        return content.decode("utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8")
     except UnicodeDecodeError:
         raise ModelFileError("it isn't UTF-8 text; open a pickle with pickle.load") from None
 

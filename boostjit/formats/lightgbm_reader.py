@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit.data.encoder import MAX_LEVELS
 from boostjit.data.schema import Feature, Schema
 from boostjit.forest.forest import Forest
 from boostjit.formats.checks import ModelFileError, as_levels, build_tree, count_levels, require
@@ -54,6 +55,7 @@ def read(text: str) -> tuple[Forest, Notes]:
     features = _read_features(names, head.get("feature_infos", "").split(" "), all_splits)
     schema = Schema(features, None, _read_frame_levels(tail))
     num_levels = count_levels(schema)
+    require(num_levels.max() <= MAX_LEVELS, f"a feature has over {MAX_LEVELS:,} levels")
     trees = [
         _read_tree(*pair, features, num_levels) for pair in zip(blocks, all_splits, strict=True)
     ]

@@ -15,6 +15,7 @@ from boostjit.tree.tree import LEAF, Tree
 CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
 # LightGBM keeps a bit for each number up to a split's highest category.
 MAX_CATEGORY = 2**24 - 1
+_MAX_CATEGORY_BITS = 2**32  # in all splits; as text they take 256 MB or more
 
 # LightGBM's objectives by the link that they apply. The first stands in for a custom loss.
 OBJECTIVES = {
@@ -33,6 +34,13 @@ def write(forest: Forest) -> str:
         raise _cannot("feature names that differ only in spaces or quotes. Rename them")
     objective, trees = _objective(forest), forest.trees_with_intercept()
     codes = [_category_codes(feature) for feature in features]
+    widths = np.array([0 if each is None else each.max(initial=0) for each in codes])
+    used = (tree.nodes["feature"][tree.nodes["categorical"]] for tree in trees)
+    if sum(int(widths[each].sum()) for each in used) > _MAX_CATEGORY_BITS:
+        raise _cannot(
+            "so many splits on such high category numbers in a file of sensible size. Train with "
+            "such a column as a pandas category, or with fewer levels"
+        )
     head = {
         "version": "v4",
         "num_class": count,

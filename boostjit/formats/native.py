@@ -19,6 +19,7 @@ from boostjit.formats.checks import (
     count_levels,
     read_field,
     require,
+    require_shallow,
 )
 from boostjit.formats.encoder_record import describe_encoder, read_encoder
 from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS
@@ -46,7 +47,7 @@ class Notes:
 
 def write(forest: Forest, notes: Notes) -> str:
     schema = forest.schema
-    params = {k: v for k, v in notes.params.items() if MAIN_NAMES.get(k) not in _NOT_SAVED}
+    params = _worth_saving(notes.params)
     # In brackets, since a function's bare name might be taken for the built-in of that name.
     params |= {
         key: f"<{forest.objective_name}>"
@@ -73,6 +74,10 @@ def write(forest: Forest, notes: Notes) -> str:
     features = ",\n".join(_to_json(_describe_feature(each)) for each in schema.features)
     trees = ",\n".join(_to_json(_describe_tree(tree)) for tree in forest.trees)
     return "\n".join(["{", *lines, '"features": [', features, '],\n"trees": [', trees, "]\n}\n"])
+
+
+def _worth_saving(params: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in params.items() if MAIN_NAMES.get(key) not in _NOT_SAVED}
 
 
 def _describe_feature(feature: Feature) -> dict[str, Any]:
@@ -193,5 +198,10 @@ def _read_notes(document: dict[str, Any], num_rounds: int) -> Notes:
     best, history = read_field(document, "best_iteration", int), scores_by("history")
     require(0 <= best <= num_rounds, "its best iteration isn't one of its rounds")
     require(all(key.isdecimal() and len(key) < 19 for key in history), "its history is damaged")
+    names = [name for scores in history.values() for name in scores]
+    cells = len(history) * len(set(names))  # in `Booster.history`
+    require(cells <= 10**7 + 100 * len(names), "its history has other metrics in every round")
     by_round = {int(key): scores for key, scores in history.items()}
-    return Notes(read_field(document, "params", dict), best, scores_by("best_score"), by_round)
+    params = _worth_saving(read_field(document, "params", dict))  # a file mustn't start threads
+    require_shallow(params, "params")
+    return Notes(params, best, scores_by("best_score"), by_round)

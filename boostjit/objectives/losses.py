@@ -96,8 +96,8 @@ class Loss(ABC):
         error = LossError(
             f"`{self.name}` has a gradient of {grad[row]:g} and a hessian of {hess[row]:g} at "
             f"{describe_row(self.targets, raw, row)}. Both must be finite, and their sums below "
-            f"{_LARGEST_TOTAL:g}: look for an overflow, a logarithm of 0 or a division by 0. "
-            "bj.math has stable forms of the usual functions."
+            f"{_LARGEST_TOTAL:g}: look for huge labels or weights, an overflow, a logarithm of 0 "
+            "or a division by 0. bj.math has stable forms of the usual functions."
         )
         if not bad.any():
             error.severity = max(abs(grad[row]), abs(hess[row]))

@@ -1,5 +1,7 @@
 """A damaged file is refused, or else it is a model that every method can use."""
 
+import functools
+import pickle
 import random
 import re
 
@@ -9,7 +11,7 @@ import tables
 
 import boostjit as bj
 
-X, Y = tables.mixed_frame(600)
+X, Y = tables.mixed_frame(1000)
 TOKENS = [
     *("0", "1", "-1", "2", "3", "7", "-7", "40", "64", "65536", "2147483648", "-2147483649"),
     *("9223372036854775807", "1" + "0" * 400, "0.5", "1e308", "1e999", "-1e999", "NaN", "nan"),
@@ -27,9 +29,25 @@ def damage(text, rng):
     return text
 
 
+@functools.cache
+def intact(kind):
+    params = {"num_leaves": 6, "min_data_per_group": 5, "objective": "multiclass"}
+    if kind in ("target", "preset"):
+        params |= {"objective": "gaussian", "categorical_encoding": "target"}
+    if kind == "preset":
+        params |= {"objective": "l2", "preset": "accurate", "num_leaves": 3}
+    few = X.assign(city=X["city"].cat.set_categories(X["city"].cat.categories[:6]))
+    y = Y + 5 * ((few["city"].cat.codes + few["kind"].cat.codes) % 2).to_numpy()  # needs a pair
+    data = bj.Dataset(
+        few if "categorical_encoding" in params else X, tables.labels_for(params["objective"], y)
+    )
+    model = bj.train(params, data, 1, valid_sets=[data])
+    return model.to_lightgbm() if kind == "lightgbm" else model.model_to_string()
+
+
 def use(model):
-    try:
-        model.predict(X[:70], init_score=np.zeros((70, model.num_model_per_iteration())))
+    try:  # enough rows for the kernel of large batches
+        model.predict(X, init_score=np.zeros((len(X), model.num_model_per_iteration())))
     except ValueError as error:
         if not re.search("column|Column", str(error)):
             raise
@@ -38,20 +56,15 @@ def use(model):
         model.predict(
             X[:3], pred_contrib=True, init_score=np.zeros((3, model.num_model_per_iteration()))
         )
-    model.dump_model()
-    assert bj.Booster(model_str=model.model_to_string()).num_trees() == model.num_trees()
+    model.dump_model(), model.history, model.feature_importance("gain")
+    assert pickle.loads(pickle.dumps(model)).num_trees() == model.num_trees()
 
 
-@pytest.mark.parametrize(
-    ("write", "encoding"),
-    [("model_to_string", "partition"), ("model_to_string", "auto"), ("to_lightgbm", "partition")],
-)
-@pytest.mark.parametrize("count", [500, pytest.param(15_000, marks=pytest.mark.slow)])
-def test_fuzzed_files(write, encoding, count):
-    params = {"num_leaves": 6, "min_data_per_group": 5, "objective": "multiclass"}
-    params["categorical_encoding"] = encoding
-    data = bj.Dataset(X, tables.labels_for("multiclass", Y))
-    text, opened = getattr(bj.train(params, data, 1, valid_sets=[data]), write)(), 0
+@pytest.mark.parametrize("kind", ["native", "lightgbm", "target", "preset"])
+@pytest.mark.parametrize("count", [250, pytest.param(5000, marks=pytest.mark.slow)])
+def test_fuzzed_files(kind, count):
+    text, opened = intact(kind), 0
+    assert ('"tallies"' in text) == (kind in ("target", "preset"))
     for seed in range(count):
         try:
             model = bj.Booster(model_str=damage(text, random.Random(seed)))

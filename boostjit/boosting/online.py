@@ -27,6 +27,7 @@ from boostjit.data.dataset import Dataset
 from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
 from boostjit.objectives.bound import naming_the_round
+from boostjit.objectives.links import apply_link
 from boostjit.params import merge_params, whole_number
 from boostjit.tree.tree import LEAF, Tree
 
@@ -34,7 +35,7 @@ _DEFAULT_MAX_ROUNDS = 1000
 _PARTS = 3  # one of them checks the rehearsal
 _FEWEST_ROWS_TO_REHEARSE = 30
 _LEAST_SHARE = 0.02
-_MOST_SURPRISE = 20
+_MOST_SURPRISE = 20  # a class that occurs this much more often than expected was all but ruled out
 _TURNOVER = 0.1  # of a full model's rounds, at most this share makes way for a batch's
 
 # Takes a forest before and after a change, and returns the share of that change to keep.
@@ -93,8 +94,11 @@ def _revive_outputs(recipe: Recipe, data: Dataset, forest: Forest, team: Team) -
     probe, shift = SlopeProbe(recipe, data, forest, team), np.zeros(len(raw))
     for _ in range(100):
         grad, hess = (each.sum(axis=1) for each in probe.at(raw + shift[:, None]))
+        chances = apply_link(forest.link, raw + shift[:, None])
+        expected = (chances * (1 - chances)).sum(axis=1)
         with np.errstate(all="ignore"):  # |G|/H is about the cases seen over those expected
-            excess = np.nan_to_num(np.log(np.abs(grad) / hess / _MOST_SURPRISE)).clip(0, 20)
+            factor = np.minimum(np.abs(grad / hess) / _MOST_SURPRISE, 1 / expected)
+            excess = np.nan_to_num(np.log(factor)).clip(0, 20)
         if excess.max() < 1:
             break
         shift -= np.sign(grad) * excess / 2  # half, since a rival class may move the other way

@@ -81,6 +81,17 @@ def test_a_first_batch_of_one_class(first):
     assert model.score(X_TEST[2400:], y[2400:]) > 0.8
 
 
+def test_a_loss_without_curvature_is_not_taken_for_a_ruled_out_class():
+    @bj.loss
+    def hinge(y, raw):
+        return max(0.0, 1 - (2 * y - 1) * raw)
+
+    y, model = tables.labels_for("binary", Y_TEST), bj.BoostJITClassifier(objective=hinge, **SMALL)
+    for rows in np.split(np.arange(2400), 4):
+        assert abs(model.partial_fit(X_TEST[rows], y[rows]).decision_function(X_TEST).mean()) < 0.5
+    assert model.score(X_TEST[2400:], y[2400:]) > 0.8
+
+
 def test_a_custom_loss_with_an_extra_column():
     @bj.loss
     def pinball(y, raw, shift):

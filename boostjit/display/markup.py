@@ -27,8 +27,8 @@ def card(kind: str, headline: str, parts: Iterable[str]) -> str:
 def facts(items: dict[str, str]) -> str:
     """Return a line for each item that isn't empty."""
     return "".join(
-        f'<div><span style="display:inline-block;min-width:7em;opacity:0.7">{escape(name)}</span> '
-        f"{escape(text)}</div>"
+        f'<div><span style="float:left;opacity:0.7">{escape(name)}</span>'
+        f'<div style="margin-left:7em">{escape(text)}</div></div>'
         for name, text in items.items()
         if text
     )

@@ -12,7 +12,7 @@ from boostjit.data.columns import holds_categories
 from boostjit.data.table import Table
 from boostjit.display.columns import as_series
 from boostjit.display.markup import Bar, card, code, facts, note, table
-from boostjit.display.text import count_of, shorten, show_call, show_number, show_value
+from boostjit.display.text import count_of, shorten, show_call, show_number, show_params, show_value
 
 if TYPE_CHECKING:
     from boostjit.boosting.model import Model
@@ -120,7 +120,7 @@ def booster_html(model: "Model") -> str:
     summary = {
         "objective": show_call(forest.objective_name, getattr(objective, "params", {})),
         "link": ", ".join(forest.link if len(set(forest.link)) > 1 else forest.link[:1]),
-        "parameters": ", ".join(f"{key}={shorten(repr(v), 40)}" for key, v in params.items()),
+        "parameters": show_params(params),
         "best round": f"{model.best_iteration:,}" if model.best_iteration > 0 else "",
     }
     gains, splits = model.feature_importance("gain"), model.feature_importance("split")
@@ -146,7 +146,7 @@ def objective_html(objective: "Objective") -> str:
     params, link = objective.params, objective.link
     outputs = objective.outputs(params) if callable(objective.outputs) else objective.outputs
     summary = {
-        "parameters": ", ".join(f"{key}={shorten(repr(v), 60)}" for key, v in params.items()),
+        "parameters": show_params(params),
         "extra": ", ".join(name for name in objective._arguments if name not in params),
         "link": ", ".join(link) if isinstance(link, tuple) else link or "none",
         "outputs": ", ".join(outputs) if isinstance(outputs, tuple) else str(outputs or ""),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 # Told apart on white and on black, and with the common kinds of colour blindness.
 COLOURS = BLUE, ORANGE, GREEN, *_ = "#2f7ed8", "#e8801a", "#12a07a", "#cc5fa8", "#8f7ae5", "#a0793d"
 
@@ -34,7 +36,14 @@ def count_of(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def show_params(params: dict[str, Any]) -> str:
+    def show(value: Any) -> str:
+        value = value.item() if isinstance(value, np.generic) else value  # as a search leaves them
+        return shorten(repr(float(f"{value:.6g}") if isinstance(value, float) else value), 60)
+
+    return ", ".join(f"{key}={show(value)}" for key, value in params.items())
+
+
 def show_call(name: str, params: dict[str, Any]) -> str:
     """Return "late(k=3.0)", or the name alone if there are no parameters."""
-    arguments = ", ".join(f"{key}={shorten(repr(value), 40)}" for key, value in params.items())
-    return f"{name}({arguments})" if params else name
+    return f"{name}({show_params(params)})" if params else name

@@ -63,10 +63,11 @@ def test_odd_datasets_can_be_shown():
 def test_a_booster_shows_its_objective_size_scores_and_features():
     X, y = mixed_frame()
     data = bj.Dataset(X.rename(columns={"a": ODD}), y)
-    model = bj.train({"num_leaves": 4}, data, 10, [data], [ODD])
+    model = bj.train({"num_leaves": np.int64(4), "eta": np.float64(1 / 3)}, data, 10, [data], [ODD])
     gains = model.feature_importance("gain")
     for each in (model, bj.Booster(model_str=model.model_to_string())):
         text = text_of(each)
+        assert "num_leaves=4, eta=0.333333" in text
         assert "10 rounds, 40 leaves, 8 features|objective|regression|link|identity" in text
         assert f"|{ODD} l2|{model.best_score[ODD]['l2']:.6g}|" in text
         assert f"|{ODD}|{gains[0] / gains.sum():.1%}|{model.feature_importance()[0]}|" in text

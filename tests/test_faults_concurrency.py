@@ -13,6 +13,7 @@ from numba.core import event
 from processes import in_a_fork, needs_fork
 
 import boostjit as bj
+from boostjit.data.schema import Feature, Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -100,6 +101,25 @@ def test_forks_while_another_thread_trains():
         finally:
             stop.set()
     background.result()
+
+
+@needs_fork
+def test_a_fork_while_another_thread_fills_a_cached_property():
+    inside, go_on = threading.Event(), threading.Event()
+
+    class SlowName:
+        @property
+        def name(self):
+            inside.set()
+            go_on.wait()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: Schema((SlowName(),), None).names)
+        try:
+            inside.wait()
+            assert in_a_fork(lambda: Schema((Feature("a"),), None).names) == ("a",)
+        finally:
+            go_on.set()
 
 
 def test_threads_that_train_on_one_dataset_get_the_models_of_lone_runs():

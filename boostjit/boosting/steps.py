@@ -3,12 +3,12 @@
 docs/losses.md describes the rules, under "Leaf values".
 """
 
-import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array, Team
 from boostjit.boosting.leaf_search import LeafSearch, Sums
 from boostjit.objectives.bound import LossError
@@ -59,7 +59,7 @@ class Stepper:
         self._mode = leaf_step if isinstance(loss, RowLoss) else "newton"
         self._total_weight = sum(team.peers.gather(float(loss.weight.sum())))
 
-    @functools.cached_property
+    @cached_property
     def _reach(self) -> float:
         """The longest first trial. Where curvature all but vanishes, Newton's step is absurd."""
         assert self._loss.targets.label is not None

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.data.columns import Column
 from boostjit.data.schema import Feature, Schema

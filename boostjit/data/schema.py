@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.data.columns import (
     Coded,

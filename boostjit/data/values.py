@@ -1,10 +1,10 @@
 """A table read through a schema: the floats that bins and predictions are computed from."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.data.containers import few_rows_of_floats
 from boostjit.data.schema import Schema

@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from numba.core.dispatcher import Dispatcher
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.data.dataset import Dataset
 from boostjit.objectives.array_style import Jitted, jit

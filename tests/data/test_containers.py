@@ -355,7 +355,8 @@ def test_extra_and_wide_labels_may_be_tables(frame):
         (polars(INTEGERS).lazy(), TypeError, "collect"),
         (pd.Series(CODES), ValueError, "Reshape"),
         (pl.Series(items(WORDS)), ValueError, "Reshape"),
-        (sp.coo_array(CODES), ValueError, "Reshape"),
+        # Only newer versions of SciPy have 1-D arrays.
+        *[(sp.coo_array(CODES), ValueError, "Reshape")] * (sp.coo_array(CODES).ndim == 1),
         (np.ones((ROWS, 1, 1)), ValueError, "shape"),
         ([[1, 2], [3]], ValueError, "same length"),
         (np.ones((ROWS, 0)), ValueError, "0 feature"),

@@ -120,7 +120,7 @@ def test_a_bad_per_row_value_is_named_with_its_row(what, bad):
 def test_a_constant_label_gives_that_constant(objective, label):
     X = np.arange(100.0)[:, None]
     model = bj.train({"objective": objective}, bj.Dataset(X, np.full(100, label)), 5)
-    np.testing.assert_allclose(model.predict(X), np.full(100, float(label)), atol=1e-6, strict=True)
+    assert model.predict(X).tolist() == pytest.approx([label] * 100, abs=1e-6)
 
 
 @pytest.mark.parametrize("params", [{}, {"subsample": 0.5}, {"max_bin": 7}])

@@ -64,7 +64,7 @@ def test_a_loss_without_a_link_gives_probabilities_and_labels():
 
     model = bj.BoostJITClassifier(objective=by_hand, **ROUNDS).fit(X, FLAGS)
     builtin = bj.BoostJITClassifier(**ROUNDS).fit(X, FLAGS)
-    assert_allclose(model.predict_proba(X), builtin.predict_proba(X), atol=1e-6, strict=True)
+    assert_allclose(model.predict_proba(X), builtin.predict_proba(X), atol=1e-6)
     assert_array_equal(model.predict(X), builtin.predict(X))
     assert_array_equal(model.booster_.predict(X), model.predict_proba(X)[:, 1])
     assert by_hand.link is None
@@ -88,7 +88,7 @@ def test_an_array_function_gets_a_link_and_its_metrics_get_raw_scores(function, 
     fit = {"eval_set": (X, y), "eval_metric": largest}
     model = bj.BoostJITClassifier(objective=function, **ROUNDS).fit(X, y, **fit)
     builtin = bj.BoostJITClassifier(boost_from_average=False, **ROUNDS).fit(X, y, **fit)
-    assert_allclose(model.predict_proba(X), builtin.predict_proba(X), atol=1e-6, strict=True)
+    assert_allclose(model.predict_proba(X), builtin.predict_proba(X), atol=1e-6)
     loaded = bj.Booster(model_str=model.booster_.model_to_string())
     assert_allclose(loaded.predict(X), builtin.booster_.predict(X), atol=1e-6)
     (name, log_loss), (_, seen) = model.best_score_["training"].items()

@@ -83,8 +83,8 @@ _ESTIMATORS = {
 
 
 def __getattr__(name: str) -> _Any:
-    if name == "sklearn":
-        return _import_module("boostjit.sklearn")
+    if name in ("dask", "sklearn"):
+        return _import_module(f"boostjit.{name}")
     if name in _ESTIMATORS:
         return getattr(_import_module("boostjit.sklearn"), name)
     raise AttributeError(f"module 'boostjit' has no attribute {name!r}")

@@ -88,13 +88,7 @@ class Booster(Model):
             raise TypeError(
                 f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}."
             )
-        if isinstance(init_model, str | os.PathLike):
-            init_model = Booster(model_file=init_model)
-        init_model = getattr(init_model, "booster_", init_model)
-        if type(init_model).__module__ == "lightgbm.basic" and hasattr(init_model, "num_trees"):
-            init_model = Booster(model_str=init_model.model_to_string())
-        if not isinstance(init_model, Booster | None):
-            raise TypeError("init_model must be a bj.Booster or the path of a model file.")
+        init_model = as_booster(init_model)
         earlier = None if init_model is None else init_model._rounds(0, None)
         notes = native.Notes(merge_params(train_set._params, params))
         recipe = read_recipe(notes.params, fobj)
@@ -253,3 +247,15 @@ class Booster(Model):
         """Let go of the training state, as `train` does by default, and return this model."""
         self._trainer, self._valid_sets = None, {}
         return self
+
+
+def as_booster(model: Any, argument: str = "init_model") -> Booster | None:
+    """Return the Booster that a path, a fitted estimator or LightGBM's Booster stands for."""
+    if isinstance(model, str | os.PathLike):
+        return Booster(model_file=model)
+    model = getattr(model, "booster_", model)
+    if type(model).__module__ == "lightgbm.basic" and hasattr(model, "num_trees"):
+        return Booster(model_str=model.model_to_string())
+    if not isinstance(model, Booster | None):
+        raise TypeError(f"{argument} must be a bj.Booster or the path of a model file.")
+    return model

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from boostjit.boosting.ensemble import Learner
+from boostjit.boosting.recipe import Recipe
 from boostjit.data.dataset import Dataset
 from boostjit.metrics import scorers
 from boostjit.metrics.metric import Metric
@@ -26,15 +27,11 @@ class Evaluator:
         self, trainer: Learner, sets: dict[str, Dataset], feval: Any, *, first_only: bool = False
     ) -> None:
         self.trainer = trainer
-        functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
-        if not all(map(callable, functions)):
-            raise TypeError(
-                "feval takes a function or a list of them. Built-in metrics go in params['metric']."
-            )
+        functions, count = as_functions(feval), 1 if first_only else None
         self._scorers = [
             (name, scorer, trainer.scores_of(data))
             for name, data in sets.items()
-            for scorer in _scorers_for(trainer, data, functions)[: 1 if first_only else None]
+            for scorer in scorers_for(trainer.recipe, trainer, data, functions)[:count]
         ]
 
     def evaluate(self) -> list[Result]:
@@ -52,8 +49,19 @@ class Evaluator:
         return list(results.values())
 
 
-def _scorers_for(trainer: Learner, data: Dataset, functions: list[Any]) -> list[scorers.Scorer]:
-    recipe, objective = trainer.recipe, trainer.recipe.objective
+def as_functions(feval: Any) -> list[Any]:
+    functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
+    if not all(map(callable, functions)):
+        raise TypeError(
+            "feval takes a function or a list of them. Built-in metrics go in params['metric']."
+        )
+    return functions
+
+
+def scorers_for(
+    recipe: Recipe, trainer: Learner, data: Dataset, functions: list[Any]
+) -> list[scorers.Scorer]:
+    objective = recipe.objective
     has_link = isinstance(objective, Objective) and objective.link is not None
     subject = scorers.Subject(
         data, data._weighted_targets(), trainer.forest.link, has_link, trainer.team

@@ -7,12 +7,13 @@ from typing import Any
 
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import Callback
-from boostjit.boosting.ensemble import Learner
 from boostjit.boosting.evaluation import Evaluator
 from boostjit.boosting.interrupts import Rescue
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
 from boostjit.data.dataset import Dataset
 from boostjit.display.progress import Progress
+from boostjit.forest.forest import Forest
+from boostjit.params import Settings
 
 
 def train(
@@ -68,7 +69,9 @@ def train(
             advance = partial(model._advance, evaluator)
             gathered = gather_callbacks(callbacks, settings)
             results = run_rounds(model, model.params, rounds, advance, gathered, progress)
-    _warn_if_nothing_split(trainer)
+    label = train_set.get_label()
+    if label is not None and (label != label[0]).any():
+        warn_of_constant(trainer.forest, trainer.recipe.settings, len(label))
     model._finish(results, keep_training_booster)
     return model
 
@@ -79,22 +82,25 @@ def name_sets(train_set: Dataset, valid_sets: Any, valid_names: Any) -> dict[str
         raise TypeError(
             "valid_sets must be a list of Datasets, such as [bj.Dataset(X_valid, y_valid)]."
         )
+    positions = name_positions([each is train_set for each in sets], valid_names)
+    return {name: sets[at] for name, at in positions.items()}
+
+
+def name_positions(are_training: list[bool], valid_names: Any) -> dict[str, int]:
+    """Return the validation sets' positions by name."""
     names = [valid_names] if isinstance(valid_names, str) else list(valid_names or ())
-    names += ["training" if each is train_set else f"valid_{i}" for i, each in enumerate(sets)][
-        len(names) :
-    ]
-    if len(set(names[: len(sets)])) < len(sets):
+    defaults = ["training" if same else f"valid_{at}" for at, same in enumerate(are_training)]
+    names = (names + defaults[len(names) :])[: len(defaults)]
+    if len(set(names)) < len(names):
         raise ValueError(f"Each validation set needs a name of its own, but they are {names}.")
-    return dict(zip(names, sets, strict=False))
+    return {name: at for at, name in enumerate(names)}
 
 
-def _warn_if_nothing_split(trainer: Learner) -> None:
-    trees, settings, label = trainer.forest.trees, trainer.recipe.settings, trainer.data.get_label()
-    assert label is not None
-    is_constant = trees and all(tree.num_leaves == 1 for tree in trees)
-    if is_constant and settings.verbosity >= 0 and (label != label[0]).any():
+def warn_of_constant(forest: Forest, settings: Settings, num_rows: int) -> None:
+    is_constant = forest.trees and all(tree.num_leaves == 1 for tree in forest.trees)
+    if is_constant and settings.verbosity >= 0:
         warnings.warn(
-            f"No split was possible on these {len(label)} rows, so the model is a constant. Check "
+            f"No split was possible on these {num_rows} rows, so the model is a constant. Check "
             f"that features vary, or lower min_data_in_leaf ({settings.min_data_in_leaf}), "
             "min_sum_hessian_in_leaf or min_gain_to_split.",
             stacklevel=3,

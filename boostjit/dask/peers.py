@@ -1,0 +1,101 @@
+"""Totals over the workers of a job."""
+
+import math
+import pickle
+from collections.abc import Sequence
+
+import numpy as np
+
+from boostjit._jit import Array, Peers
+from boostjit._jit.peers import Run, Value
+from boostjit.dask.mesh import Mesh
+
+_LARGE_PIECE = 1 << 16  # bytes that repay a message of their own
+_INFINITY = int(np.float64(np.inf).view(np.int64))
+
+
+class ClusterPeers(Peers):
+    def __init__(self, mesh: Mesh, own_rows: Sequence[range], num_rows: int) -> None:
+        """`own_rows` are this worker's among all `num_rows` of positive weight, ascending."""
+        self.rank, self.size, self._mesh, self._num_rows = mesh.rank, mesh.size, mesh, num_rows
+        self._others = [rank for rank in range(self.size) if rank != self.rank]
+        self._runs, start = [], 0
+        for rows in own_rows:
+            self._runs.append(Run(start, start + len(rows), rows.start - start))
+            start += len(rows)
+
+    def sum(self, values: Array) -> Array:
+        with np.errstate(all="ignore"):
+            if self.size > 2 and values.nbytes >= self.size * _LARGE_PIECE:
+                return self._sum_in_pieces(values)
+            return self._sum_by_doubling(values)
+
+    def _sum_by_doubling(self, total: Array) -> Array:
+        """Swap partial sums with the ranks 1, 2, 4, … away. Odd ones out lean on a partner."""
+
+        def trade(to: list[int], sources: list[int]) -> list[Array]:
+            messages = self._mesh.trade({rank: total.tobytes() for rank in to}, sources)
+            return [np.frombuffer(each, total.dtype).reshape(total.shape) for each in messages]
+
+        steps = self.size.bit_length() - 1
+        partner = self.rank ^ (1 << steps)
+        if partner < self.rank:
+            return trade([partner], [partner])[0].copy()
+        if partner < self.size:
+            total = total + trade([], [partner])[0]
+        for step in range(steps):
+            other = self.rank ^ (1 << step)
+            total = total + trade([other], [other])[0]
+        if partner < self.size:
+            trade([partner], [])
+        return total
+
+    def _sum_in_pieces(self, values: Array) -> Array:
+        """Each rank adds up one piece, so that it sends two arrays' worth at any size."""
+        own = np.sum(self.deal(np.array_split(values.ravel(), self.size)), axis=0)
+        return np.concatenate(self.gather(own)).reshape(values.shape)
+
+    def gather(self, value: Value) -> list[Value]:
+        return self._swap(dict.fromkeys(self._others, pickle.dumps(value)), value)
+
+    def deal(self, hands: list[Value]) -> list[Value]:
+        return self._swap({r: pickle.dumps(hands[r]) for r in self._others}, hands[self.rank])
+
+    def _swap(self, outgoing: dict[int, bytes], own: Value) -> list[Value]:
+        values = [pickle.loads(each) for each in self._mesh.trade(outgoing, self._others)]
+        values.insert(self.rank, own)
+        return values
+
+    def mean(self, values: Array) -> float:
+        total, count = self.sum(np.array([values.sum(), values.size]))
+        return float(total / count)
+
+    def median(self, values: Array) -> float:
+        ordered = np.sort(values)
+        count, missing = self.sum(np.array([len(values), np.isnan(values).sum()])).tolist()
+        if missing:
+            return math.nan
+        # Bisect on the floats' bits for both middle values at once, so that only counts travel.
+        middles = np.array([(count - 1) // 2, count // 2])
+        low, high = np.full(2, -_INFINITY), np.full(2, _INFINITY)
+        while (low < high).any():
+            trial = (low >> 1) + (high >> 1) + (low & high & 1)
+            is_enough = self.sum(ordered.searchsorted(_as_floats(trial), "right")) > middles
+            low, high = np.where(is_enough, low, trial + 1), np.where(is_enough, trial, high)
+        return float(np.median(_as_floats(high)[: 2 - count % 2]))
+
+    def count(self, own_rows: int) -> int:
+        return self._num_rows
+
+    def runs(self, own_rows: int) -> list[Run]:
+        return self._runs
+
+    def own(self, rows: Array) -> Array:
+        parts = []
+        for start, stop, ahead in self._runs:
+            parts.append(rows[slice(*rows.searchsorted((start + ahead, stop + ahead)))] - ahead)
+        return np.concatenate(parts)
+
+
+def _as_floats(keys: Array) -> Array:
+    return np.asarray(np.copysign(np.abs(keys).view(np.float64), keys))

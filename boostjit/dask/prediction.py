@@ -1,0 +1,78 @@
+"""The public `bj.dask.predict`."""
+
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._warn import warn
+from boostjit.boosting.booster import Booster, as_booster
+from boostjit.dask.partitions import cut, require_collection
+
+
+def predict(
+    client: Any,
+    model: Any,
+    X: Any,
+    start_iteration: int = 0,
+    num_iteration: int | None = None,
+    raw_score: bool = False,
+    pred_leaf: bool = False,
+    pred_contrib: bool = False,
+    *,
+    init_score: Any = None,
+) -> Any:
+    """Return `model.predict(X, ...)` as a lazy Dask array, with a chunk for each partition of `X`.
+
+    Any model will do, wherever it was trained. With a `client` it is sent to the cluster now, and
+    with None as a part of each computation.
+
+    >>> import dask.dataframe as dd
+    >>> X, y = bj.datasets.load_tips()
+    >>> model = bj.train({}, bj.Dataset(X, y), 20)
+    >>> lazy = bj.dask.predict(None, model, dd.from_pandas(X, 3))
+    >>> np.array_equal(lazy.compute(), model.predict(X))
+    True
+    """
+    if (booster := as_booster(model, "model")) is None:
+        raise TypeError("There is no model to predict with: `model` is None.")
+    collections = {"X": X} if init_score is None else {"X": X, "init_score": init_score}
+    for name, collection in collections.items():
+        require_collection(collection, name)
+    if booster._forest.uses_offset and init_score is None and not pred_leaf:
+        warn(
+            "The model was trained with init_score, but none is given here, so predictions lack "
+            "their offset. Pass predict(..., init_score=...)."
+        )
+    options = start_iteration, num_iteration, raw_score, pred_leaf, pred_contrib
+    # Predicting on no rows checks the columns and the options now, and gives the result's shape.
+    is_array = isinstance(X, dask.array.Array)
+    known = is_array and not np.isnan(X.shape[1])
+    no_rows = np.empty((0, X.shape[1] if known else booster.num_feature())) if is_array else X._meta
+    example = _predict(booster, {"X": no_rows}, options)
+
+    shipped = dask.delayed(booster, traverse=False)
+    shipped = shipped if client is None else client.persist(shipped)
+    partitions = cut(collections)
+    sizes = X.chunks[0] if is_array else [np.nan] * len(partitions)
+    chunks = [
+        dask.array.from_delayed(
+            dask.delayed(_predict)(shipped, partition, options),
+            (size, *example.shape[1:]),
+            meta=example,
+        )
+        for partition, size in zip(partitions, sizes, strict=True)
+    ]
+    return dask.array.concatenate(chunks)
+
+
+def _predict(model: Booster, partition: dict[str, Any], options: tuple[Any, ...]) -> Array:
+    X, offset = partition["X"], partition.get("init_score")
+    if offset is None and model._forest.uses_offset:  # the client has warned of that
+        offset = np.zeros((X.shape[0], model.num_model_per_iteration()))
+    X = X.tocsr() if hasattr(X, "tocsr") else X
+    # One thread, since Dask runs a task on each of a worker's.
+    result = model.predict(X, *options, init_score=offset, num_threads=1)
+    return np.asarray(result.toarray() if hasattr(result, "toarray") else result)

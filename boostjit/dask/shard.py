@@ -1,0 +1,121 @@
+"""One worker's partitions of a set, checked and joined into an ordinary Dataset."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boostjit._jit import Array, Peers
+from boostjit._optional import require
+from boostjit.dask.partitions import Partition
+from boostjit.data.columns import Coded
+from boostjit.data.dataset import Dataset
+from boostjit.data.table import Table
+
+
+def count_rows(partitions: dict[str, Partition]) -> dict[str, int] | Exception:
+    """Return the number of rows of positive weight in each, by title, or else what is wrong."""
+    counts = {}
+    for title, partition in partitions.items():
+        try:
+            data = _read(partition)
+        except (TypeError, ValueError) as error:
+            error.args = (f"In {title}: {error}",)
+            if "group" in partition and "`group`" in str(error):
+                error.add_note("Each partition of `group` lists the groups of that partition of X.")
+            return error
+        weight = data.get_weight()
+        counts[title] = data.num_data() if weight is None else int(np.count_nonzero(weight))
+    return counts
+
+
+def _read(partition: Partition) -> Dataset:
+    X = partition["X"]
+    columns = {name[1]: piece for name, piece in partition.items() if isinstance(name, tuple)}
+    return Dataset(
+        X.tocsr() if hasattr(X, "tocsr") else X,
+        partition["y"],
+        **{name: partition.get(name) for name in ("weight", "group", "init_score")},
+        extra=partition.get("extra", columns),
+    )
+
+
+def join(partitions: list[Partition], options: dict[str, Any]) -> Dataset:
+    """`options` are further arguments of `Dataset`."""
+    parts = [_read(partition) for partition in partitions]
+
+    def joined(get: Callable[[Dataset], Array | None]) -> Array | None:
+        pieces: list[Any] = [get(part) for part in parts]
+        return None if pieces[0] is None else np.concatenate(pieces)
+
+    _require_same([(part._table.names, part.num_feature()) for part in parts])
+    extra = [part._targets.extra for part in parts]
+    return Dataset(
+        _join_tables([part.get_data() for part in parts]),
+        joined(Dataset.get_label),
+        weight=joined(Dataset.get_weight),
+        group=joined(Dataset.get_group),
+        init_score=joined(Dataset.get_init_score),
+        extra={name: np.concatenate([each[name] for each in extra]) for name in extra[0]},
+        **options,
+    )
+
+
+def _join_tables(tables: list[Any]) -> Any:
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    if hasattr(first, "tocsr"):
+        return require("scipy.sparse", "sparse").vstack(tables, format="csr")
+    if not isinstance(first, pd.DataFrame):
+        return np.concatenate(tables)
+    columns = [_join_columns([t.iloc[:, at] for t in tables]) for at in range(first.shape[1])]
+    return pd.DataFrame(dict(zip(first.columns, columns, strict=True)), copy=False)
+
+
+def _join_columns(pieces: list[pd.Series]) -> pd.Series:
+    """pandas would turn categories that differ between the pieces into plain values."""
+    kinds = [piece.dtype for piece in pieces if isinstance(piece.dtype, pd.CategoricalDtype)]
+    if any(kind.ordered for kind in kinds):
+        _require_same_order(str(pieces[0].name), [list(kind.categories) for kind in kinds])
+    elif kinds:
+        pieces = [piece.astype("category") for piece in pieces]
+        lists = [piece.cat.categories for piece in pieces if len(piece.cat.categories)]
+        if lists:
+            levels = lists[0].append(lists[1:]).unique()
+            pieces = [piece.cat.set_categories(levels) for piece in pieces]
+    return pd.concat(pieces, ignore_index=True)
+
+
+def align(data: Dataset, peers: Peers) -> None:
+    """Make sure that all workers read their training tables in the same way."""
+    table = data._table
+    columns = map(table.column, range(table.num_columns if table.is_frame else 0))
+    orders = {
+        name: list(column.values)
+        for name, column in zip(data.get_feature_name(), columns, strict=False)
+        if isinstance(column, Coded) and column.ordered
+    }
+    shapes, all_orders, are_sparse = zip(
+        *peers.gather(((table.names, table.num_columns), orders, table.is_sparse)), strict=True
+    )
+    _require_same(list(shapes))
+    for name in {name for each in all_orders for name in each}:
+        _require_same_order(name, [each.get(name) for each in all_orders])
+    if any(are_sparse) and not table.is_sparse:  # a short frame of sparse columns is read as dense
+        matrix = require("scipy.sparse", "sparse").csc_matrix(np.asarray(table.source, np.float64))
+        data._table = Table(matrix, table.names)
+
+
+def _require_same(shapes: list[Any]) -> None:
+    if any(shape != shapes[0] for shape in shapes):
+        raise ValueError("The partitions of X differ in their columns. Give all the same ones.")
+
+
+def _require_same_order(name: str, orders: list[Any]) -> None:
+    if any(order != orders[0] for order in orders):
+        raise ValueError(
+            f"Column {name!r} has ordered categories that differ between partitions, so their "
+            "order is unknown. Give it one pandas.CategoricalDtype(categories, ordered=True)."
+        )

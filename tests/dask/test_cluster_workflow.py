@@ -1,0 +1,194 @@
+"""Validation, callbacks and prediction on a cluster."""
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+import tables
+from clusters import UNEVEN, assert_same, place, spread
+
+import boostjit as bj
+from boostjit.metrics import catalog
+
+
+def both(client, params, training, validation, rounds=4, callbacks=list, **options):
+    """The first worker has no validation rows, and the last has nothing else."""
+
+    def dataset(rows):
+        return bj.Dataset(rows["X"], rows["y"], weight=rows.get("weight"))
+
+    data = dataset(training)
+    alone = bj.train(
+        params, data, rounds, [data, dataset(validation)], callbacks=callbacks(), **options
+    )
+    placed = spread(client, training, (0.2, 0.7), [0, 1, 0])
+    sets = [(placed["X"], placed["y"]), spread(client, validation, (0.1, 0.1, 0.6), [1, 0, 1, 2])]
+    model = bj.dask.train(
+        client,
+        params,
+        num_boost_round=rounds,
+        valid_sets=sets,
+        callbacks=callbacks(),
+        **options,
+        **placed,
+    )
+    return model, alone
+
+
+def assert_same_history(model, alone):
+    assert list(model.history) == list(alone.history) != []
+    np.testing.assert_allclose(model.history, alone.history, rtol=1e-12)
+
+
+def two_sets(objective="regression", weighted=False):
+    for seed in range(2):
+        X, y = tables.mixed_frame(1000, seed)
+        weight = {"weight": np.random.default_rng(seed).integers(4, size=1000) / 3}
+        yield {"X": X, "y": tables.labels_for(objective, y)} | (weight if weighted else {})
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_metrics_are_those_of_one_machine(client, weighted):
+    params = {
+        "objective": "binary",
+        "metric": ["auc", "average_precision", "rmse", "r2"],
+        "num_leaves": 4,
+    }
+    assert_same_history(*both(client, params, *two_sets("binary", weighted)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("objective", ["binary", "multiclass", "gamma"])
+def test_every_builtin_metric(client, objective):
+    """A new metric that isn't a mean over rows fails here, until `dask.scoring` knows of it."""
+    kinds = {"softmax": "multiclass", "logit": "binary"}
+    names = [
+        metric.name
+        for metric in catalog._METRICS
+        if kinds.get(metric.link, "gamma" if metric.rows else "binary") == objective
+        and metric.name not in ("ndcg", "map")
+    ]
+    params = {"objective": objective, "metric": names}
+    assert_same_history(*both(client, params, *two_sets(objective, weighted=True)))
+
+
+@pytest.mark.slow
+def test_own_losses_and_metrics(client):
+    @bj.loss
+    def late(y, raw):
+        return (3 if y > raw else 1) * (y - raw) ** 2
+
+    close = bj.metric(lambda y, prediction: abs(y - prediction) < 1, higher_is_better=True)
+    sets = two_sets(weighted=True)
+    assert_same_history(*both(client, {"objective": late}, *sets, feval=[close, late]))
+
+
+def test_early_stopping_and_checkpoints(client, tmp_path):
+    def callbacks():
+        return [bj.early_stopping(3, verbose=False), bj.checkpoint(tmp_path / "model.json", 2)]
+
+    model, alone = both(client, {"learning_rate": 0.9}, *two_sets(), 10**6, callbacks)
+    assert model.best_iteration == alone.best_iteration == model.current_iteration() > 0
+    assert model.dump_model() == alone.dump_model()
+    assert_same_history(model, alone)
+    assert bj.Booster(model_file=tmp_path / "model.json").num_trees() > model.num_trees()
+
+
+def test_callbacks_change_parameters_in_step(client):
+    def shrink(env):
+        assert env.model.current_iteration() == env.iteration + 1
+        env.model.reset_parameter({"num_leaves": 9 - env.iteration})
+
+    def callbacks():
+        return [bj.reset_parameter(learning_rate=lambda i: 0.5**i), shrink]
+
+    model, alone = both(client, {}, *two_sets(), callbacks=callbacks)
+    assert model.dump_model() == alone.dump_model()
+    assert [tree["num_leaves"] for tree in model.dump_model()["tree_info"]] == [31, 9, 8, 7]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("objective", ["lambdarank", "cox"])
+def test_whole_groups_in_each_partition(client, objective):
+    rng = np.random.default_rng(0)
+    groups = [rng.integers(1, 30, count) for count in (20, 0, 45, 7)]
+    sizes = np.array([each.sum() for each in groups])
+    X, y = tables.numbers(sizes.sum())
+    per_row = {"weight": rng.integers(4, size=len(y)) / 2}
+    if objective == "cox":
+        y, per_row["extra"] = np.exp(y), {"event": rng.integers(2, size=len(y))}
+    else:
+        y = np.digitize(y, [0, 1, 2])
+    params = {"objective": objective} | ({} if objective == "cox" else {"metric": "ndcg,map"})
+    data = bj.Dataset(X, y, group=np.concatenate(groups), **per_row)
+    placed = spread(client, {"X": X, "y": y, **per_row}, sizes.cumsum()[:-1] / len(y))
+    placed["group"] = place(client, groups)
+    model = bj.dask.train(client, params, num_boost_round=5, valid_sets=[placed], **placed)
+    alone = bj.train(params, data, 5, [data])
+    assert model.dump_model() == alone.dump_model()
+    assert_same_history(model, alone)
+
+
+def test_lazy_collections(client):
+    X, y = tables.mixed_frame()
+    table = dd.from_pandas(X.assign(y=y, w=1 + (y > 0)), 5)
+    table, kept = table[table["a"] > -1], X["a"] > -1
+    model = bj.dask.train(client, {}, table[list(X)], table["y"], 3, weight=table["w"])
+    assert_same(model, bj.train({}, bj.Dataset(X[kept], y[kept], weight=1 + (y[kept] > 0)), 3))
+
+    X, y = tables.numbers()
+    model = bj.dask.train(client, {}, da.from_array(X, (700, 4)), da.from_array(y, 300), 3)
+    assert_same(model, bj.train({}, bj.Dataset(X, y), 3))
+
+
+def test_rows_stay_on_their_workers(client):
+    def received(dask_worker):
+        return dask_worker.state.transfer_incoming_count_total
+
+    X, y = tables.numbers()
+    placed = spread(client, {"X": X, "y": y}, UNEVEN, [0, 1, 2, 2, 2, 1])
+    before = client.run(received)
+    bj.dask.train(client, {}, num_boost_round=2, **placed)
+    assert client.run(received) == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"raw_score": True, "start_iteration": 1, "num_iteration": 1},
+        pytest.param({"pred_leaf": True}, marks=pytest.mark.slow),
+        pytest.param({"pred_contrib": True}, marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("make", [tables.mixed_frame, tables.one_hot])
+def test_prediction(client, make, options):
+    X, y = make()
+    model = bj.train(
+        {"objective": "multiclass"}, bj.Dataset(X, tables.labels_for("multiclass", y)), 3
+    )
+    lazy = bj.dask.predict(client, model, spread(client, X, UNEVEN), **options)
+    expected = model.predict(X, **options)
+    expected = expected.toarray() if hasattr(expected, "toarray") else expected
+    assert (lazy.shape[1:], lazy.dtype) == (expected.shape[1:], expected.dtype)
+    np.testing.assert_array_equal(client.compute(lazy).result(), expected)
+
+
+def test_prediction_with_offsets_and_missing_columns(client):
+    X, y = tables.mixed_frame()
+    model, table = bj.train({}, bj.Dataset(X, y, init_score=y / 2), 3), dd.from_pandas(X, 2)
+    lazy = bj.dask.predict(client, model, table, init_score=da.from_array(y / 2, 1000))
+    np.testing.assert_array_equal(client.compute(lazy).result(), model.predict(X, init_score=y / 2))
+    with (
+        pytest.warns(UserWarning, match="lack their offset"),
+        pytest.raises(ValueError, match="'a'"),
+    ):
+        bj.dask.predict(client, model, table.drop(columns="a"))
+
+
+@pytest.mark.slow
+def test_without_a_client_a_local_cluster_serves_the_call():
+    X, y = tables.numbers()
+    model = bj.dask.train(None, {}, da.from_array(X, 500), da.from_array(y, 500), 3)
+    assert_same(model, bj.train({}, bj.Dataset(X, y), 3))

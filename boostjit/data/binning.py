@@ -25,7 +25,7 @@ class BinnedFeature(NamedTuple):
 def bin_features(values: Values, all_bins: list[Bins], team: Team) -> list[BinnedFeature]:
     ruler = make_ruler([bins.edges for bins in all_bins])
     if isinstance(values, SparseValues):
-        return [_bin_sparse(values, ruler, f, bins) for f, bins in enumerate(all_bins)]
+        return values.map_features(lambda f: _bin_sparse(values, ruler, f, all_bins[f]), team)
     dtype = np.uint8 if max(bins.missing for bins in all_bins) < 256 else np.uint16
     X_binned = np.empty((len(all_bins), values.num_rows), dtype)
     _bin_dense(values, ruler, X_binned, team)

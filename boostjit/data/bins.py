@@ -12,7 +12,7 @@ from boostjit.params import Settings
 
 NO_DEFAULT = -1
 _LARGEST = float(np.finfo(np.float64).max)
-_FEATURES_PER_TASK = 8
+_LEAST_VALUES_PER_TASK, _VALUES_PER_TASK = 50_000, 400_000
 _ROWS_PER_READ = 8192
 
 
@@ -52,18 +52,20 @@ def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) ->
                 for f, column in zip(features, block, strict=True)
             ]
 
-        step = max(_FEATURES_PER_TASK, 50_000 // len(sample))
+        step = max(1, min(_VALUES_PER_TASK // len(sample), len(schema.features) // team.size))
+        step = max(step, _LEAST_VALUES_PER_TASK // len(sample))
         groups = team.map_ranges(dense_bins, len(schema.features), step)
         return [bins for group in groups for bins in group]
 
     in_sample = np.zeros(values.num_rows, bool)
     in_sample[sample] = True
-    result = []
-    for f, feature in enumerate(schema.features):
+
+    def sparse_bins(f: int) -> Bins:
         rows, stored, unstored = values.entries(f)
-        stored = stored[in_sample[rows]]
-        result.append(bins_of(feature, stored, unstored, len(sample) - len(stored), settings))
-    return result
+        stored = stored[in_sample.take(rows)]
+        return bins_of(schema.features[f], stored, unstored, len(sample) - len(stored), settings)
+
+    return values.map_features(sparse_bins, team)
 
 
 def bins_of(

@@ -1,16 +1,20 @@
 """A table read through a schema: the floats that bins and predictions are computed from."""
 
-from typing import Any
+from collections.abc import Callable
+from boostjit._cached import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
-from boostjit._cached import cached_property
-from boostjit._jit import Array
+from boostjit._jit import Array, Team
 from boostjit.data.containers import few_rows_of_floats
 from boostjit.data.schema import Schema
 from boostjit.data.table import Table
 
 _SMALL = 1 << 16  # cells
+
+Result = TypeVar("Result")
+_ENTRIES_TO_SHARE = 20_000
 
 
 class DenseValues:
@@ -68,6 +72,13 @@ class SparseValues:
     @cached_property
     def _by_row(self) -> Any:
         return self._matrix.tocsr()
+
+    def map_features(self, function: Callable[[int], Result], team: Team) -> list[Result]:
+        """Short columns are mostly work for the interpreter, which threads can't share."""
+        features = range(len(self._schema.features))
+        if self.by_column.nnz < _ENTRIES_TO_SHARE * len(features):
+            return list(map(function, features))
+        return team.map(function, features)
 
     def entries(self, feature: int) -> tuple[Array, Array, float]:
         """Return a feature's stored rows, ascending, their values, and all other rows' value."""

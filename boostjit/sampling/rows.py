@@ -70,7 +70,7 @@ class RowSampler:
 
         def mark(start: int, stop: int, ahead: int) -> None:
             ties, draws = skip(tie_key, ahead), skip(key, ahead)
-            _goss(grad, hess, ties, cutoff, draws, 1 / factor, marks, start, stop)
+            _goss(grad, hess, ties, cutoff, draws, 1 / factor, marks, start, np.zeros(stop - start))
 
         team.map_rows(mark, len(marks))
         return Bag(marks, factor, True)
@@ -96,18 +96,18 @@ def _bag(key: int, shares: Array, marks: Array, start: int, stop: int) -> None:
 
 
 @inline
-def _rank(grad: Array, hess: Array, tie_key: int, row: int) -> int:
-    """Order rows by |g·h|. Its last bits are random, which breaks ties."""
-    size = 0.0
-    for output in range(u64(len(grad))):
-        size += abs(grad[output, row] * hess[output, row])
+def _rank(size: float, tie_key: int, row: int) -> int:
+    """Order rows by their `size`, Σ|g·h|. Its last bits are random, which breaks ties."""
     return (float_to_bits(size) & ~_TIE_BITS) | (random_bits(tie_key, row) & _TIE_BITS)
 
 
 @kernel
 def _rank_rows(grad: Array, hess: Array, tie_key: int, rows: Array, ranks: Array) -> None:
     for i in range(len(rows)):
-        ranks[i] = _rank(grad, hess, tie_key, u64(rows[i]))
+        row, size = u64(rows[i]), 0.0
+        for output in range(u64(len(grad))):
+            size += abs(grad[output, row] * hess[output, row])
+        ranks[i] = _rank(size, tie_key, row)
 
 
 @kernel
@@ -120,8 +120,13 @@ def _goss(
     chance: float,
     marks: Array,
     start: int,
-    stop: int,
+    sizes: Array,
 ) -> None:
-    for row in range(u64(start), u64(stop)):
-        top = _rank(grad, hess, tie_key, row) >= cutoff
-        marks[row] = KEPT * top + AMPLIFIED * ((uniform(key, row) < chance) & (not top))
+    """Mark as many rows from `start` on as there are zeros in `sizes`."""
+    first, count = u64(start), u64(len(sizes))
+    for output in range(u64(len(grad))):
+        for i in range(count):
+            sizes[i] += abs(grad[output, first + i] * hess[output, first + i])
+    for i in range(count):
+        top = _rank(sizes[i], tie_key, first + i) >= cutoff
+        marks[first + i] = KEPT * top + AMPLIFIED * ((uniform(key, first + i) < chance) & (not top))

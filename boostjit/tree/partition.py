@@ -110,7 +110,8 @@ def split_rows(
 
     rows, spare, bounds = partition.rows, partition.spare, partition.bounds[shard]
     start, stop = bounds[split.parent, 0], bounds[split.parent, 1]
-    next_left = next_right = u64(start)
+    first_spare = u64(partition.shard_starts[shard])  # always the same room, which stays cached
+    next_left, next_right = u64(start), first_spare
     for batch in range(start, stop, _BATCH):
         # Look up a batch first and move it after, so that no store waits for a cache miss.
         size = min(_BATCH, stop - batch)
@@ -137,7 +138,7 @@ def split_rows(
             next_left += sides & u64(1)
             next_right += ~sides & u64(1)
             sides >>= u64(1)
-    for at in range(next_right - u64(start)):
-        rows[next_left + at] = spare[u64(start) + at]
+    for at in range(next_right - first_spare):
+        rows[next_left + at] = spare[first_spare + at]
     bounds[left, 0], bounds[left, 1] = start, next_left
     bounds[left + 1, 0], bounds[left + 1, 1] = next_left, stop

@@ -1,11 +1,11 @@
 """A table read through a schema: the floats that bins and predictions are computed from."""
 
 from collections.abc import Callable
-from boostjit._cached import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array, Team
 from boostjit.data.containers import few_rows_of_floats
 from boostjit.data.schema import Schema

@@ -12,8 +12,8 @@ import boostjit as bj
 
 PACKAGE = Path(bj.__file__).parent
 LAYERS = [
-    *("_cached", "_optional", "_warn", "_jit", "_foreign_params", "params", "math"),
-    *("datasets", "data"),
+    *("_cached", "_cached", "_optional", "_warn", "_jit", "_foreign_params", "params", "math"),
+    *("progress", "datasets", "data"),
     *("objectives", "metrics", "sampling", "tree", "forest", "formats", "display", "boosting"),
     *("plotting", "sklearn", "dask", "__init__", "__main__"),
 ]

@@ -14,13 +14,13 @@ from boostjit.boosting.recipe import read_recipe
 from boostjit.boosting.refit import refit
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
-from boostjit.display.progress import Progress
 from boostjit.forest.forest import Forest
 from boostjit.formats import native
 from boostjit.formats.files import FilePath, read_text
 from boostjit.formats.reading import read_model
 from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params
+from boostjit.progress.report import Progress
 
 
 class Booster(Model):

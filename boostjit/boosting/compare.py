@@ -13,8 +13,8 @@ from boostjit.boosting.folds import Fold, is_classification, make_folds
 from boostjit.boosting.recipe import read_recipe
 from boostjit.boosting.yardsticks import Yardstick, choose_yardsticks, score_model
 from boostjit.data.dataset import Dataset
-from boostjit.display.progress import Progress
 from boostjit.params import merge_params
+from boostjit.progress.report import Progress
 
 
 def compare(

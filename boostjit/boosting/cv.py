@@ -15,9 +15,9 @@ from boostjit.boosting.interrupts import Rescue
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
 from boostjit.boosting.recipe import Recipe, read_recipe
 from boostjit.data.dataset import Dataset
-from boostjit.display.progress import Progress
 from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params
+from boostjit.progress.report import Progress
 
 
 class CVResult(NamedTuple):

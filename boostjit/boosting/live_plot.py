@@ -6,7 +6,7 @@ from time import monotonic
 
 from boostjit.boosting.callbacks import Callback, CallbackEnv, describe_round
 from boostjit.display.curves import draw_curves
-from boostjit.display.screen import CellOutput, in_notebook
+from boostjit.progress.screen import CellOutput, in_notebook
 
 _FRAME_SECONDS = 0.3
 _SHARE_OF_TIME = 0.02  # frames come less often if they would take more than this

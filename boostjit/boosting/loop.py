@@ -6,8 +6,8 @@ from typing import Any
 
 from boostjit.boosting.callbacks import Callback, CallbackEnv, EarlyStopException
 from boostjit.boosting.early_stopping import early_stopping
-from boostjit.display.progress import Progress
 from boostjit.params import Settings
+from boostjit.progress.report import Progress
 
 DEFAULT_ROUNDS = 100
 

@@ -14,13 +14,13 @@ from boostjit.boosting.start import offsets
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import as_table
 from boostjit.data.targets import check_init_score
-from boostjit.display.progress import Progress
 from boostjit.forest import describe, embedding, outputs
 from boostjit.forest.forest import Forest
 from boostjit.formats import lightgbm_writer, native
 from boostjit.formats.files import FilePath, write_atomically
 from boostjit.objectives.links import apply_link, by_row
 from boostjit.params import count_threads, whole_number
+from boostjit.progress.report import Progress
 
 
 class Model:

@@ -14,9 +14,9 @@ from boostjit.boosting.recipe import Recipe, read_recipe
 from boostjit.boosting.refit import SlopeProbe
 from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
-from boostjit.display.progress import Progress
 from boostjit.forest.forest import Forest
 from boostjit.params import Settings
+from boostjit.progress.report import Progress
 
 NUM_FOLDS = 5
 _ROWS_TO_JUDGE = 4000  # more folds are used until this many rows are held out

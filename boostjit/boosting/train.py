@@ -11,9 +11,9 @@ from boostjit.boosting.evaluation import Evaluator
 from boostjit.boosting.interrupts import Rescue
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
 from boostjit.data.dataset import Dataset
-from boostjit.display.progress import Progress
 from boostjit.forest.forest import Forest
 from boostjit.params import Settings
+from boostjit.progress.report import Progress
 
 
 def train(

@@ -18,9 +18,9 @@ from boostjit.dask.job import Job, WorkerLostError
 from boostjit.dask.limits import require_distributable
 from boostjit.dask.partitions import Collections, cut, read_set
 from boostjit.dask.worker import Brief, Order, Report
-from boostjit.display.progress import Progress
 from boostjit.forest.forest import Forest
 from boostjit.params import Settings, change_settings, merge_params
+from boostjit.progress.report import Progress
 
 
 def train(

@@ -33,6 +33,11 @@ class BinnedData:
         return int(stored.narrow.size + stored.wide.size + len(stored.entry_rows))
 
     @property
+    def num_codes(self) -> int:
+        """How many cells of a histogram are in use."""
+        return int(self.by_column.columns["num_codes"].sum())
+
+    @property
     def bundles(self) -> list[list[str]]:
         indices = self.by_column.features["index"]
         groups = np.split(indices, self.by_column.columns["first_feature"][1:-1])

@@ -14,8 +14,8 @@ from boostjit.data.binned import BinnedData, bin_table, binning_key
 from boostjit.data.inference import extend_schema, infer_schema
 from boostjit.data.schema import Schema, feature_names, feature_positions
 from boostjit.data.table import Table, as_table
-from boostjit.display.progress import Progress
 from boostjit.params import MAIN_NAMES, Settings, merge_params, parse_settings
+from boostjit.progress.report import Progress
 
 _FIELDS = ("label", "weight", "group", "init_score")
 

@@ -1,1 +1,1 @@
-"""What users see while they work: progress, live curves and summaries in notebooks."""
+"""Live curves and summaries, as notebooks show them."""

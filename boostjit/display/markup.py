@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
 
-from boostjit.display.screen import NO_MATH
 from boostjit.display.text import BLUE
+from boostjit.progress.screen import NO_MATH
 
 _RULE = "1px solid rgba(128,128,128,0.4)"
 _BAR_PIXELS = 90

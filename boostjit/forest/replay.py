@@ -186,7 +186,7 @@ def replay(
 
 @inline
 def _move(
-    leaves: Array, column: Array, shift: int, mask: int, limit: int, old: int, new: int
+    leaves: Array, column: Array, shift: int, mask: int, limit: int, old: int, new: np.uint8
 ) -> None:
     for i in range(ROWS):
         moves = (leaves[i] == old) & (np.uint8((column[i] + shift) & mask) > limit)

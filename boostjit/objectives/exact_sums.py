@@ -51,7 +51,7 @@ def _add_limbs(values: Array, scale: float) -> tuple[int, int, int, int]:
     for i in range(u64(len(values))):
         scaled = values[i] * scale
         whole = np.rint(scaled)
-        high, low = np.int64(whole), np.int64(np.rint((scaled - whole) * (1 << _LIMB_BITS)))
+        high, low = int(whole), int(np.rint((scaled - whole) * (1 << _LIMB_BITS)))
         highs += high
         lows += low
         abs_highs += abs(high)

@@ -7,11 +7,11 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit.data.targets import Targets
-from boostjit.display.progress import Progress
 from boostjit.display.text import shorten, show_call, show_value
 from boostjit.objectives.links import raw_score_for
 from boostjit.objectives.objective import Objective
 from boostjit.plotting.axes import GREY, LITERAL, Axes, add_legend, finish, new_axes
+from boostjit.progress.report import Progress
 
 _DASHES = "-", "--", "-.", ":"  # curves often coincide
 _POINTS, _REACH = 400, 4.0  # an even count steps over the centre, where there is often a kink

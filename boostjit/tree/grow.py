@@ -121,17 +121,9 @@ def grow(
                 rank, wire.first_trial, first_new, num_nodes, nodes, heap[:waiting],
                 growth.proposals, growth.levels, partition, by_column, rules,
             )  # fmt: skip
+        pairs = gradients.pairs
         if not fill_histograms(
-            rank,
-            first_new,
-            end,
-            nodes,
-            owners,
-            histograms,
-            by_row,
-            partition,
-            gradients.pairs,
-            wire,
+            rank, first_new, end, nodes, owners, histograms, by_row, partition, pairs, wire
         ):
             return
         for node in range(first_new, num_nodes):
@@ -173,8 +165,6 @@ def grow(
                 split_rows(rank, partition, by_column, split, levels, num_nodes)
             direction = constraints.directions[split.feature]
             bound_children(nodes, num_nodes, direction, rules, gradients.scale)
-            growth.order[rank, num_nodes // 2], growth.order[rank, num_nodes // 2 + 1] = (
-                parent,
-                NONE,
-            )
+            growth.order[rank, num_nodes // 2] = parent
             num_nodes += 2
+        growth.order[rank, num_nodes // 2] = NONE

@@ -1,12 +1,14 @@
 """What the grower's kernels pass to each other."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from boostjit._jit import inline
+from boostjit.params import Settings
 
-NONE = -1
+NONE, NEVER = -1, 1 << 62
 # Where a node's histogram comes from: its rows, or its parent's less its sibling's.
 SUMMED, DERIVED = 0, 1
 
@@ -74,3 +76,24 @@ class Rules(NamedTuple):
             cat_prior=self.cat_prior * curvature,
             cat_l2=self.cat_l2 * curvature,
         )
+
+
+def make_rules(settings: Settings, num_rows: int) -> Rules:
+    min_rows = min(max(1, settings.min_data_in_leaf), NEVER // 4)
+    max_depth = min(settings.max_depth, num_rows) if settings.max_depth > 0 else NEVER
+    return Rules(
+        levelwise=settings.grow_policy == "levelwise",
+        max_leaves=max(1, min(settings.num_leaves, 1 << min(max_depth, 62), num_rows // min_rows)),
+        max_depth=max_depth,
+        min_rows=min_rows,
+        min_hess=settings.min_sum_hessian_in_leaf,
+        min_gain=settings.min_gain_to_split,
+        l1=settings.lambda_l1,
+        l2=settings.lambda_l2,
+        max_step=settings.max_delta_step if settings.max_delta_step > 0 else math.inf,
+        max_cat_to_onehot=min(settings.max_cat_to_onehot, NEVER),
+        min_rows_per_group=min(settings.min_data_per_group, NEVER),
+        min_level_rows=max(1.0, settings.cat_smooth),
+        cat_prior=settings.cat_smooth,
+        cat_l2=settings.cat_l2,
+    )

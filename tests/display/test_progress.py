@@ -10,7 +10,7 @@ from screens import FakeTerminal, notebook_outputs, visible_lines
 
 import boostjit as bj
 from boostjit._jit import compiling
-from boostjit.display import progress
+from boostjit.progress import report as progress
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from boostjit._jit.cache import KernelCache
 from boostjit._jit.compiling import waiter
-from boostjit.display.screen import StatusLine, open_status_line
 from boostjit.params import MAIN_NAMES, merge_params, parse_settings
+from boostjit.progress.screen import StatusLine, open_status_line
 
 BAR_DELAY = 1.0  # seconds; anything quicker is over before a bar could be read
 NOTICE_DELAY = 0.3

@@ -1,0 +1,1 @@
+"""Telling a person who is watching how the work is going."""

@@ -1,0 +1,61 @@
+"""From the state of a grown tree to a finished one."""
+
+import numpy as np
+
+from boostjit._jit import Array, kernel
+from boostjit.data.binned import BinnedData
+from boostjit.tree.fixed_point import Scale
+from boostjit.tree.gain import node_value
+from boostjit.tree.grow import Growth
+from boostjit.tree.records import NONE, Rules
+from boostjit.tree.tree import LEAF, NODE, Tree
+
+
+class Exporter:
+    def __init__(self, data: BinnedData) -> None:
+        self._edges = np.concatenate([bins.edges for bins in data.bins])
+        self._edge_starts = np.cumsum([0] + [len(bins.edges) for bins in data.bins])
+        self._categorical = np.array([feature.categorical for feature in data.schema.features])
+
+    def export(self, growth: Growth, num_splits: int, rules: Rules, scale: Scale) -> Tree:
+        nodes = np.zeros(2 * num_splits + 1, NODE)
+        levels = np.empty(num_splits * growth.levels.shape[2], np.int32)
+        features = self._edges, self._edge_starts, self._categorical
+        used = _export(growth, *features, rules, scale, nodes, levels)
+        return Tree(nodes, levels[:used].copy())
+
+
+@kernel
+def _export(
+    growth: Growth,
+    edges: Array,
+    edge_starts: Array,
+    categorical: Array,
+    rules: Rules,
+    scale: Scale,
+    nodes: Array,
+    levels: Array,
+) -> int:
+    """Turn units into floats and bins into thresholds. Return the number of `levels` written."""
+    used = 0
+    for index in range(len(nodes)):
+        grown, node = growth.nodes[0, index], nodes[index]
+        node.count, node.hess = grown.count, grown.hess * scale.hess_unit
+        node.value = node_value(grown, rules, scale)
+        if node.hess < rules.min_hess:  # only a root can be that light
+            node.value = 0.0
+        node.left = LEAF
+        if grown.left == NONE:
+            continue
+        split = growth.proposals[grown.finder, index]
+        node.left, node.feature, node.gain = grown.left, split.feature, split.gain
+        node.categorical, node.missing_left = categorical[split.feature], split.missing_left
+        if node.categorical:
+            node.threshold = edge_starts[split.feature + 1] - edge_starts[split.feature]
+            node.first_level, node.num_levels = used, split.bin
+            for position in range(split.bin):
+                levels[used] = growth.levels[grown.finder, index, position]
+                used += 1
+        else:
+            node.threshold = edges[edge_starts[split.feature] + split.bin]
+    return used

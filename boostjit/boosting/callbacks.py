@@ -143,6 +143,17 @@ def reset_parameter(**schedules: Sequence[Any] | Callable[[int], Any]) -> Callba
     return _ResetParameter(schedules)
 
 
+class _LastSave(NamedTuple):
+    """Closed when training ends, since only then is it known whether it stopped early."""
+
+    model: Any
+    path: FilePath
+
+    def close(self) -> None:
+        if self.model.best_iteration > 0:
+            self.model.save_model(self.path)
+
+
 @dataclass
 class _Checkpoint:
     path: FilePath
@@ -152,12 +163,13 @@ class _Checkpoint:
     def __call__(self, env: CallbackEnv) -> None:
         if hasattr(env.model, "boosters"):
             raise ValueError("checkpoint saves one model, so it works with train but not with cv.")
+        env.model._callback_state[id(self)] = _LastSave(env.model, self.path)
         if (env.iteration + 1) % self.period == 0 or env.iteration + 1 == env.end_iteration:
             env.model.save_model(self.path)
 
 
 def checkpoint(path: FilePath, period: int = 100) -> Callback:
-    """Save the model every `period` rounds, and after the last. Go on with `init_model=path`.
+    """Save the model every `period` rounds, and as it ends up. Go on with `init_model=path`.
 
     >>> data = bj.Dataset(*bj.datasets.load_tips())
     >>> model = bj.train({}, data, 20, callbacks=[bj.checkpoint("model.json", 10)])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from boostjit._warn import warn
 from boostjit.boosting.ensemble import Learner
 from boostjit.boosting.recipe import Recipe
 from boostjit.data.dataset import Dataset
@@ -28,6 +29,12 @@ class Evaluator:
     ) -> None:
         self.trainer = trainer
         functions, count = as_functions(feval), 1 if first_only else None
+        for name, data in sets.items():
+            if trainer.forest.uses_offset and data.get_init_score() is None:
+                warn(
+                    f"The training set has an init_score, but {name!r} has none, so it is scored "
+                    "without that offset. Give it one too."
+                )
         self._scorers = [
             (name, scorer, trainer.scores_of(data))
             for name, data in sets.items()

@@ -159,7 +159,12 @@ class Model:
         """Return the trees as nested dicts. The first round's values include the intercept."""
         return describe.dump(self._rounds(start_iteration, num_iteration), importance_type)
 
-    def model_to_string(self, num_iteration: int | None = None, start_iteration: int = 0) -> str:
+    def model_to_string(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> str:
         """Return the text that `save_model` writes."""
         forest = self._rounds(start_iteration, num_iteration)
         notes = native.Notes(self.params)
@@ -171,9 +176,16 @@ class Model:
         return native.write(forest, notes)
 
     def save_model(
-        self, filename: FilePath, num_iteration: int | None = None, start_iteration: int = 0
+        self,
+        filename: FilePath,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
     ) -> Self:
-        """Write the model in boostjit's format, atomically, and return it."""
+        """Write the model in boostjit's format, atomically, and return it.
+
+        `importance_type` has no effect, since the file holds what both kinds are computed from.
+        """
         write_atomically(filename, self.model_to_string(num_iteration, start_iteration))
         return self
 

@@ -158,6 +158,7 @@ def _ordering_scorer(
             Score(name, ordering.auc_mu(subject.targets, subject.scored(raw)), True)
         ]
     if name in ("auc", "average_precision"):
+        _require_both_sides(subject.targets, name)
         function = getattr(ordering, name)
         return lambda raw: [Score(name, function(subject.targets, subject.scored(raw)[0]), True)]
     catalog.require_relevance(subject.targets, params["label_gain"], name)
@@ -167,6 +168,17 @@ def _ordering_scorer(
         Score(f"{name}@{cutoff}", value, True)
         for cutoff, value in zip(cutoffs, at_cutoffs(subject.scored(raw)[0]), strict=True)
     ]
+
+
+def _require_both_sides(targets: Targets, name: str) -> None:
+    """With classes such as 1 and 2, every model would get the best score."""
+    assert targets.label is not None
+    low, high = targets.label.min(), targets.label.max()
+    if low < high and (low > 0) == (high > 0):
+        raise ValueError(
+            f"The metric {name!r} tells labels above 0 from the rest, but these run from {low:g} "
+            f"to {high:g}. Recode them as 0 and 1."
+        )
 
 
 def array_scorer(function: Callable[..., Any], subject: Subject) -> Scorer:

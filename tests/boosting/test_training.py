@@ -208,7 +208,7 @@ def test_rolling_back_the_best_round_forgets_it():
 
 def test_model_from_string_replaces_the_model():
     model, other = bj.train({}, bj.Dataset(X, -Y), 2), stopped_early()
-    assert model.model_from_string(other.model_to_string()) is model
+    assert model.model_from_string(other.model_to_string(importance_type="gain")) is model
     np.testing.assert_array_equal(model.predict(X), other.predict(X))
 
 
@@ -222,3 +222,17 @@ def test_weights_that_a_callback_sets_arent_silently_ignored():
     data = bj.Dataset(X, Y)
     with pytest.warns(UserWarning, match="changed during training"):
         bj.train({}, data, 2, callbacks=[lambda env: data.set_weight(Y**2)])
+
+
+def test_a_validation_set_without_the_offset_gets_a_warning():
+    with pytest.warns(UserWarning, match="'valid_0' has none"):
+        bj.train({}, bj.Dataset(X, Y, init_score=Y / 2), 1, [bj.Dataset(X_VALID, Y_VALID)])
+
+
+def test_the_checkpoint_of_a_run_that_stops_early_is_its_model(tmp_path):
+    callbacks = [bj.early_stopping(2, verbose=False), bj.checkpoint(tmp_path / "model", 1000)]
+    valid = bj.Dataset(X_VALID, Y_VALID)
+    model = bj.train({"eta": 0.9}, bj.Dataset(X, Y), 300, [valid], callbacks=callbacks)
+    saved = bj.Booster(model_file=tmp_path / "model")
+    assert saved.best_iteration == model.best_iteration > 0
+    assert saved.dump_model() == model.dump_model()

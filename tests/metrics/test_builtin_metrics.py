@@ -89,3 +89,9 @@ def test_a_2d_label_is_scored_over_all_columns():
 def test_a_metric_that_does_not_fit(metric, advice):
     with pytest.raises(ValueError, match=advice):
         scored(bj, {"metric": metric}, GRADE, RAW)
+
+
+@pytest.mark.parametrize("metric", ["auc", "average_precision"])
+def test_classes_that_are_all_positive_dont_get_a_perfect_score(metric):
+    with pytest.raises(ValueError, match="run from 1 to 2"):
+        scored(bj, {"metric": metric}, IS_HIGH + 1, RAW)

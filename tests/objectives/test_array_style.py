@@ -140,3 +140,12 @@ def test_a_metric_gets_predictions_and_may_return_several():
     assert model.best_score["training"] == pytest.approx(expected)
     with pytest.raises(ValueError, match="name, value, higher_is_better"):
         bj.train(params, data, 1, valid_sets=[data], feval=lambda preds, data: 0.5)
+
+
+def test_compiled_code_reads_fields_by_name():
+    def last_group(preds, data):
+        return "last", data.get_field("label")[data.get_field("group")[-2] :].sum(), False
+
+    data = bj.Dataset(np.eye(5), np.arange(5), group=[2, 3])
+    model = bj.train({"verbose": -1}, data, 1, [data], feval=bj.jit(last_group))
+    assert model.best_score["training"]["last"] == 2 + 3 + 4

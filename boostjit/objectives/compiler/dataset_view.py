@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, overload_method
@@ -56,6 +57,17 @@ def _define_getter(field: str, dtype: Any) -> None:
 for _field in ("label", "weight", "init_score"):
     _define_getter(_field, types.float64)
 _define_getter("group", types.int64)
+
+
+@overload_method(types.BaseNamedTuple, "get_field", prefer_literal=True)
+def _get_field(data, field_name):  # type: ignore[no-untyped-def]
+    getters = {
+        "label": lambda data, field_name: data.get_label(),
+        "weight": lambda data, field_name: data.get_weight(),
+        "init_score": lambda data, field_name: data.get_init_score(),
+        "group": lambda data, field_name: np.append(0, np.cumsum(data.group)),
+    }
+    return getters.get(getattr(field_name, "literal_value", "")) if _is_view(data) else None
 
 
 @overload_method(types.BaseNamedTuple, "num_data")

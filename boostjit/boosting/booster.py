@@ -103,19 +103,23 @@ class Booster(Model):
 
     def _advance(self, evaluator: Evaluator) -> list[Result]:
         """Add a round for `train` or `cv`, and score it."""
-        if self._trainer is not evaluator.trainer:
-            raise ValueError(
-                "A callback replaced or rolled back the model during training. For that, write "
-                "your own loop around Booster.update."
-            )
-        trainer = evaluator.trainer
+        self._require_trainer(trainer := evaluator.trainer)
         if not trainer.is_current(trainer.data) and isinstance(trainer.recipe.objective, Objective):
             warn(
                 "The training set was changed during training, which this run doesn't see. For "
                 "that, write your own loop around Booster.update."
             )
         trainer.boost()
-        results = evaluator.evaluate()
+        return self._record(evaluator.evaluate())
+
+    def _require_trainer(self, trainer: object) -> None:
+        if self._trainer is not trainer:
+            raise ValueError(
+                "A callback replaced or rolled back the model during training. For that, write "
+                "your own loop around Booster.update."
+            )
+
+    def _record(self, results: list[Result]) -> list[Result]:
         row = {f"{each.dataset_name} {each.metric_name}": each.metric_value for each in results}
         self._history[self.current_iteration()] = row
         return results

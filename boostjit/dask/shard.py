@@ -36,7 +36,9 @@ def _read(partition: Partition) -> Dataset:
     return Dataset(
         X.tocsr() if hasattr(X, "tocsr") else X,
         partition["y"],
-        **{name: partition.get(name) for name in ("weight", "group", "init_score")},
+        weight=partition.get("weight"),
+        group=partition.get("group"),
+        init_score=partition.get("init_score"),
         extra=partition.get("extra", columns),
     )
 

@@ -174,14 +174,14 @@ class _Remote:
         self._changes.append(dict(params))
 
     def advance(self) -> list[Result]:
+        self._model._require_trainer(self)
         if not self._rounds_ordered:
             self._job.send(Order(self._changes, self._stride))
             self._changes, self._rounds_ordered = [], self._stride
         self.last_report = report = self._job.receive()
         self._rounds_ordered -= 1
         self._model._forest.trees += report.trees
-        self._model._record(report.results)
-        return list(report.results)
+        return self._model._record(report.results)
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(

@@ -4,6 +4,7 @@ Each value is rounded to 2^-60 of the largest, and then added as two integers of
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from boostjit._jit import Array, Peers, kernel, u64
 from boostjit._jit.intrinsics import bits_to_float, float_to_bits
 
 _LIMB_BITS = 30
-_MIN_EXPONENT = -960  # so that the scale itself is a float
+_MIN_EXPONENT = -993  # so that the scale itself is a float
 _MAGNITUDE = (1 << 63) - 1
 
 
@@ -46,8 +47,8 @@ def _largest(values: Array) -> float:
 
 
 @kernel
-def _add_limbs(values: Array, scale: float) -> tuple[int, int, int, int]:
-    highs = lows = abs_highs = abs_lows = 0
+def _add_limbs(values: Array, scale: float) -> tuple[Any, ...]:
+    highs = lows = abs_highs = abs_lows = np.int64(0)
     for i in range(u64(len(values))):
         scaled = values[i] * scale
         whole = np.rint(scaled)

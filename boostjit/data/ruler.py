@@ -70,6 +70,11 @@ def find_bins_of(ruler: Ruler, feature: int, values: Array, out: Array) -> None:
     """Bisect all rows in lockstep: there is no branch to mispredict and no load to wait for."""
     grid, count = ruler.grids[feature], u64(len(values))
     edges, starts = ruler.edges[grid.first_edge :], ruler.starts[grid.first_square :]
+    if grid.num_edges == 2:  # an indicator, of which sparse data has thousands
+        edge = edges[0]
+        for i in range(count):
+            out[i] = 2 if np.isnan(values[i]) else values[i] > edge
+        return
     for i in range(count):
         out[i] = _square(grid, values[i])
     for i in range(count):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from boostjit._cached import cached_property
-from boostjit._jit import Array, Team
+from boostjit._jit import Array, Team, kernel
 from boostjit.data.containers import few_rows_of_floats
 from boostjit.data.schema import Schema
 from boostjit.data.table import Table
@@ -62,6 +62,7 @@ class SparseValues:
         self._schema = schema
         matrix = table.source if positions is None else table.source[:, positions]
         self._matrix = matrix if table.rows is None else matrix[table.rows]
+        self._last_places: tuple[Array | None, Array] = None, np.empty(0)
 
     @cached_property
     def by_column(self) -> Any:
@@ -93,13 +94,37 @@ class SparseValues:
         matrix = self._by_row
         if self.num_rows * matrix.shape[1] <= _SMALL:  # SciPy's slicing would take far longer
             part = matrix.toarray()[rows].T[features]
+        elif matrix.dtype in (np.float32, np.float64):
+            start, stop, _ = rows.indices(self.num_rows)
+            part = np.zeros((len(features), stop - start), matrix.dtype)
+            bounds = matrix.indptr[start : stop + 1].clip(
+                0, min(len(matrix.data), len(matrix.indices))
+            )
+            _scatter(bounds, matrix.indices, matrix.data, self._places_of(features), part)
         else:
             part = matrix[rows][:, features].toarray().T
-        block = np.array(part, np.float64, order="C")
+        block = np.asarray(part, np.float64, order="C")
         if self._schema.encoded:
             for at in np.flatnonzero(np.isin(features, self._schema.encoded)):
                 block[at] = self._schema.features[features[at]].encode(block[at])
         return block
+
+    def _places_of(self, features: Array) -> Array:
+        """Return each column's position in `features`, or -1. Callers repeat the same features."""
+        known, places = self._last_places
+        if known is not features:
+            places = np.full(self._matrix.shape[1], -1, np.int32)
+            places[features] = np.arange(len(features))
+            self._last_places = features, places
+        return places
+
+
+@kernel
+def _scatter(bounds: Array, columns: Array, values: Array, places: Array, out: Array) -> None:
+    for row in range(len(bounds) - 1):
+        for entry in range(bounds[row], bounds[row + 1]):
+            if places[columns[entry]] >= 0:
+                out[places[columns[entry]], row] += values[entry]
 
 
 Values = DenseValues | SparseValues

@@ -1,10 +1,13 @@
 """The public `bj.dask.predict`."""
 
+import uuid
+from functools import partial
 from typing import Any
 
 import dask
 import dask.array
 import numpy as np
+from dask.task_spec import Alias
 
 from boostjit._jit import Array
 from boostjit._warn import warn
@@ -51,25 +54,27 @@ def predict(
     is_array = isinstance(X, dask.array.Array)
     known = is_array and not np.isnan(X.shape[1])
     no_rows = np.empty((0, X.shape[1] if known else booster.num_feature())) if is_array else X._meta
-    example = _predict(booster, {"X": no_rows}, options)
+    example = _predict(options, booster, no_rows)
 
     shipped = dask.delayed(booster, traverse=False)
     shipped = shipped if client is None else client.persist(shipped)
     partitions = cut(collections)
     sizes = X.chunks[0] if is_array else [np.nan] * len(partitions)
-    chunks = [
-        dask.array.from_delayed(
-            dask.delayed(_predict)(shipped, partition, options),
-            (size, *example.shape[1:]),
-            meta=example,
-        )
-        for partition, size in zip(partitions, sizes, strict=True)
-    ]
-    return dask.array.concatenate(chunks)
+    # Written out, since calling a delayed function would let go of a persisted X's futures.
+    name, rest = f"boostjit-predict-{uuid.uuid4().hex}", example.shape[1:]
+    task = partial(_predict, options)
+    graph: dict[Any, Any] = {
+        (name, at, *[0] * len(rest)): (task, shipped.key, *(each.key for each in pieces.values()))
+        for at, pieces in enumerate(partitions)
+    }
+    for source in (shipped, *partitions[0].values()):
+        for key, node in source.dask.items():
+            # `dask.dataframe.from_delayed` misnames its aliases, which breaks an array's optimiser.
+            graph[key] = Alias(key, node.target) if isinstance(node, Alias) else node
+    return dask.array.Array(graph, name, (tuple(sizes), *zip(rest, strict=True)), meta=example)
 
 
-def _predict(model: Booster, partition: dict[str, Any], options: tuple[Any, ...]) -> Array:
-    X, offset = partition["X"], partition.get("init_score")
+def _predict(options: tuple[Any, ...], model: Booster, X: Any, offset: Any = None) -> Array:
     if offset is None and model._forest.uses_offset:  # the client has warned of that
         offset = np.zeros((X.shape[0], model.num_model_per_iteration()))
     X = X.tocsr() if hasattr(X, "tocsr") else X

@@ -1,9 +1,28 @@
+import contextlib
+from pathlib import Path
+
 import pytest
 from clusters import start_cluster
 
+_running = contextlib.ExitStack()
+
 
 @pytest.fixture(scope="session")
-def client():
+def _clients():
+    with _running:
+        yield []
+
+
+@pytest.fixture
+def client(_clients):
     """Three workers, so that sums also take the way for sizes that aren't powers of two."""
-    with start_cluster(3) as client:
-        yield client
+    if not _clients:
+        _clients.append(_running.enter_context(start_cluster(3)))
+        _running.callback(_clients.clear)
+    return _clients[0]
+
+
+def pytest_runtest_teardown(nextitem):
+    """An idle cluster would slow the other folders' tests, and its threads would confuse some."""
+    if nextitem is None or nextitem.path.parent != Path(__file__).parent:
+        _running.close()

@@ -168,11 +168,19 @@ def test_prediction(client, make, options):
     model = bj.train(
         {"objective": "multiclass"}, bj.Dataset(X, tables.labels_for("multiclass", y)), 3
     )
-    lazy = bj.dask.predict(client, model, spread(client, X, UNEVEN), **options)
+    placed = spread(client, X, UNEVEN)
+    lazy = bj.dask.predict(client, model, placed, **options)
     expected = model.predict(X, **options)
     expected = expected.toarray() if hasattr(expected, "toarray") else expected
     assert (lazy.shape[1:], lazy.dtype) == (expected.shape[1:], expected.dtype)
     np.testing.assert_array_equal(client.compute(lazy).result(), expected)
+
+
+def test_a_prediction_keeps_its_persisted_rows_alive(client):
+    X, y = tables.numbers()
+    model = bj.train({}, bj.Dataset(X, y), 3)
+    lazy = bj.dask.predict(None, model, client.persist(da.from_array(X, 600)))
+    np.testing.assert_array_equal(client.compute(lazy).result(), model.predict(X))
 
 
 def test_prediction_with_offsets_and_missing_columns(client):

@@ -139,7 +139,7 @@ def test_a_tree_far_deeper_than_pythons_stack():
     "objective", ["regression", "l1", "quantile", "multi_quantile", "gamma", "poisson", "gaussian"]
 )
 def test_the_unit_of_the_labels_does_not_matter(objective, factor):
-    X, y = tables.numbers(600)
+    X, y = tables.numbers(601)  # so that each quantile is one label, not a stretch between two
     y, params = np.exp(y / 3), {"objective": objective, "min_sum_hessian_in_leaf": 0}
     expected, scaled = (
         bj.train(params, bj.Dataset(X, y * f), 10).predict(X) / f for f in (1, factor)

@@ -69,7 +69,8 @@ def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, tea
                 np.add(offset[k], constant, out=raw[k])
                 return totals_of(range(k, k + 1))[0]
 
-            constants[k] = _find_root(along, float(constants[k]), loss.name)
+            stride = _first_stride(loss, peers) if link[k] in ("identity", "sorted") else 1.0
+            constants[k] = _find_root(along, float(constants[k]), stride, loss.name)
             np.add(offset[k], constants[k], out=raw[k])
         if np.allclose(constants, before, rtol=_SETTLED, atol=0):
             break
@@ -129,13 +130,22 @@ def _best_guess(
     return min(guesses, key=badness)
 
 
-def _find_root(totals_at: Callable[[float], Totals], start: float, name: str) -> float:
+def _first_stride(loss: RowLoss, peers: Peers) -> float:
+    """Return 1, or less for tiny labels, since a root is only found to a share of the stride."""
+    assert loss.targets.label is not None
+    sizes = np.abs(np.atleast_2d(loss.targets.label.T)).max(axis=0)
+    return min(1.0, 1e6 * exact_mean(sizes, None, peers) or 1.0)
+
+
+def _find_root(
+    totals_at: Callable[[float], Totals], start: float, stride: float, name: str
+) -> float:
     """Walk downhill in growing steps until the gradient changes sign, and then close in."""
     first = totals_at(start)
     if _is_balanced(first):
         return start
     step = abs(first.grad) / first.abs_hess if first.abs_hess else math.inf
-    step = -math.copysign(min(step, max(1.0, abs(start))), first.grad)
+    step = -math.copysign(min(step, max(stride, abs(start))), first.grad)
     near, near_grad = start, first.grad
     for attempt in range(_MAX_STEPS):
         far = near + step

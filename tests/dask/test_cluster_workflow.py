@@ -91,7 +91,7 @@ def test_early_stopping_and_checkpoints(client, tmp_path):
     assert model.best_iteration == alone.best_iteration == model.current_iteration() > 0
     assert model.dump_model() == alone.dump_model()
     assert_same_history(model, alone)
-    assert bj.Booster(model_file=tmp_path / "model.json").num_trees() > model.num_trees()
+    assert bj.Booster(model_file=tmp_path / "model.json").dump_model() == model.dump_model()
 
 
 def test_callbacks_change_parameters_in_step(client):

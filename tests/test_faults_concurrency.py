@@ -53,7 +53,7 @@ def test_a_fork_after_training_trains_and_predicts():
 
 @needs_fork
 def test_a_fork_in_a_callback_can_go_on_with_the_model():
-    texts = []
+    seen = []
 
     def callback(env):
         def work():
@@ -61,10 +61,10 @@ def test_a_fork_in_a_callback_can_go_on_with_the_model():
             return env.model.predict(X[:50])
 
         if env.iteration == 1:
-            texts.append(in_a_fork(work))
+            seen.append(in_a_fork(work))
 
     model = bj.train(PARAMS, bj.Dataset(X, Y), 3, callbacks=[callback])
-    np.testing.assert_array_equal(texts[0], model.predict(X[:50]))
+    np.testing.assert_array_equal(seen[0], model.predict(X[:50]))
 
 
 @needs_fork

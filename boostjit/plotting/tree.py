@@ -27,6 +27,7 @@ _DETAILS = [
 ]
 _LEVELS_SHOWN, _NAME_LENGTH = 4, 48
 _FONT_POINTS = 9.0
+_MAX_SQUARE_INCHES = 20_000  # 800 MB of pixels at 100 dpi
 # In units of the font's size.
 _LINE, _LETTER, _SMALLEST_INDENT, _LARGEST_INDENT, _PAGE_WIDTH = 1.75, 0.62, 4.0, 9.0, 76.0
 
@@ -89,6 +90,11 @@ def plot_tree(
 
     points, (width, height) = (_upright if is_upright else _sideways)(places, lines)
     inches = _FONT_POINTS / 72
+    if ax is None and figsize is None and width * height * inches**2 > _MAX_SQUARE_INCHES:
+        raise ValueError(
+            f"This tree of {tree.num_leaves:,} leaves is too large to draw legibly. Read it with "
+            "trees_to_dataframe(), or give a figsize."
+        )
     if ax is None:
         ax = new_axes(figsize or (width * inches + 0.1, height * inches + 0.35), dpi)
     ax.set(xlim=(0, width), ylim=(height, 0))

@@ -135,6 +135,12 @@ def test_an_export_that_would_be_huge_is_refused():
         model.to_lightgbm()
 
 
+def test_a_drawing_that_would_be_huge_is_refused():
+    model = bj.Booster(model_str=document(numeric(1), [chain([0] * 2000, range(2000))]))
+    with pytest.raises(ValueError, match="too large to draw"):
+        bj.plot_tree(model)
+
+
 def nested(depth):
     return [nested(depth - 1)] if depth else []
 

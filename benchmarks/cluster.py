@@ -20,7 +20,13 @@ LATENCY, BYTES_PER_SECOND = 1e-3, 1.25e9  # for the estimate: 1 ms and 10 Gbit/s
 
 
 def two_workers() -> Client:
-    return Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    return Client(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    )
 
 
 def in_halves(client: Client, *arrays: np.ndarray) -> list[Any]:

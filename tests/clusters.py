@@ -15,13 +15,13 @@ import boostjit as bj
 
 @contextlib.contextmanager
 def start_cluster(workers, threads=1, **options):
-    if options.get("processes", True):
-        options = {"host": "127.0.0.1"} | options
     with (
         LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
-            dashboard_address=None,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # or its port would be a fixed one
+            scheduler_kwargs={"dashboard": False},
             memory_limit=0,
             **options,
         ) as cluster,

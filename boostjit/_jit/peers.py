@@ -28,7 +28,7 @@ class Peers:
     rank, size = 0, 1
 
     def sum(self, values: Array) -> Array:
-        """Return the sum of every machine's array. All get the same bits."""
+        """Return the sum of every machine's array, which may be `values` overwritten."""
         return values
 
     def gather(self, value: Value) -> list[Value]:

@@ -66,9 +66,16 @@ class Mesh:
 
     def trade(self, outgoing: dict[int, bytes], sources: Iterable[int]) -> list[bytes]:
         """Send messages to some ranks, and return one from each of `sources`."""
+        return list(self._meet(self._trade(outgoing, sources)))
+
+    def trade_into(self, rank: int, outgoing: memoryview, incoming: memoryview) -> None:
+        """Trade bytes with one rank, who knows how many. Either direction may have none."""
+        self._meet(self._trade_into(rank, outgoing, incoming))
+
+    def _meet(self, work: Coroutine[Any, Any, Any]) -> Any:
         self.round_trips += 1
         try:
-            return list(self._run(self._trade(outgoing, sources)))
+            return self._run(work)
         except OSError as error:
             raise PeerLost(str(error)) from None
 
@@ -130,6 +137,20 @@ class Mesh:
             if stream is not None and stream.writing():
                 await stream.write(b"")
         return incoming
+
+    async def _trade_into(self, rank: int, outgoing: memoryview, incoming: memoryview) -> None:
+        stream = getattr(self._comms[rank], "stream", None)
+        if stream is None:  # neither TCP nor TLS
+            messages = {rank: bytes(outgoing)} if outgoing else {}
+            for message in await self._trade(messages, [rank] if incoming else []):
+                incoming[:] = message
+            return
+        # Wrapping the bytes as a message would copy them several times, each into fresh pages.
+        sent = stream.write(outgoing)
+        self.bytes_sent += len(outgoing)
+        if incoming:
+            await stream.read_into(incoming)
+        await sent
 
     def _stop_listening(self) -> None:
         if self._listener is not None:

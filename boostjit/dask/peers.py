@@ -19,41 +19,44 @@ class ClusterPeers(Peers):
         """`own_rows` are this worker's among all `num_rows` of positive weight, ascending."""
         self.rank, self.size, self._mesh, self._num_rows = mesh.rank, mesh.size, mesh, num_rows
         self._others = [rank for rank in range(self.size) if rank != self.rank]
+        self._buffer = np.empty(0, np.uint8)
         self._runs, start = [], 0
         for rows in own_rows:
             self._runs.append(Run(start, start + len(rows), rows.start - start))
             start += len(rows)
 
     def sum(self, values: Array) -> Array:
+        is_large = self.size > 2 and values.nbytes >= self.size * _LARGE_PIECE
+        add_up = self._sum_in_pieces if is_large else self._sum_by_doubling
         with np.errstate(all="ignore"):
-            if self.size > 2 and values.nbytes >= self.size * _LARGE_PIECE:
-                return self._sum_in_pieces(values)
-            return self._sum_by_doubling(values)
+            return add_up(values.ravel()).reshape(values.shape) if values.size else values
 
     def _sum_by_doubling(self, total: Array) -> Array:
         """Swap partial sums with the ranks 1, 2, 4, … away. Odd ones out lean on a partner."""
-
-        def trade(to: list[int], sources: list[int]) -> list[Array]:
-            messages = self._mesh.trade({rank: total.tobytes() for rank in to}, sources)
-            return [np.frombuffer(each, total.dtype).reshape(total.shape) for each in messages]
-
-        steps = self.size.bit_length() - 1
+        if len(self._buffer) < total.nbytes:
+            self._buffer = np.empty(total.nbytes, np.uint8)
+        theirs = self._buffer[: total.nbytes].view(total.dtype)
+        own, other, nothing = total.data.cast("B"), theirs.data.cast("B"), memoryview(b"")
+        steps, trade = self.size.bit_length() - 1, self._mesh.trade_into
         partner = self.rank ^ (1 << steps)
         if partner < self.rank:
-            return trade([partner], [partner])[0].copy()
+            trade(partner, own, other)
+            total[:] = theirs
+            return total
         if partner < self.size:
-            total = total + trade([], [partner])[0]
+            trade(partner, nothing, other)
+            total += theirs
         for step in range(steps):
-            other = self.rank ^ (1 << step)
-            total = total + trade([other], [other])[0]
+            trade(self.rank ^ (1 << step), own, other)
+            total += theirs  # a + b and b + a have the same bits, so all ranks stay alike
         if partner < self.size:
-            trade([partner], [])
+            trade(partner, own, nothing)
         return total
 
     def _sum_in_pieces(self, values: Array) -> Array:
         """Each rank adds up one piece, so that it sends two arrays' worth at any size."""
-        own = np.sum(self.deal(np.array_split(values.ravel(), self.size)), axis=0)
-        return np.concatenate(self.gather(own)).reshape(values.shape)
+        own = np.sum(self.deal(np.array_split(values, self.size)), axis=0)
+        return np.concatenate(self.gather(own))
 
     def gather(self, value: Value) -> list[Value]:
         return self._swap(dict.fromkeys(self._others, pickle.dumps(value)), value)

@@ -22,6 +22,9 @@ from boostjit.forest.forest import Forest
 from boostjit.params import Settings, change_settings, merge_params
 from boostjit.progress.report import Progress
 
+# Without a port of its own, Dask would take a fixed one even with the dashboard off.
+_ON_LOOPBACK = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+
 
 def train(
     client: Any,
@@ -62,7 +65,8 @@ def train(
         >>> import dask.dataframe as dd
         >>> from distributed import Client
         >>> X, y = bj.datasets.load_tips()
-        >>> with Client(processes=False, dashboard_address=None) as client:
+        >>> here = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        >>> with Client(processes=False, **here) as client:
         ...     model = bj.dask.train(client, {}, dd.from_pandas(X, 3), dd.from_pandas(y, 3), 20)
         >>> model.model_to_string() == bj.train({}, bj.Dataset(X, y), 20).model_to_string()
         True
@@ -139,7 +143,7 @@ def _session(client: Any) -> Iterator[Job]:
             try:
                 client = distributed.get_client()
             except ValueError:
-                client = stack.enter_context(distributed.Client(dashboard_address=None))
+                client = stack.enter_context(distributed.Client(**_ON_LOOPBACK))
         if not isinstance(client, distributed.Client) or client.asynchronous:
             raise TypeError(
                 "The first argument must be a distributed.Client without asynchronous=True, or "

@@ -5,6 +5,7 @@ feature, bin by bin, without default bins. After the sum each machine finds the 
 """
 
 import ctypes
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -58,7 +59,13 @@ class Exchange:
         self._sizes = features["num_bins"] - (features["default_bin"] != NO_DEFAULT)
         first_cells = stored.columns["first_cell"][features["column"]] + features["first_code"]
         shifts = first_cells - (np.cumsum(self._sizes) - self._sizes)
+        self._buffer = np.empty(0, CELL)  # kept, since fresh pages cost more than sending them
         self._cells = np.arange(self._sizes.sum()) + np.repeat(shifts, self._sizes)
+
+    def _room(self, shape: tuple[int, ...]) -> Array:
+        if len(self._buffer) < math.prod(shape):
+            self._buffer = np.empty(math.prod(shape), CELL)
+        return self._buffer[: math.prod(shape)].reshape(shape)
 
     @contextmanager
     def open(self, pool: Array, allowed: Array, first_trial: int) -> Iterator[Wire]:
@@ -68,7 +75,7 @@ class Exchange:
 
         def add_up(count: int) -> None:
             try:
-                packed = np.empty((count, pool.shape[1], len(cells)), CELL)
+                packed = self._room((count, pool.shape[1], len(cells)))
                 _pack(pool, wire.slots, cells, packed)
                 total = self._peers.sum(packed.reshape(-1).view(np.int64))
                 _unpack(pool, wire.slots, cells, total.view(CELL).reshape(packed.shape))

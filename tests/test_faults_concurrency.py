@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import joblib
 import numba
@@ -13,6 +14,7 @@ from numba.core import event
 from processes import in_a_fork, needs_fork
 
 import boostjit as bj
+from boostjit.data.encoder import Tally
 from boostjit.data.schema import Feature, Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -154,6 +156,15 @@ def test_threads_predict_with_a_new_model_while_another_trains(encoding):
     for call, result in zip(calls, results, strict=True):
         np.testing.assert_array_equal(result, call(model))
     assert text == fit()
+
+
+def test_threads_that_are_the_first_to_look_up_encoded_levels_find_them_all():
+    keys = np.arange(100_000) * 7
+    for _ in range(10):
+        look_up = partial(Tally((0,), 1.0, keys, keys[None]).locate, {0: keys[-3:]})
+        assert [found.tolist() for found in all_at_once(*[look_up] * 4)] == [
+            [99_997, 99_998, 99_999]
+        ] * 4
 
 
 def test_a_model_predicts_whole_rounds_while_it_is_updated():

@@ -53,7 +53,10 @@ class Tally:
 
     @cached_property
     def _index(self) -> pd.Index:
-        return pd.Index(self.keys)
+        index = pd.Index(self.keys)
+        # pandas 2 fills its hash table on first use, and meanwhile fails in other threads.
+        index.get_indexer(np.array([UNSEEN]))
+        return index
 
 
 def keys_of(features: tuple[int, ...], codes: dict[int, Array]) -> Array:

@@ -6,7 +6,6 @@ from itertools import pairwise
 import dask
 import dask.array as da
 import dask.dataframe as dd
-import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
 
@@ -19,11 +18,10 @@ def start_cluster(workers, threads=1, **options):
         LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
-            host="127.0.0.1",
             dashboard_address="127.0.0.1:0",  # or its port would be a fixed one
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
-            **options,
+            **{"host": "127.0.0.1"} | options,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -44,7 +42,7 @@ def place(client, pieces, homes=None):
     name, rest = f"placed-{futures[0].key}", pieces[0].shape[1:]
     graph = {(name, at, *[0] * len(rest)): future for at, future in enumerate(futures)}
     chunks = tuple(piece.shape[0] for piece in pieces), *((size,) for size in rest)
-    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks)))
+    return da.Array(graph, name, chunks, meta=pieces[0][:0])
 
 
 def spread(client, values, cuts, homes=None):

@@ -137,10 +137,7 @@ class Job:
 
     def _visit(self, workers: list[str], letter: Any) -> dict[str, list[bytes]]:
         packed = None if letter is None else pickle.dumps(letter)
-        try:
-            replies = self._wait(lambda: self._run(workers, mailbox.visit, packed))
-        except OSError:
-            self._fail()
+        replies = self._wait(lambda: self._run(workers, mailbox.visit, packed))
         return {address: pickle.loads(reply) for address, reply in replies.items()}
 
     def _run(self, workers: list[str], function: Any, *args: Any, **options: Any) -> Any:
@@ -157,17 +154,23 @@ class Job:
         return asyncio.run_coroutine_threadsafe(answer(), self._client.loop.asyncio_loop)
 
     def _wait(self, request: Callable[[], Any]) -> Any:
+        self._check()
         pending = self._begin(request)
         try:
-            while True:
+            while not concurrent.futures.wait([pending], WATCH_SECONDS).done:
                 self._check()
-                if concurrent.futures.wait([pending], WATCH_SECONDS).done:
-                    return pending.result()
         finally:
             pending.cancel()
+        try:
+            return pending.result()
+        except Exception as error:
+            if isinstance(error, OSError) or self._missing():
+                self._fail()
+            raise
 
     def _check(self) -> None:
-        if self._is_serving and any(task.done() for task in self._tasks):
+        has_ended = self._is_serving and any(task.done() for task in self._tasks)
+        if has_ended or self._client.status != "running":
             self._fail()
         if monotonic() > self._next_roll_call:
             if self._missing():
@@ -176,13 +179,14 @@ class Job:
 
     def _missing(self) -> list[str]:
         present = {}
-        with contextlib.suppress(OSError, RuntimeError, AttributeError):  # the scheduler has gone
-            present = self._client.nthreads(callback_timeout=_FAREWELL_SECONDS)
+        if self._client.status == "running":
+            with contextlib.suppress(OSError):  # the scheduler itself has gone
+                present = self._client.nthreads()
         return [address for address in self._workers if address not in present]
 
     def _stop(self) -> list[Exception]:
         """End the tasks that can be reached, and return their errors."""
-        if not self._is_serving:
+        if not self._is_serving or self._client.status != "running":
             return []
         self._is_serving, deadline = False, monotonic() + _FAREWELL_SECONDS
         pending = {
@@ -205,8 +209,9 @@ class Job:
             causes += [task.exception() for task in self._tasks if task.status == "error"]
         if causes and not (missing and isinstance(causes[0], ConnectionError)):
             raise max(causes, key=lambda error: getattr(error, "severity", math.inf)) from None
-        who = f"The worker {', '.join(missing)}" if missing else "A worker"
+        who = f"The worker {' and '.join(missing[:3])}" if missing else "A worker"
+        who = who if self._client.status == "running" else "The cluster"
         raise WorkerLostError(
-            f"{who} died or was cut off during training; the workers' logs may say why. This "
+            f"{who} died or was cut off during training; Dask's logs may say why. This "
             "error's `model` holds the rounds so far: go on with init_model=error.model."
         ) from None

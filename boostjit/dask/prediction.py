@@ -9,7 +9,7 @@ import dask.array
 import numpy as np
 from dask.task_spec import Alias
 
-from boostjit._jit import Array
+from boostjit._optional import require
 from boostjit._warn import warn
 from boostjit.boosting.booster import Booster, as_booster
 from boostjit.dask.partitions import cut, require_collection
@@ -54,6 +54,8 @@ def predict(
     is_array = isinstance(X, dask.array.Array)
     known = is_array and not np.isnan(X.shape[1])
     no_rows = np.empty((0, X.shape[1] if known else booster.num_feature())) if is_array else X._meta
+    if is_array and hasattr(X._meta, "tocsr"):
+        no_rows = require("scipy.sparse", "sparse").csr_matrix(no_rows)
     example = _predict(options, booster, no_rows)
 
     shipped = dask.delayed(booster, traverse=False)
@@ -74,10 +76,12 @@ def predict(
     return dask.array.Array(graph, name, (tuple(sizes), *zip(rest, strict=True)), meta=example)
 
 
-def _predict(options: tuple[Any, ...], model: Booster, X: Any, offset: Any = None) -> Array:
+def _predict(options: tuple[Any, ...], model: Booster, X: Any, offset: Any = None) -> Any:
     if offset is None and model._forest.uses_offset:  # the client has warned of that
         offset = np.zeros((X.shape[0], model.num_model_per_iteration()))
     X = X.tocsr() if hasattr(X, "tocsr") else X
     # One thread, since Dask runs a task on each of a worker's.
     result = model.predict(X, *options, init_score=offset, num_threads=1)
-    return np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+    if isinstance(result, list):  # sparse contributions, a matrix for each output
+        return require("scipy.sparse", "sparse").hstack(result, format="csr")
+    return result

@@ -35,6 +35,15 @@ def sample_rows(num_rows: int, settings: Settings) -> Array:
     return spread_sample(key, num_rows, settings.bin_construct_sample_cnt)
 
 
+def read_sample(values: DenseValues, features: Array, sample: Array) -> Array:
+    block = np.empty((len(features), len(sample)))
+    for at in range(0, len(sample), _ROWS_PER_READ):
+        part = slice(at, at + _ROWS_PER_READ)
+        rows = part if len(sample) == values.num_rows else sample[part]
+        block[:, part] = values.read(features, rows)
+    return block
+
+
 def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) -> list[Bins]:
     """Choose every feature's bins from a sample of the rows."""
     sample = sample_rows(values.num_rows, settings)
@@ -42,11 +51,8 @@ def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) ->
     if isinstance(values, DenseValues):
 
         def dense_bins(start: int, stop: int) -> list[Bins]:
-            features, block = np.arange(start, stop), np.empty((stop - start, len(sample)))
-            for at in range(0, len(sample), _ROWS_PER_READ):
-                part = slice(at, at + _ROWS_PER_READ)
-                rows = part if len(sample) == values.num_rows else sample[part]
-                block[:, part] = values.read(features, rows)
+            features = np.arange(start, stop)
+            block = read_sample(values, features, sample)
             return [
                 bins_of(schema.features[f], column, 0.0, 0, settings)
                 for f, column in zip(features, block, strict=True)

@@ -1,7 +1,7 @@
 """The bins that one machine would choose, for rows that are spread over several.
 
-Features are dealt out among the machines. Each is sent the others' distinct values of its own
-features, with their counts, in the same sample of rows that one machine would take.
+Features are dealt out among the machines. Each is sent the others' sorted values of its own
+features, from the same sample of rows that one machine would take.
 """
 
 from collections.abc import Callable
@@ -11,17 +11,17 @@ import numpy as np
 
 from boostjit._jit import Array, Peers, Team
 from boostjit.data.binning import BinnedFeature
-from boostjit.data.bins import Bins, bins_of, sample_rows
+from boostjit.data.bins import Bins, bins_of, read_sample, sample_rows
 from boostjit.data.schema import Schema
 from boostjit.data.values import DenseValues, Values
 from boostjit.params import Settings
 
-_DENSE_BATCH, _SPARSE_BATCH = 16, 1024  # features for each machine at a time, to bound memory
+_DENSE_BATCH, _SPARSE_BATCH = 4, 1024  # features for each machine at a time, to bound memory
 
 
 class _Summary(NamedTuple):
-    distinct: Array
-    counts: Array
+    values: Array  # sorted
+    counts: Array | None  # None if repeats are too few to be worth merging
     unstored: float  # the value that a sparse matrix leaves out
     num_unstored: int
 
@@ -32,7 +32,9 @@ def find_shared_bins(values: Values, schema: Schema, settings: Settings, team: T
 
     def choose(task: tuple[int, tuple[_Summary, ...]]) -> tuple[int, Bins]:
         f, parts = task
-        sample = np.concatenate([np.repeat(part.distinct, part.counts) for part in parts])
+        sample = np.concatenate(
+            [v if counts is None else np.repeat(v, counts) for v, counts, *_ in parts]
+        )
         repeats = sum(part.num_unstored for part in parts)
         return f, bins_of(schema.features[f], sample, parts[0].unstored, repeats, settings)
 
@@ -50,12 +52,17 @@ def find_shared_bins(values: Values, schema: Schema, settings: Settings, team: T
 
 def _summarizer(values: Values, sample: Array) -> Callable[[range, Team], list[_Summary]]:
     def summary(stored: Array, unstored: float = 0.0) -> _Summary:
-        distinct, counts = np.unique(stored, return_counts=True)
-        counts = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+        stored.sort()
+        is_repetitive = 2 * np.count_nonzero(stored[1:] > stored[:-1]) < len(stored)
+        distinct, counts = (
+            np.unique(stored, return_counts=True) if is_repetitive else (stored, None)
+        )
         return _Summary(distinct, counts, unstored, len(sample) - len(stored))
 
     if isinstance(values, DenseValues):
-        return lambda batch, team: team.map(summary, list(values.read(np.array(batch), sample)))
+        return lambda batch, team: team.map(
+            summary, list(read_sample(values, np.array(batch), sample))
+        )
     in_sample = np.zeros(values.num_rows, bool)
     in_sample[sample] = True
     return lambda batch, _: [

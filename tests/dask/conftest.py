@@ -2,13 +2,17 @@ import contextlib
 from pathlib import Path
 
 import pytest
-from clusters import start_cluster
+import tables
+from clusters import start_cluster, train_both
 
 _running = contextlib.ExitStack()
 
 
 @pytest.fixture(scope="session")
 def _clients():
+    # Workers in this process fill the kernel cache, or each worker below would compile it all.
+    with start_cluster(2, processes=False, protocol="tcp") as client:
+        train_both(client, {}, *tables.mixed_frame(500), rounds=1)
     with _running:
         yield []
 

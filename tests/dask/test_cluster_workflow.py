@@ -171,9 +171,11 @@ def test_prediction(client, make, options):
     placed = spread(client, X, UNEVEN)
     lazy = bj.dask.predict(client, model, placed, **options)
     expected = model.predict(X, **options)
-    expected = expected.toarray() if hasattr(expected, "toarray") else expected
+    found = client.compute(lazy).result()
+    if isinstance(expected, list):
+        found, expected = found.toarray(), np.hstack([each.toarray() for each in expected])
     assert (lazy.shape[1:], lazy.dtype) == (expected.shape[1:], expected.dtype)
-    np.testing.assert_array_equal(client.compute(lazy).result(), expected)
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_a_prediction_keeps_its_persisted_rows_alive(client):

@@ -172,7 +172,7 @@ def test_many_rows_and_several_threads_on_each_worker(client, params):
     "options",
     [
         {"workers": 2, "security": True},
-        {"workers": 4, "processes": False, "protocol": "inproc"},
+        {"workers": 4, "processes": False, "protocol": "inproc", "host": None},
         {"workers": 7, "processes": False, "protocol": "tcp"},
     ],
     ids=["tls", "four in one process", "seven in one process"],

@@ -16,7 +16,9 @@ from boostjit.dask import mailbox, partitions, shard, worker
 from boostjit.dask.mesh import WATCH_SECONDS, PeerLost
 from boostjit.dask.partitions import Partition
 
-_ROLL_CALL_SECONDS = 1.0
+# A visit costs the scheduler and the worker some milliseconds, so a long job gets longer ones.
+_LONGEST_VISIT, _VISIT_SHARE = 1.0, 0.5  # seconds, and of the job's age
+_ROLL_CALL_SECONDS = 2.0
 _FAREWELL_SECONDS = 15.0
 
 
@@ -43,7 +45,8 @@ class Job:
         self._workers: list[str] = []  # by rank
         self._tasks: list[Any] = []
         self._letters: deque[bytes] = deque()
-        self._next_roll_call = monotonic() + _ROLL_CALL_SECONDS
+        self._began = monotonic()
+        self._next_roll_call = self._began + _ROLL_CALL_SECONDS
         self._is_serving = False
 
     def __enter__(self) -> Self:
@@ -84,7 +87,8 @@ class Job:
 
     def send(self, letter: Any) -> None:
         """Send a letter to rank 0."""
-        self._letters += self._visit(self._workers[:1], letter)[self._workers[0]]
+        seconds = min(_VISIT_SHARE * (monotonic() - self._began), _LONGEST_VISIT)
+        self._letters += self._visit(self._workers[:1], letter, seconds)[self._workers[0]]
 
     def receive(self) -> Any:
         """Wait for rank 0's next letter. An error is raised only after the letters before it."""
@@ -123,11 +127,11 @@ class Job:
     def _introduce(self, brief: bytes) -> None:
         addresses: dict[str, str] = {}
         while silent := [each for each in self._workers if each not in addresses]:
-            for name, letters in self._visit(silent, None).items():
+            for name, letters in self._visit(silent, None, _LONGEST_VISIT).items():
                 if letters:
                     addresses[name] = self._open(letters[0])
         letter = [addresses[each] for each in self._workers], brief
-        self._letters += self._visit(self._workers, letter)[self._workers[0]]
+        self._letters += self._visit(self._workers, letter, 0.0)[self._workers[0]]
 
     def _open(self, packed: bytes) -> Any:
         letter = pickle.loads(packed)
@@ -135,9 +139,9 @@ class Job:
             self._fail()
         return letter
 
-    def _visit(self, workers: list[str], letter: Any) -> dict[str, list[bytes]]:
+    def _visit(self, workers: list[str], letter: Any, seconds: float) -> dict[str, list[bytes]]:
         packed = None if letter is None else pickle.dumps(letter)
-        replies = self._wait(lambda: self._run(workers, mailbox.visit, packed))
+        replies = self._wait(lambda: self._run(workers, mailbox.visit, packed, seconds))
         return {address: pickle.loads(reply) for address, reply in replies.items()}
 
     def _run(self, workers: list[str], function: Any, *args: Any, **options: Any) -> Any:

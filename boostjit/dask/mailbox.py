@@ -15,7 +15,6 @@ from distributed import Status
 from boostjit._jit.compiling import Abandoned
 from boostjit.dask.mesh import WATCH_SECONDS
 
-VISIT_SECONDS = 0.25  # each visit takes a few milliseconds from the scheduler and the worker
 _STOP_SECONDS = 10.0
 _open: dict[tuple[str, str], "Mailbox"] = {}  # by job and worker, since workers may share a process
 
@@ -63,17 +62,20 @@ class Mailbox:
                     return pickle.loads(letter)
 
 
-async def visit(job: str, letter: bytes | None, dask_worker: Any) -> bytes:
-    """Deliver a letter, if there is one, and return a pickled list of the task's."""
+async def visit(job: str, letter: bytes | None, seconds: float, dask_worker: Any) -> bytes:
+    """Deliver a letter, if there is one, and return a pickled list of the task's.
+
+    It returns as soon as the task waits for the client, or else after `seconds`.
+    """
     key = job, dask_worker.address
-    await _wait_until(lambda: key in _open, VISIT_SECONDS)
+    await _wait_until(lambda: key in _open, seconds)
     if (box := _open.get(key)) is None:
         return pickle.dumps([])
     if letter is not None:
         box._is_idle.clear()
         box._inbox.put(letter)
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(box._is_idle.wait(), VISIT_SECONDS)
+        await asyncio.wait_for(box._is_idle.wait(), seconds)
     box._is_idle.clear()
     return pickle.dumps([box._outbox.popleft() for _ in range(len(box._outbox))])
 

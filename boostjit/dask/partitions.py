@@ -5,7 +5,7 @@ from typing import Any
 
 import dask
 import dask.array
-from distributed import futures_of, wait
+from distributed import as_completed, futures_of
 
 # `Dataset`'s arguments by name, and `("extra", name)` for each column of a dict.
 Collections = dict[Any, Any]
@@ -77,12 +77,16 @@ def load(client: Any, sets: list[list[Partition]]) -> list[list[Partition]]:
     """Compute whatever isn't in the workers' memory yet, and return futures for the pieces."""
     pieces = [piece for each in sets for partition in each for piece in partition.values()]
     futures = [futures_of(each)[0] for each in client.persist(pieces, optimize_graph=False)]
-    wait(futures)
-    for future in futures:
-        if future.status != "finished":
-            future.result()  # raises what went wrong
+    _wait(client, futures)
     in_order = iter(futures)
     return [[{name: next(in_order) for name in partition} for partition in each] for each in sets]
+
+
+def _wait(client: Any, futures: list[Any]) -> None:
+    """`distributed.wait` would need the client to be the whole process's default."""
+    for future in as_completed(futures, loop=client.loop):
+        if future.status != "finished":
+            future.result()  # raises what went wrong
 
 
 def find_homes(client: Any, partitions: list[Partition]) -> list[str]:
@@ -92,9 +96,7 @@ def find_homes(client: Any, partitions: list[Partition]) -> list[str]:
         holders = client.who_has(futures)
         if all(holders.get(future.key) for future in futures):
             break
-        for future in wait(futures).done:  # a worker died just now, and Dask computes them again
-            if future.status != "finished":
-                future.result()
+        _wait(client, futures)  # a worker died just now, and Dask computes them again
     homes: list[str] = []
     for future in futures:
         candidates = sorted(holders[future.key])

@@ -151,7 +151,6 @@ def _session(client: Any) -> Iterator[Job]:
             )
         if not client.nthreads():
             raise RuntimeError("The cluster has no workers. Try client.wait_for_workers(1) first.")
-        stack.enter_context(client.as_current())
         yield stack.enter_context(Job(client))
 
 

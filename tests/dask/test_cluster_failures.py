@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -104,6 +105,12 @@ def test_bad_rows(client, params, rows, message):
     assert_clean(client, before)
 
 
+def test_an_error_in_loading_a_partition_is_raised_as_it_is(client):
+    broken = da.from_delayed(dask.delayed(np.ones)((-4, 2)), (4, 2), float)
+    with pytest.raises(ValueError, match="negative dimensions"):
+        bj.dask.train(client, {}, broken, da.ones(4))
+
+
 @pytest.mark.parametrize("homes", [[0, 0], [0, 1]])
 def test_partitions_that_disagree(client, homes):
     labels = spread(client, y, (0.5,))
@@ -152,6 +159,7 @@ def test_two_trainings_at_once_on_one_thread_workers(client):
         thread.start()
     for thread in threads:
         thread.join()
+    assert dask.config.get("scheduler", None) is None
     for leaves in (4, 5):
         assert_same(models[leaves], bj.train({"num_leaves": leaves}, bj.Dataset(X, y), 20))
 

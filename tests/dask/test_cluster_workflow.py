@@ -141,6 +141,31 @@ def test_lazy_collections(client):
     assert_same(model, bj.train({}, bj.Dataset(X, y), 3))
 
 
+@pytest.mark.slow
+def test_parquet_files_with_text_and_a_frame_of_extra(client, tmp_path):
+    X, y = tables.mixed_frame()
+    X, y, extra = X.astype({"city": str}), np.exp(y / 3), {"event": (X["count"] > 0) * 1}
+    dd.from_pandas(X.assign(y=y, **extra), 6).to_parquet(tmp_path)
+    table, params = dd.read_parquet(tmp_path), {"objective": "aft", "leaf_step": "newton"}
+    model = bj.dask.train(client, params, table[list(X)], table["y"], 3, extra=table[["event"]])
+    assert_same(model, bj.train(params, bj.Dataset(X, y, extra=extra), 3))
+    lazy = bj.dask.predict(client, model, table[list(X)])
+    np.testing.assert_array_equal(client.compute(lazy).result(), model.predict(X))
+
+
+@pytest.mark.parametrize("params", [{}, {"grow_policy": "levelwise", "max_depth": 5}], ids=str)
+def test_several_leaves_share_an_exchange(client, params):
+    X, y = tables.numbers(5000)
+    placed, trips = spread(client, {"X": X, "y": y}, (0.5,)), []
+
+    def count(env):
+        trips.append(env.model._trainer.last_report.round_trips)
+
+    model = bj.dask.train(client, params, num_boost_round=4, callbacks=[count], **placed)
+    assert min(tree["num_leaves"] for tree in model.dump_model()["tree_info"]) > 27
+    assert np.diff(trips).mean() < 22
+
+
 def test_rows_stay_on_their_workers(client):
     def received(dask_worker):
         return dask_worker.state.transfer_incoming_count_total

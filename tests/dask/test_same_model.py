@@ -26,7 +26,7 @@ slow = pytest.mark.slow
         {"max_bin": 1000, "min_data_in_bin": 1, "lambda_l1": 1, "lambda_l2": 2},
         {"monotone_constraints": {"a": 1}, "interaction_constraints": [[0, 1], [2, 3, 4]]},
         {"objective": "binary", "is_unbalance": True},
-        {"objective": "multiclass"},
+        {"objective": "multiclass", "num_threads": 2},
         pytest.param({"objective": "poisson"}, marks=slow),
         pytest.param({"objective": "tweedie"}, marks=slow),
         pytest.param({"objective": "huber"}, marks=slow),

@@ -81,13 +81,15 @@ class Team:
         self.size, self.peers = size, peers
         self.signals = np.zeros(_ABORTED + 1, np.int64)
         self._workers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
-        self._created = monotonic()
+        self._created, self._will_close = monotonic(), False
         self._last_seconds: dict[object, float] = {}
 
     def __enter__(self) -> Self:
+        self._will_close = True
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._will_close = False
         self.close()
 
     def close(self) -> None:
@@ -108,7 +110,7 @@ class Team:
         """
         kind, start = getattr(function, "__code__", function), monotonic()
         is_long = self._last_seconds.get(kind, start - self._created) > _LONG_SECONDS
-        self._run(size, function, args, first_worker_rank=0 if is_long else 1)
+        self._run(size, function, args, first_worker_rank=0 if is_long and self._will_close else 1)
         self._last_seconds[kind] = monotonic() - start
 
     def _run(

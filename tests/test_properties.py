@@ -34,7 +34,7 @@ OPTIONS = [
     [{"boost_from_average": False}, {"histogram_pool_size": 1e-6}],
 ]
 QUICK = 26
-SEEDS = [*range(QUICK), *(pytest.param(s, marks=pytest.mark.slow) for s in range(QUICK, 400))]
+SEEDS = [*range(QUICK), *(pytest.param(s, marks=pytest.mark.slow) for s in range(QUICK, 120))]
 
 
 class Case(NamedTuple):

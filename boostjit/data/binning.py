@@ -60,13 +60,14 @@ def _without_default(column: Array, bins: Bins) -> BinnedFeature:
 
 def _bin_sparse(values: SparseValues, ruler: Ruler, feature: int, bins: Bins) -> BinnedFeature:
     rows, stored, unstored = values.entries(feature)
-    block = np.append(stored, unstored)[None]
-    binned = np.empty(block.shape, np.uint16)
-    _bin_block(ruler, feature, block, np.empty(block.size, np.uint32), binned, 0)
-    column, default = binned[0, :-1], int(binned[0, -1])
-    kept = column != default
-    num_bins = max(bins.missing, int(binned.max()) + 1)
-    return BinnedFeature(column[kept], rows[kept].astype(np.uint32), default, num_bins)
+    column = np.empty(len(stored), np.uint16)
+    _bin_block(ruler, feature, stored[None], np.empty(len(stored), np.uint32), column[None], 0)
+    default = int(bins.edges.searchsorted(unstored))
+    if not (kept := column != default).all():
+        rows, column = rows[kept], column[kept]
+    rows = rows.view(np.uint32) if rows.dtype == np.int32 else rows.astype(np.uint32)
+    num_bins = max(bins.missing, int(column.max(initial=default)) + 1)
+    return BinnedFeature(column, rows, default, num_bins)
 
 
 @kernel

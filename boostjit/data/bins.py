@@ -68,7 +68,7 @@ def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) ->
 
     def sparse_bins(f: int) -> Bins:
         rows, stored, unstored = values.entries(f)
-        stored = stored[in_sample.take(rows)]
+        stored = stored.compress(in_sample.take(rows))
         return bins_of(schema.features[f], stored, unstored, len(sample) - len(stored), settings)
 
     return values.map_features(sparse_bins, team)

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from boostjit._cached import cached_property
-from boostjit._jit import Array, Team, kernel
+from boostjit._jit import Array, Team
+from boostjit.data import sparse
 from boostjit.data.containers import few_rows_of_floats
 from boostjit.data.schema import Schema
 from boostjit.data.table import Table
@@ -62,13 +63,14 @@ class SparseValues:
         self._schema = schema
         matrix = table.source if positions is None else table.source[:, positions]
         self._matrix = matrix if table.rows is None else matrix[table.rows]
+        self._transposed: Any = None
         self._last_places: tuple[Array | None, Array] = None, np.empty(0)
 
-    @cached_property
-    def by_column(self) -> Any:
-        matrix = self._matrix.tocsc(copy=True)
-        matrix.sum_duplicates()
-        return matrix
+    def _by_column(self, team: Team | None = None) -> Any:
+        if self._transposed is None:
+            self._transposed = sparse.to_columns(self._matrix, team or Team(1))
+            self._transposed.sum_duplicates()
+        return self._transposed
 
     @cached_property
     def _by_row(self) -> Any:
@@ -77,16 +79,19 @@ class SparseValues:
     def map_features(self, function: Callable[[int], Result], team: Team) -> list[Result]:
         """Short columns are mostly work for the interpreter, which threads can't share."""
         features = range(len(self._schema.features))
-        if self.by_column.nnz < _ENTRIES_TO_SHARE * len(features):
+        if self._by_column(team).nnz < _ENTRIES_TO_SHARE * len(features):
             return list(map(function, features))
         return team.map(function, features)
 
     def entries(self, feature: int) -> tuple[Array, Array, float]:
         """Return a feature's stored rows, ascending, their values, and all other rows' value."""
-        matrix = self.by_column
+        matrix = self._by_column()
         stored = slice(matrix.indptr[feature], matrix.indptr[feature + 1])
+        own = self._schema.features[feature]
+        if own.levels is None and not (own.zero_is_missing or own.is_time):
+            return matrix.indices[stored], matrix.data[stored].astype(np.float64), 0.0
         values = np.append(matrix.data[stored], 0.0).astype(np.float64, copy=False)
-        values = self._schema.features[feature].encode(values).astype(np.float64, copy=False)
+        values = own.encode(values).astype(np.float64, copy=False)
         return matrix.indices[stored], values[:-1], values[-1]
 
     def read(self, features: Array, rows: slice) -> Array:
@@ -94,13 +99,9 @@ class SparseValues:
         matrix = self._by_row
         if self.num_rows * matrix.shape[1] <= _SMALL:  # SciPy's slicing would take far longer
             part = matrix.toarray()[rows].T[features]
-        elif matrix.dtype in (np.float32, np.float64):
+        elif sparse.holds_floats(matrix):
             start, stop, _ = rows.indices(self.num_rows)
-            part = np.zeros((len(features), stop - start), matrix.dtype)
-            bounds = matrix.indptr[start : stop + 1].clip(
-                0, min(len(matrix.data), len(matrix.indices))
-            )
-            _scatter(bounds, matrix.indices, matrix.data, self._places_of(features), part)
+            part = sparse.to_block(matrix, start, stop, self._places_of(features), len(features))
         else:
             part = matrix[rows][:, features].toarray().T
         block = np.asarray(part, np.float64, order="C")
@@ -117,14 +118,6 @@ class SparseValues:
             places[features] = np.arange(len(features))
             self._last_places = features, places
         return places
-
-
-@kernel
-def _scatter(bounds: Array, columns: Array, values: Array, places: Array, out: Array) -> None:
-    for row in range(len(bounds) - 1):
-        for entry in range(bounds[row], bounds[row + 1]):
-            if places[columns[entry]] >= 0:
-                out[places[columns[entry]], row] += values[entry]
 
 
 Values = DenseValues | SparseValues

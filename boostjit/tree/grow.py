@@ -149,6 +149,8 @@ def grow(
 
         first_new, depth = num_nodes, nodes[heap[0]].depth
         room = len(owners) // 2 if rules.levelwise else 1
+        if wire is None:  # histograms should still be in the cache when they are searched
+            room = min(room, 2)
         for _ in range(min(room, waiting, rules.max_leaves - 1 - num_nodes // 2)):
             if nodes[heap[0]].depth != depth:
                 break

@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Record, helper, inline, u64
-from boostjit._jit.intrinsics import count_ones, split_eight
+from boostjit._jit.intrinsics import count_ones, load_word, split_eight
 from boostjit.data.bins import NO_DEFAULT
 from boostjit.data.storage import ByColumn
 from boostjit.sampling.rows import LEFT_OUT
 
 _STRETCH = 1024
-_BATCH = 64  # rows whose sides fit in one word
+_BATCH = 512
+_BYTES_TO_BITS = 0x0102040810204080  # a product's top byte then has one bit from each byte
 
 
 class Partition(NamedTuple):
@@ -28,6 +29,7 @@ class Partition(NamedTuple):
     shard_starts: Array
     bounds: Array  # (shards, nodes, 2)
     goes_left: Array  # (shards, codes): the side of each code under the current split
+    sides: Array  # (shards, _BATCH): room for a batch of rows' sides
     places: Array  # where each of the schema's features is in `ByColumn.features`
 
 
@@ -41,6 +43,7 @@ def make_partition(data: ByColumn, num_shards: int, max_nodes: int) -> Partition
         np.cumsum([0, *sizes], dtype=np.int64),
         np.zeros((num_shards, max_nodes, 2), np.int64),
         np.zeros((num_shards, data.columns["num_codes"].max() + 64), np.uint8),
+        np.zeros((num_shards, _BATCH + 64), np.uint8),
         np.argsort(data.features["index"]).astype(np.int64),
     )
 
@@ -86,16 +89,9 @@ def _tabulate(
 
 
 @inline
-def _dense_sides(codes: Array, goes_left: Array, rows: Array, start: int, size: int) -> int:
-    sides, whole = u64(0), u64(size & ~7)
-    for first in range(u64(0), whole, u64(8)):
-        byte = u64(0)
-        for i in range(8):
-            byte += u64(goes_left[codes[rows[u64(start) + first + u64(i)]]]) << u64(i)
-        sides |= byte << first
-    for i in range(whole, u64(size)):
-        sides |= u64(goes_left[codes[rows[u64(start) + i]]]) << i
-    return sides
+def _look_up(sides: Array, codes: Array, goes_left: Array, rows: Array) -> None:
+    for i in range(u64(len(rows))):
+        sides[i] = goes_left[codes[rows[i]]]
 
 
 @helper
@@ -109,35 +105,32 @@ def split_rows(
     entry, last_entry = data.columns[column].first_entry, data.columns[column + 1].first_entry
 
     rows, spare, bounds = partition.rows, partition.spare, partition.bounds[shard]
-    start, stop = bounds[split.parent, 0], bounds[split.parent, 1]
+    start, stop, sides = bounds[split.parent, 0], bounds[split.parent, 1], partition.sides[shard]
     first_spare = u64(partition.shard_starts[shard])  # always the same room, which stays cached
     next_left, next_right = u64(start), first_spare
     for batch in range(start, stop, _BATCH):
         # Look up a batch first and move it after, so that no store waits for a cache miss.
-        size = min(_BATCH, stop - batch)
+        own = rows[batch : min(batch + _BATCH, stop)]
         if column < num_narrow:
-            sides = _dense_sides(data.narrow[column], goes_left, rows, batch, size)
+            _look_up(sides, data.narrow[column], goes_left, own)
         elif column < num_narrow + len(data.wide):
-            sides = _dense_sides(data.wide[column - num_narrow], goes_left, rows, batch, size)
+            _look_up(sides, data.wide[column - num_narrow], goes_left, own)
         else:
-            sides = u64(0)
-            for i in range(size):
-                row = rows[u64(batch + i)]
-                while entry < last_entry and data.entry_rows[u64(entry)] < row:
+            for i in range(u64(len(own))):
+                while entry < last_entry and data.entry_rows[u64(entry)] < own[i]:
                     entry += 1
-                listed = entry < last_entry and data.entry_rows[u64(entry)] == row
-                sides |= u64(goes_left[data.entry_codes[entry] if listed else 0]) << u64(i)
-        for at in range(u64(batch), u64(batch + (size & ~7)), u64(8)):
-            split_eight(rows, at, sides & u64(0xFF), next_left, spare, next_right)
-            lefts = count_ones(sides & u64(0xFF))
-            next_left += lefts
-            next_right += u64(8) - lefts
-            sides >>= u64(8)
-        for at in range(u64(batch + (size & ~7)), u64(batch + size)):
-            rows[next_left] = spare[next_right] = rows[at]
-            next_left += sides & u64(1)
-            next_right += ~sides & u64(1)
-            sides >>= u64(1)
+                listed = entry < last_entry and data.entry_rows[u64(entry)] == own[i]
+                sides[i] = goes_left[data.entry_codes[entry] if listed else 0]
+        whole = u64(len(own) & ~7)
+        for i in range(u64(0), whole, u64(8)):
+            bits = (load_word(sides, i) * u64(_BYTES_TO_BITS)) >> u64(56)
+            split_eight(rows, u64(batch) + i, bits, next_left, spare, next_right)
+            next_left += count_ones(bits)
+            next_right += u64(8) - count_ones(bits)
+        for i in range(whole, u64(len(own))):
+            rows[next_left] = spare[next_right] = own[i]
+            next_left += u64(sides[i])
+            next_right += u64(1) - u64(sides[i])
     for at in range(next_right - first_spare):
         rows[next_left + at] = spare[first_spare + at]
     bounds[left, 0], bounds[left, 1] = start, next_left

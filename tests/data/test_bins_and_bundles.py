@@ -6,6 +6,8 @@ import scipy.sparse
 import tables
 
 import boostjit as bj
+from boostjit._jit import Team
+from boostjit.data import sparse
 
 
 def edges_of(x, **params):
@@ -90,3 +92,13 @@ def test_sparse_input_is_never_made_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows * columns / 5
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_threads_transpose_a_sparse_matrix_as_scipy_does(dtype, monkeypatch):
+    monkeypatch.setattr(sparse, "_ENTRIES_PER_THREAD", 1)
+    matrix = tables.scattered(1001)[0].astype(dtype)
+    with Team(5) as team:
+        ours, theirs = sparse.to_columns(matrix, team), matrix.tocsc()
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(ours, part), getattr(theirs, part))

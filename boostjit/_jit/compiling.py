@@ -5,6 +5,7 @@ llvmlite's callbacks, or could strike while Numba fills its tables, which breaks
 Here the caller only waits. If it gives up, the compile ends between two of Numba's passes.
 """
 
+import gc
 import threading
 import traceback
 from collections.abc import Callable
@@ -49,10 +50,15 @@ class _Job(threading.Thread):
         global _being_compiled
         try:
             with global_compiler_lock:
+                # Numba makes millions of small objects, and the collector would keep visiting them.
+                was_collecting = gc.isenabled()
+                gc.disable()
                 try:
                     self.result = self._work()
                 finally:
                     _being_compiled = None
+                    if was_collecting:
+                        gc.enable()
         except BaseException as error:
             self.error = error
         finally:

@@ -59,6 +59,15 @@ def kernel(function: Function) -> Function:
     return compile_lazily(function, cached=True)
 
 
+def without_dispatch(function: Any) -> Callable[..., Any]:
+    """Return a kernel that was just called, for more calls with arguments of the same types.
+
+    That skips Numba's look at the types, which can take longer than a tiny tree.
+    """
+    only, *others = list(function.overloads.values())
+    return cast(Callable[..., Any], function if others else only.entry_point)
+
+
 def summing_kernel(function: Function) -> Function:
     """Compile a `kernel` whose floating-point sums may be reordered, so that they vectorise."""
     return compile_lazily(function, cached=True, fastmath={"reassoc", "nsz"})

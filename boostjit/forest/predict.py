@@ -10,7 +10,7 @@ from boostjit.forest import replay
 from boostjit.forest.packed import PackedTrees, goes_right
 
 _VALUES_PER_BLOCK = 1 << 17
-_ROWS_TO_REPAY_A_SCRIPT = 1000
+_ROWS_TO_REPAY_A_SCRIPT = 2000
 _LANES = 16  # rows that walk a tree together, so that one's cache miss overlaps the others' work
 
 

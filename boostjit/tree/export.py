@@ -21,13 +21,16 @@ class Exporter:
         nodes = np.zeros(2 * num_splits + 1, NODE)
         levels = np.empty(num_splits * growth.levels.shape[2], np.int32)
         features = self._edges, self._edge_starts, self._categorical
-        used = _export(growth, *features, rules, scale, nodes, levels)
+        grown = growth.nodes[0], growth.proposals, growth.levels
+        used = _export(*grown, *features, rules, scale, nodes, levels)
         return Tree(nodes, levels[:used].copy())
 
 
 @kernel
 def _export(
-    growth: Growth,
+    open_nodes: Array,
+    proposals: Array,
+    proposed_levels: Array,
     edges: Array,
     edge_starts: Array,
     categorical: Array,
@@ -39,7 +42,7 @@ def _export(
     """Turn units into floats and bins into thresholds. Return the number of `levels` written."""
     used = 0
     for index in range(len(nodes)):
-        grown, node = growth.nodes[0, index], nodes[index]
+        grown, node = open_nodes[index], nodes[index]
         node.count, node.hess = grown.count, grown.hess * scale.hess_unit
         node.value = node_value(grown, rules, scale)
         if node.hess < rules.min_hess:  # only a root can be that light
@@ -47,14 +50,14 @@ def _export(
         node.left = LEAF
         if grown.left == NONE:
             continue
-        split = growth.proposals[grown.finder, index]
+        split = proposals[grown.finder, index]
         node.left, node.feature, node.gain = grown.left, split.feature, split.gain
         node.categorical, node.missing_left = categorical[split.feature], split.missing_left
         if node.categorical:
             node.threshold = edge_starts[split.feature + 1] - edge_starts[split.feature]
             node.first_level, node.num_levels = used, split.bin
             for position in range(split.bin):
-                levels[used] = growth.levels[grown.finder, index, position]
+                levels[used] = proposed_levels[grown.finder, index, position]
                 used += 1
         else:
             node.threshold = edges[edge_starts[split.feature] + split.bin]

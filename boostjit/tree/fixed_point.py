@@ -93,6 +93,8 @@ class Quantizer:
             ),
             len(grad),
         )
+        if len(parts) == 1 and team.peers.size == 1:
+            return list(parts[0])
         own = [sum(column) for column in zip(*parts, strict=True)]
         return [sum(column) for column in zip(*team.peers.gather(own), strict=True)]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from boostjit._jit import Array, Team
 from boostjit._jit.crowding import Crowding
+from boostjit._jit.decorators import without_dispatch
 from boostjit.data.binned import BinnedData
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureDraw
@@ -38,6 +39,7 @@ class Grower:
         # Waiting for other machines would look like crowding.
         self._crowding = Crowding(max(1, threads), adapts=self._exchange is None)
         self._space = self._allocate(planes=1)
+        self._grow: Callable[..., None] | None = None
 
     def _allocate(self, planes: int) -> Workspace:
         threads = self._crowding.threads
@@ -70,10 +72,11 @@ class Grower:
             shared.open(pool, draw.allowed, space.first_trial) if shared else nullcontext() as wire
         ):
             self._crowding.run(
-                self._team, grow, space.growth, space.histograms, space.partition, data.by_column,
-                data.by_row, gradients, bag.marks, draw, self.constraints, space.scratch, rules,
-                wire,
+                self._team, self._grow or grow, space.growth, space.histograms, space.partition,
+                data.by_column, data.by_row, gradients, bag.marks, draw, self.constraints,
+                space.scratch, rules, wire,
             )  # fmt: skip
+        self._grow = self._grow or without_dispatch(grow)
         self._num_splits = int((space.growth.order[0] == NONE).argmax())
         return self._exporter.export(space.growth, self._num_splits, rules, gradients.scale)
 

@@ -1,10 +1,12 @@
 import os
 import threading
 
+import matplotlib
 import pytest
 
-# Before the libraries that read them are imported: draw off screen, and never spin on a busy core.
-os.environ.setdefault("MPLBACKEND", "Agg")
+# Not through the environment, which notebook kernels would inherit.
+matplotlib.use("Agg")
+# Before LightGBM is imported, so that its threads never spin on a busy core.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 

@@ -1,5 +1,6 @@
 """A real JupyterLab in headless Chromium. Screenshots are left in pytest's temporary folder."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -12,7 +13,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-PATIENCE_MS = 180_000
+PATIENCE_MS = 120_000
 
 CELLS = {
     "setup": """import threading, numpy as np, pandas as pd, boostjit as bj
@@ -21,7 +22,8 @@ X = pd.DataFrame(rng.normal(size=(60_000, 3)), columns=["$a$ <i>b</i>", "_age", 
 X["city"], X["cat"], X["dog"] = rng.choice(list("abcde"), len(X)), X._age > 2, X._age < -2
 y = X.iloc[:, 0] + np.sin(2 * X._age) + X.income**2 / 3 + rng.normal(size=len(X))
 X.loc[::4, "income"] = np.nan
-data, valid = bj.Dataset(X[5000:], y[5000:]), bj.Dataset(X[:5000], y[:5000])""",
+data, valid = bj.Dataset(X[5000:], y[5000:]), bj.Dataset(X[:5000], y[:5000])
+print("data is ready")""",
     "objective": """@bj.loss
 def cautious(y, raw, k=10.0):
     error = raw - y
@@ -89,6 +91,8 @@ def page():
 @pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
 @pytest.mark.parametrize("theme", ["Light", "Dark"])
 def test_bar_live_plot_interrupt_and_summaries(page, lab_url, theme, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+
     def command(name):
         page.evaluate("name => { window.jupyterapp.commands.execute(name) }", name)
 
@@ -99,8 +103,11 @@ def test_bar_live_plot_interrupt_and_summaries(page, lab_url, theme, tmp_path):
     page.goto(lab_url)
     page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
     page.locator("#jupyterlab-splash").wait_for(state="detached")
-    page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
-    run_next("setup")
+    for _ in range(PATIENCE_MS // 10_000):  # JupyterLab drops a run while its kernel is connecting
+        page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
+        with contextlib.suppress(playwright.TimeoutError):
+            run_next("setup").get_by_text("data is ready").wait_for(timeout=10_000)
+            break
     run_next("objective").get_by_text("if error < 0 else").wait_for()
 
     training = run_next("train")

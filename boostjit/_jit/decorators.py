@@ -11,12 +11,14 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 from boostjit._jit.cache import KernelCache
 from boostjit._jit.compiling import compile_aside
+from boostjit._jit.linking import HelperCompiler
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array; in a kernel, a pointer to it
@@ -44,11 +46,13 @@ class _Dispatcher(CPUDispatcher):
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
-def compile_lazily(function: Function, *, cached: bool = False, **options: Any) -> Function:
+def compile_lazily(
+    function: Function, *, cached: bool = False, pipeline: Any = Compiler, **options: Any
+) -> Function:
     """Return `function` as nopython code, with `options` on top of the engine's own."""
     # Spelled out, since Numba lets a function inherit unset flags from its first caller.
     options = _OPTIONS | {"fastmath": False, "forceinline": False} | options
-    dispatcher = _Dispatcher(function, targetoptions=options)
+    dispatcher = _Dispatcher(function, targetoptions=options, pipeline_class=pipeline)
     if cached:
         dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return cast(Function, dispatcher)
@@ -75,12 +79,14 @@ def summing_kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Calling it from Python is an error."""
-    return compile_lazily(function, no_cpython_wrapper=True)
+    return compile_lazily(function, pipeline=HelperCompiler, no_cpython_wrapper=True)
 
 
 def inline(function: Function) -> Function:
     """Compile a `helper` that is always merged into its caller."""
-    return compile_lazily(function, no_cpython_wrapper=True, forceinline=True)
+    return compile_lazily(
+        function, pipeline=HelperCompiler, no_cpython_wrapper=True, forceinline=True
+    )
 
 
 if hasattr(os, "register_at_fork"):

@@ -92,6 +92,7 @@ def memory(options: argparse.Namespace) -> None:
     for name in ("tall", "wide", "one-hot"):
         make, params = WORKLOADS[name]
         X, y, *_ = make()
+        engines.boostjit(params, X, y, 2)  # so that no measured process has to compile
         show_row(
             name,
             *(in_fresh_process(_cost, engine, params, X, y, rounds)[1] for engine, rounds in cases),

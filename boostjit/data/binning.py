@@ -54,13 +54,12 @@ def _without_default(column: Array, bins: Bins) -> BinnedFeature:
         return BinnedFeature(column, None, NO_DEFAULT, num_bins)
     rows = np.flatnonzero(column != bins.default)
     num_bins = max(num_bins, bins.default + 1)
-    off_default = column[rows].astype(np.uint16, copy=False)
-    return BinnedFeature(off_default, rows.astype(np.uint32), bins.default, num_bins)
+    return BinnedFeature(column[rows], rows.astype(np.uint32), bins.default, num_bins)
 
 
 def _bin_sparse(values: SparseValues, ruler: Ruler, feature: int, bins: Bins) -> BinnedFeature:
     rows, stored, unstored = values.entries(feature)
-    column = np.empty(len(stored), np.uint16)
+    column = np.empty(len(stored), np.uint8 if bins.missing < 256 else np.uint16)
     _bin_block(ruler, feature, stored[None], np.empty(len(stored), np.uint32), column[None], 0)
     default = int(bins.edges.searchsorted(unstored))
     if not (kept := column != default).all():

@@ -12,8 +12,7 @@ from boostjit.params import Settings
 
 NO_DEFAULT = -1
 _LARGEST = float(np.finfo(np.float64).max)
-_LEAST_VALUES_PER_TASK, _VALUES_PER_TASK = 50_000, 400_000
-_ROWS_PER_READ = 8192
+_VALUES_PER_BLOCK, _VALUES_PER_TASK = 3_200_000, 50_000
 
 
 class Bins(NamedTuple):
@@ -35,12 +34,14 @@ def sample_rows(num_rows: int, settings: Settings) -> Array:
     return spread_sample(key, num_rows, settings.bin_construct_sample_cnt)
 
 
-def read_sample(values: DenseValues, features: Array, sample: Array) -> Array:
+def read_sample(values: DenseValues, features: Array, sample: Array, team: Team) -> Array:
     block = np.empty((len(features), len(sample)))
-    for at in range(0, len(sample), _ROWS_PER_READ):
-        part = slice(at, at + _ROWS_PER_READ)
-        rows = part if len(sample) == values.num_rows else sample[part]
-        block[:, part] = values.read(features, rows)
+
+    def read(start: int, stop: int) -> None:
+        rows = slice(start, stop) if len(sample) == values.num_rows else sample[start:stop]
+        block[:, start:stop] = values.read(features, rows)
+
+    team.map_ranges(read, len(sample), max(512, _VALUES_PER_TASK // len(features)))
     return block
 
 
@@ -49,19 +50,13 @@ def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) ->
     sample = sample_rows(values.num_rows, settings)
 
     if isinstance(values, DenseValues):
-
-        def dense_bins(start: int, stop: int) -> list[Bins]:
-            features = np.arange(start, stop)
-            block = read_sample(values, features, sample)
-            return [
-                bins_of(schema.features[f], column, 0.0, 0, settings)
-                for f, column in zip(features, block, strict=True)
-            ]
-
-        step = max(1, min(_VALUES_PER_TASK // len(sample), len(schema.features) // team.size))
-        step = max(step, _LEAST_VALUES_PER_TASK // len(sample))
-        groups = team.map_ranges(dense_bins, len(schema.features), step)
-        return [bins for group in groups for bins in group]
+        # Many features at a time, since each visit to a sampled row is a cache miss.
+        count, step = len(schema.features), max(team.size, _VALUES_PER_BLOCK // len(sample))
+        return [
+            bins
+            for features in np.split(np.arange(count), range(step, count, step))
+            for bins in _dense_bins(values, schema, features, sample, settings, team)
+        ]
 
     in_sample = np.zeros(values.num_rows, bool)
     in_sample[sample] = True
@@ -72,6 +67,24 @@ def find_bins(values: Values, schema: Schema, settings: Settings, team: Team) ->
         return bins_of(schema.features[f], stored, unstored, len(sample) - len(stored), settings)
 
     return values.map_features(sparse_bins, team)
+
+
+def _dense_bins(
+    values: DenseValues,
+    schema: Schema,
+    features: Array,
+    sample: Array,
+    settings: Settings,
+    team: Team,
+) -> list[Bins]:
+    block = read_sample(values, features, sample, team)
+
+    def some_bins(start: int, stop: int) -> list[Bins]:
+        pairs = zip(features[start:stop], block[start:stop], strict=True)
+        return [bins_of(schema.features[f], column, 0.0, 0, settings) for f, column in pairs]
+
+    groups = team.map_ranges(some_bins, len(features), 1 + _VALUES_PER_TASK // len(sample))
+    return [bins for group in groups for bins in group]
 
 
 def bins_of(

@@ -61,7 +61,7 @@ def _summarizer(values: Values, sample: Array) -> Callable[[range, Team], list[_
 
     if isinstance(values, DenseValues):
         return lambda batch, team: team.map(
-            summary, list(read_sample(values, np.array(batch), sample))
+            summary, list(read_sample(values, np.array(batch), sample, team))
         )
     in_sample = np.zeros(values.num_rows, bool)
     in_sample[sample] = True

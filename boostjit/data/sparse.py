@@ -1,12 +1,20 @@
 """Kernels over SciPy's CSR matrices of floats. `table` has checked their indices."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array, Team, kernel, u64
 
 _ENTRIES_PER_THREAD = 500_000
+
+
+class Columns(NamedTuple):
+    """A matrix in CSC form. Within a column the rows ascend, and none comes twice."""
+
+    starts: Array
+    rows: Array
+    values: Array
 
 
 def holds_floats(matrix: Any) -> bool:
@@ -18,35 +26,53 @@ def _row_bounds(matrix: Any, start: int, stop: int) -> Array:
     return np.asarray(matrix.indptr[start : stop + 1].clip(0, size), np.int64)
 
 
-def to_columns(matrix: Any, team: Team) -> Any:
-    """Return a CSC copy, made by several threads where that pays."""
+def _tidied(matrix: Any) -> Columns:
+    matrix.sum_duplicates()
+    return Columns(matrix.indptr, matrix.indices, matrix.data)
+
+
+def to_columns(matrix: Any, team: Team) -> Columns:
+    """Return a copy by column, made by several threads where that pays."""
     num_rows, num_columns = matrix.shape
     parts = min(team.size, matrix.nnz // max(_ENTRIES_PER_THREAD, 8 * num_columns))
-    if parts < 2 or not holds_floats(matrix):
-        return matrix.tocsc(copy=True)
+    if not parts or not holds_floats(matrix):
+        return _tidied(matrix.tocsc(copy=True))
     from scipy import sparse
 
     bounds, cuts = _row_bounds(matrix, 0, num_rows), np.arange(parts + 1) * num_rows // parts
     counts = np.zeros((parts, num_columns), np.int64)
-    team.map(
+    in_order = team.map(
         lambda p: _count(bounds, cuts[p], cuts[p + 1], matrix.indices, counts[p]), range(parts)
     )
     starts = np.append(0, counts.sum(axis=0).cumsum())
     places = starts[:-1] + counts.cumsum(axis=0) - counts
-    rows, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], matrix.dtype)
+    # Where all values are the same, as with indicators, copying them would double the memory.
+    is_uniform = all(in_order) and matrix.data.min() == matrix.data.max()
+    rows = np.empty(starts[-1], np.int32)
+    values = np.empty(0 if is_uniform else len(rows), matrix.dtype)
 
     def move(p: int) -> None:
         _move(bounds, cuts[p], cuts[p + 1], matrix.indices, matrix.data, places[p], rows, values)
 
     team.map(move, range(parts))
-    return sparse.csc_matrix((values, rows, starts), matrix.shape)
+    if not all(in_order):
+        return _tidied(sparse.csc_matrix((values, rows, starts), matrix.shape))
+    if is_uniform:
+        values = np.broadcast_to(matrix.data[0], len(rows))
+    return Columns(starts, rows, values)
 
 
 @kernel
-def _count(bounds: Array, start: int, stop: int, columns: Array, counts: Array) -> None:
+def _count(bounds: Array, start: int, stop: int, columns: Array, counts: Array) -> bool:
+    """Count each column's entries. Return whether the columns ascend in every row."""
+    in_order = True
     for row in range(start, stop):
+        previous = -1
         for entry in range(u64(bounds[row]), u64(bounds[row + 1])):
             counts[u64(columns[entry])] += 1
+            in_order &= columns[entry] > previous
+            previous = columns[entry]
+    return in_order
 
 
 @kernel
@@ -64,7 +90,9 @@ def _move(
         for entry in range(u64(bounds[row]), u64(bounds[row + 1])):
             column = u64(columns[entry])
             place = u64(places[column])
-            rows[place], values[place], places[column] = row, data[entry], place + u64(1)
+            rows[place], places[column] = row, place + u64(1)
+            if len(values):
+                values[place] = data[entry]
 
 
 def to_block(matrix: Any, start: int, stop: int, places: Array, count: int) -> Array:

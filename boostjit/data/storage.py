@@ -130,7 +130,7 @@ def _code_bounds(members: list[BinnedFeature]) -> list[int]:
 
 def _codes(members: list[BinnedFeature]) -> list[Array]:
     return [
-        member.bins - (member.bins > member.default) + np.uint16(first_code)
+        member.bins.astype(np.uint16) - (member.bins > member.default) + np.uint16(first_code)
         for member, first_code in zip(members, _code_bounds(members), strict=False)
     ]
 

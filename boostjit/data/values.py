@@ -63,13 +63,12 @@ class SparseValues:
         self._schema = schema
         matrix = table.source if positions is None else table.source[:, positions]
         self._matrix = matrix if table.rows is None else matrix[table.rows]
-        self._transposed: Any = None
+        self._transposed: sparse.Columns | None = None
         self._last_places: tuple[Array | None, Array] = None, np.empty(0)
 
-    def _by_column(self, team: Team | None = None) -> Any:
+    def _by_column(self, team: Team | None = None) -> sparse.Columns:
         if self._transposed is None:
             self._transposed = sparse.to_columns(self._matrix, team or Team(1))
-            self._transposed.sum_duplicates()
         return self._transposed
 
     @cached_property
@@ -79,20 +78,20 @@ class SparseValues:
     def map_features(self, function: Callable[[int], Result], team: Team) -> list[Result]:
         """Short columns are mostly work for the interpreter, which threads can't share."""
         features = range(len(self._schema.features))
-        if self._by_column(team).nnz < _ENTRIES_TO_SHARE * len(features):
+        if len(self._by_column(team).rows) < _ENTRIES_TO_SHARE * len(features):
             return list(map(function, features))
         return team.map(function, features)
 
     def entries(self, feature: int) -> tuple[Array, Array, float]:
         """Return a feature's stored rows, ascending, their values, and all other rows' value."""
-        matrix = self._by_column()
-        stored = slice(matrix.indptr[feature], matrix.indptr[feature + 1])
+        starts, rows, values = self._by_column()
+        stored = slice(starts[feature], starts[feature + 1])
         own = self._schema.features[feature]
         if own.levels is None and not (own.zero_is_missing or own.is_time):
-            return matrix.indices[stored], matrix.data[stored].astype(np.float64), 0.0
-        values = np.append(matrix.data[stored], 0.0).astype(np.float64, copy=False)
+            return rows[stored], values[stored].astype(np.float64), 0.0
+        values = np.append(values[stored], 0.0).astype(np.float64, copy=False)
         values = own.encode(values).astype(np.float64, copy=False)
-        return matrix.indices[stored], values[:-1], values[-1]
+        return rows[stored], values[:-1], values[-1]
 
     def read(self, features: Array, rows: slice) -> Array:
         """Return a new float64 block of shape (features, rows). Callers keep it small."""

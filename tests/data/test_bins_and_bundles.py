@@ -95,10 +95,19 @@ def test_sparse_input_is_never_made_dense():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_threads_transpose_a_sparse_matrix_as_scipy_does(dtype, monkeypatch):
+@pytest.mark.parametrize("value", [None, 2.0, np.nan])
+@pytest.mark.parametrize("columns", ["in order", "reversed", "repeated"])
+def test_threads_transpose_a_sparse_matrix_as_scipy_does(dtype, value, columns, monkeypatch):
     monkeypatch.setattr(sparse, "_ENTRIES_PER_THREAD", 1)
     matrix = tables.scattered(1001)[0].astype(dtype)
+    if value is not None:
+        matrix.data[:] = value
+    if columns != "in order":
+        matrix.indices[:] = (
+            matrix.indices // 2 if columns == "repeated" else matrix.shape[1] - 1 - matrix.indices
+        )
     with Team(5) as team:
         ours, theirs = sparse.to_columns(matrix, team), matrix.tocsc()
-    for part in ("data", "indices", "indptr"):
-        np.testing.assert_array_equal(getattr(ours, part), getattr(theirs, part))
+    theirs.sum_duplicates()
+    for own, other in zip(ours, (theirs.indptr, theirs.indices, theirs.data), strict=True):
+        np.testing.assert_array_equal(own, other)

@@ -42,6 +42,24 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def anchored(_: Any, array: Any, step: Any) -> Any:
+    """Return `array`, at an address that seems to LLVM to change with a loop's `step`.
+
+    Otherwise it computes the address of each fixed offset ahead of the loop, runs out of
+    registers, and loads every one back from the stack.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        fields = context.make_array(array)(context, builder, args[0])
+        kind = ir.FunctionType(fields.data.type, [fields.data.type, _I64])
+        opaque = ir.InlineAsm(kind, "", "=r,0,r")  # emits no instruction
+        fields.data = builder.call(opaque, [fields.data, args[1]])
+        return fields._getvalue()
+
+    return array(array, types.uint64), emit
+
+
+@intrinsic
 def load_word(_: Any, array: Any, index: Any) -> Any:
     """Read eight bytes from `array[index]` on. Numba runs on little-endian machines only."""
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Team, aligned_zeros, summing_kernel, u64
+from boostjit._jit.conversions import to_nearest_integer
 from boostjit.sampling.rows import AMPLIFIED, LEFT_OUT, Bag
 
 CELL = np.dtype([("grad", np.int64), ("hess", np.int64)])
@@ -117,7 +118,7 @@ def _convert(
     for row in range(u64(start), u64(stop)):
         in_bag, factor = marks[row] != LEFT_OUT, bag.factor if marks[row] == AMPLIFIED else 1.0
         exact = hess[row] * factor * per_unit[1]
-        g, h = np.int64(np.rint(grad[row] * factor * per_unit[0])), np.int64(np.rint(exact))
+        g, h = to_nearest_integer(grad[row] * factor * per_unit[0]), to_nearest_integer(exact)
         pairs[row].grad, pairs[row].hess = g, (h << (shift & 63)) + one_row
         total_grad += g * in_bag
         total_hess += h * in_bag

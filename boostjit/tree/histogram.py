@@ -4,7 +4,7 @@ A histogram is an array of CELLs of shape (planes, cells); see `fixed_point` and
 """
 
 from boostjit._jit import Array, helper, inline, u64
-from boostjit._jit.intrinsics import add_pair, load_word, prefetch
+from boostjit._jit.intrinsics import add_pair, anchored, load_word, prefetch
 from boostjit.data.storage import NARROW_CELLS, TILE_COLUMNS, ByRow
 
 _ROWS_AHEAD = 16
@@ -44,6 +44,13 @@ def subtract(histogram: Array, other: Array, columns: Array, first: int, stop: i
     _add_signed(histogram, other, -1, columns, first, stop)
 
 
+@inline
+def end_of_tile(data: ByRow, column: int, stop: int) -> int:
+    """Return where the tile of `column` ends. The last takes in the columns that aren't narrow."""
+    end = column - column % TILE_COLUMNS + TILE_COLUMNS
+    return min(end, stop) if end < data.num_narrow else stop
+
+
 @helper
 def accumulate(
     histogram: Array, data: ByRow, pairs: Array, rows: Array, wanted: Array, first: int, stop: int
@@ -69,12 +76,20 @@ def accumulate(
 
 
 @inline
+def _add_bytes(cells: Array, first: int, word: int, wanted: int, grad: int, hess: int) -> None:
+    for byte in range(8):
+        if (wanted >> byte) & 1:
+            code = (word >> u64(8 * byte)) & u64(0xFF)
+            add_pair(cells, u64((first + byte) * NARROW_CELLS) + code, grad, hess)
+
+
+@inline
 def _add_word(cells: Array, first: int, word: int, mask: int, grad: int, hess: int) -> None:
-    if (mask >> first) & 0xFF:
-        for byte in range(8):
-            if (mask >> (first + byte)) & 1:
-                code = (word >> u64(8 * byte)) & u64(0xFF)
-                add_pair(cells, u64((first + byte) * NARROW_CELLS) + code, grad, hess)
+    wanted = (mask >> first) & 0xFF
+    if wanted == 0xFF:  # as a constant, it leaves no tests in the loop
+        _add_bytes(cells, first, word, 0xFF, grad, hess)
+    elif wanted:
+        _add_bytes(cells, first, word, wanted, grad, hess)
 
 
 @helper
@@ -93,10 +108,11 @@ def _add_tile(cells: Array, codes: Array, width: int, mask: int, pairs: Array, r
         grad, hess, at = pairs[row].grad, pairs[row].hess, row * u64(width)
         first, second = load_word(codes, at), load_word(codes, at + u64(8))
         third, fourth = load_word(codes, at + u64(16)), load_word(codes, at + u64(24))
-        _add_word(cells, 0, first, mask, grad, hess)
-        _add_word(cells, 8, second, mask, grad, hess)
-        _add_word(cells, 16, third, mask, grad, hess)
-        _add_word(cells, 24, fourth, mask, grad, hess)
+        tile = anchored(cells, row)
+        _add_word(tile, 0, first, mask, grad, hess)
+        _add_word(tile, 8, second, mask, grad, hess)
+        _add_word(tile, 16, third, mask, grad, hess)
+        _add_word(tile, 24, fourth, mask, grad, hess)
 
 
 @inline

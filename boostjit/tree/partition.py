@@ -13,37 +13,39 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Record, helper, inline, u64
-from boostjit._jit.intrinsics import count_ones, load_word, split_eight
+from boostjit._jit.intrinsics import count_ones, split_eight
 from boostjit.data.bins import NO_DEFAULT
 from boostjit.data.storage import ByColumn
 from boostjit.sampling.rows import LEFT_OUT
 
-_STRETCH = 1024
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 1024, 8192  # the processor reads ahead better in long ones
 _BATCH = 512
-_BYTES_TO_BITS = 0x0102040810204080  # a product's top byte then has one bit from each byte
 
 
 class Partition(NamedTuple):
     rows: Array
     spare: Array
+    stretch: int
     shard_starts: Array
     bounds: Array  # (shards, nodes, 2)
     goes_left: Array  # (shards, codes): the side of each code under the current split
-    sides: Array  # (shards, _BATCH): room for a batch of rows' sides
+    sides: Array  # for each shard, room for a batch of rows' sides, a bit each
     places: Array  # where each of the schema's features is in `ByColumn.features`
 
 
 def make_partition(data: ByColumn, num_shards: int, max_nodes: int) -> Partition:
     num_rows = data.narrow.shape[1]
-    stretches = np.diff(np.arange(0, num_rows, _STRETCH), append=num_rows)
+    stretch = min(max(_SHORTEST_STRETCH, num_rows // (64 * num_shards) + 1), _LONGEST_STRETCH)
+    stretches = np.diff(np.arange(0, num_rows, stretch), append=num_rows)
     sizes = [stretches[shard::num_shards].sum() for shard in range(num_shards)]
     return Partition(
         np.empty(num_rows, np.uint32),
         np.empty(num_rows, np.uint32),
+        stretch,
         np.cumsum([0, *sizes], dtype=np.int64),
         np.zeros((num_shards, max_nodes, 2), np.int64),
         np.zeros((num_shards, data.columns["num_codes"].max() + 64), np.uint8),
-        np.zeros((num_shards, _BATCH + 64), np.uint8),
+        np.zeros((num_shards, _BATCH // 8 + 128), np.uint8),
         np.argsort(data.features["index"]).astype(np.int64),
     )
 
@@ -51,9 +53,9 @@ def make_partition(data: ByColumn, num_shards: int, max_nodes: int) -> Partition
 @helper
 def fill_root(shard: int, partition: Partition, marks: Array, in_bag: bool) -> None:
     """Put the shard's rows that are in the bag, or else those that aren't, in node 0."""
-    rows, at = partition.rows, u64(partition.shard_starts[shard])
-    for start in range(shard * _STRETCH, len(rows), len(partition.bounds) * _STRETCH):
-        for row in range(u64(start), u64(min(start + _STRETCH, len(rows)))):
+    rows, stretch, at = partition.rows, partition.stretch, u64(partition.shard_starts[shard])
+    for start in range(shard * stretch, len(rows), len(partition.bounds) * stretch):
+        for row in range(u64(start), u64(min(start + stretch, len(rows)))):
             rows[at] = row
             at += u64((marks[row] != LEFT_OUT) == in_bag)
     partition.bounds[shard, 0, 0] = partition.shard_starts[shard]
@@ -90,8 +92,16 @@ def _tabulate(
 
 @inline
 def _look_up(sides: Array, codes: Array, goes_left: Array, rows: Array) -> None:
-    for i in range(u64(len(rows))):
-        sides[i] = goes_left[codes[rows[i]]]
+    """Set one bit in `sides` for each row that goes left."""
+    for byte in range(u64(len(rows) // 8)):
+        bits = u64(0)
+        for i in range(8):
+            bits = bits + bits + goes_left[codes[rows[u64(8) * byte + u64(7 - i)]]]
+        sides[byte] = bits
+    bits = u64(0)
+    for i in range(len(rows) % 8):
+        bits = bits + bits + goes_left[codes[rows[u64(len(rows) - 1 - i)]]]
+    sides[len(rows) // 8] = bits
 
 
 @helper
@@ -116,21 +126,23 @@ def split_rows(
         elif column < num_narrow + len(data.wide):
             _look_up(sides, data.wide[column - num_narrow], goes_left, own)
         else:
-            for i in range(u64(len(own))):
+            for i in range(len(own)):
                 while entry < last_entry and data.entry_rows[u64(entry)] < own[i]:
                     entry += 1
                 listed = entry < last_entry and data.entry_rows[u64(entry)] == own[i]
-                sides[i] = goes_left[data.entry_codes[entry] if listed else 0]
+                side = goes_left[data.entry_codes[entry] if listed else 0]
+                sides[i >> 3] = (sides[i >> 3] if i & 7 else 0) | side << (i & 7)
         whole = u64(len(own) & ~7)
         for i in range(u64(0), whole, u64(8)):
-            bits = (load_word(sides, i) * u64(_BYTES_TO_BITS)) >> u64(56)
+            bits = u64(sides[i >> u64(3)])
             split_eight(rows, u64(batch) + i, bits, next_left, spare, next_right)
             next_left += count_ones(bits)
             next_right += u64(8) - count_ones(bits)
         for i in range(whole, u64(len(own))):
             rows[next_left] = spare[next_right] = own[i]
-            next_left += u64(sides[i])
-            next_right += u64(1) - u64(sides[i])
+            side = (u64(sides[i >> u64(3)]) >> (i - whole)) & u64(1)
+            next_left += side
+            next_right += u64(1) - side
     for at in range(next_right - first_spare):
         rows[next_left + at] = spare[first_spare + at]
     bounds[left, 0], bounds[left, 1] = start, next_left

@@ -17,7 +17,8 @@ class Scratch(NamedTuple):
     unpacked: Array  # (threads, planes, bins) CELLs
     ends: Array  # (threads, 2, max_cat_threshold)
     keys: Array
-    left: Array  # (threads, 4, bins)
+    running: Array  # (threads, planes, bins) CELLs
+    contrasts: Array  # (threads, bins)
     allowed: Array  # (threads, features)
 
 
@@ -79,21 +80,12 @@ def find_split(
             cells = scratch.unpacked[rank]
             _unpack(cells, histogram, start, feature, node, scale)
             start = 0
-        sums, counts = cells[0, start:], cells[count_plane, start:]
         if feature.categorical:
+            sums, counts = cells[0, start:], cells[count_plane, start:]
             ends, keys = scratch.ends[rank], scratch.keys[rank]
             scan_categories(best, levels, node, feature, sums, counts, ends, keys, rules, scale)
         else:
-            direction = directions[feature.index]
             scan_thresholds(
-                best,
-                node,
-                feature,
-                direction,
-                sums,
-                counts,
-                scratch.left[rank],
-                yardstick,
-                rules,
-                scale,
-            )
+                best, node, feature, directions[feature.index], cells, start,
+                scratch.running[rank], scratch.contrasts[rank], yardstick, rules, scale,
+            )  # fmt: skip

@@ -4,8 +4,9 @@ With a = H_L + λ, b = H_R + λ and T = a + b, the children's plain score is
 
     G_L²/a + G_R²/b = G²/T + (G_L − aG/T)² · T/(ab)
 
-and α, bounds and constraints only lower it. A loop that vectorises finds the last term, the
-*contrast*, for every threshold. Only those that might beat the best split are then scored in full.
+and α, bounds and constraints only lower it. The last term, the *contrast*, is cheap and vectorises.
+One loop, with no division, tells whether any threshold might beat the best split so far; for most
+features none does. A second finds the contrasts, and only the highest are then scored in full.
 """
 
 import math
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Record, inline, u64
+from boostjit._jit.conversions import to_float
 from boostjit._jit.intrinsics import bits_to_float, float_to_bits
 from boostjit.tree.fixed_point import Scale
 from boostjit.tree.gain import node_score, offer
@@ -46,24 +48,34 @@ def yardstick_for(node: Record, rules: Rules, scale: Scale) -> Yardstick:
 
 
 @inline
-def _running_sums(sums: Array, counts: Array, size: int, left: Array) -> None:
-    """Write the left side's gradient, hessian and count for each threshold."""
-    grads, hessians, rows = left[0], left[1], left[2]
-    grad = hess = count = 0
+def _accumulate(out: Array, cells: Array, size: int) -> None:
+    grad = hess = 0
     for last in range(u64(size)):
-        grad += sums[last].grad
-        hess += sums[last].hess
-        count += counts[last].hess
-        grads[last], hessians[last], rows[last] = grad, hess, count
+        grad += cells[last].grad
+        hess += cells[last].hess
+        out[last].grad, out[last].hess = grad, hess
+
+
+@inline
+def _terms(node_hess: int, grad: int, hess: int, yardstick: Yardstick) -> tuple[float, float]:
+    """Return the numerator and the denominator of a contrast."""
+    own, other = to_float(hess) + yardstick.l2, to_float(node_hess - hess) + yardstick.l2
+    excess = to_float(grad) - own * yardstick.mean
+    return excess * excess, own * other
+
+
+@inline
+def _bar(best: Record, yardstick: Yardstick) -> float:
+    """Return a contrast that any split which beats `best` must reach."""
+    score = yardstick.score + best.gain
+    return score * yardstick.to_units * (1 - _SLACK) - yardstick.mean * yardstick.mean
 
 
 @inline
 def may_win(best: Record, node: Record, grad: int, hess: int, yardstick: Yardstick) -> bool:
     """Tell whether the split with these sums on one side could beat `best`."""
-    l2, _, mean, score, to_units, _ = yardstick
-    excess = grad - (hess + l2) * mean
-    bar = (score + best.gain) * to_units * (1 - _SLACK) - mean * mean
-    return not excess * excess < bar * (hess + l2) * (node.hess - hess + l2)
+    numerator, denominator = _terms(node.hess, grad, hess, yardstick)
+    return not numerator < _bar(best, yardstick) * denominator
 
 
 @inline
@@ -72,47 +84,62 @@ def scan_thresholds(
     node: Record,
     feature: Record,
     direction: int,
-    sums: Array,
-    counts: Array,
-    left: Array,
+    cells: Array,
+    start: int,
+    running: Array,
+    contrasts: Array,
     yardstick: Yardstick,
     rules: Rules,
     scale: Scale,
 ) -> None:
     """Offer every threshold, with missing values on the right and then on the left.
 
-    `left` is room for four integers per bin.
+    The feature's cells begin at `start`. `running` and `contrasts` are room to work in.
     """
     missing, shift, mask = feature.missing_bin, scale.count_shift & 63, scale.count_mask
-    num_missing = counts[missing].hess & mask if missing < feature.num_bins else 0
-    l2, min_hess, mean, score, to_units, is_plain = yardstick
-    node_hess, fewest, most = node.hess, rules.min_rows, node.count - rules.min_rows
-    base = mean * mean
-    _running_sums(sums, counts, missing, left)
-    grads, hessians, rows, contrasts = left[0], left[1], left[2], left[3]
+    for plane in range(len(cells)):
+        _accumulate(running[plane], cells[plane, start:], missing)
+    sums, counts, base = running[0], running[len(cells) - 1], yardstick.mean * yardstick.mean
+    num_missing = node.count - (counts[missing - 1].hess & mask if missing else 0)
 
     for missing_left in range(2 if num_missing else 1):
-        more_grad, more_hess = (sums[missing].grad, sums[missing].hess) if missing_left else (0, 0)
-        more_rows = num_missing * missing_left
+        more_grad = more_hess = more_rows = 0
+        if missing_left:
+            cell = cells[0, start + missing]
+            more_grad, more_hess, more_rows = cell.grad, cell.hess, num_missing
+        fewest, most = rules.min_rows - more_rows, node.count - rules.min_rows - more_rows
+        first, stop = u64(0), u64(missing)
+        while first < stop and counts[first].hess & mask < fewest:
+            first += u64(1)
+        while first < stop and counts[stop - u64(1)].hess & mask > most:
+            stop -= u64(1)
+
+        hopes = 0
+        for last in range(first, stop):
+            grad, hess = sums[last].grad + more_grad, (sums[last].hess + more_hess) >> shift
+            hopes += may_win(best, node, grad, hess, yardstick)
+        if not hopes:
+            continue
+
         highest = 0  # as bits, which are ordered as the floats are, and whose maximum vectorises
-        for last in range(u64(missing)):
-            hess, count = (hessians[last] + more_hess) >> shift, (rows[last] & mask) + more_rows
-            own, other = float(hess), float(node_hess - hess)
-            excess = (grads[last] + more_grad) - (own + l2) * mean
-            contrast = float_to_bits(excess * excess / ((own + l2) * (other + l2))) & _MAGNITUDE
-            fits = (count >= fewest) & (count <= most) & (own >= min_hess) & (other >= min_hess)
+        node_hess, min_hess = node.hess, yardstick.min_hess
+        for last in range(first, stop):
+            grad, hess = sums[last].grad + more_grad, (sums[last].hess + more_hess) >> shift
+            numerator, denominator = _terms(node_hess, grad, hess, yardstick)
+            fits = (to_float(hess) >= min_hess) & (to_float(node_hess - hess) >= min_hess)
+            contrast = float_to_bits(numerator / denominator) & _MAGNITUDE
             contrasts[last] = contrast = contrast if fits else -1
             highest = max(highest, contrast)
 
-        bar = (score + best.gain) * to_units * (1 - _SLACK) - base
-        if is_plain and not direction:  # then the highest contrast is the winner's, to rounding
+        bar = _bar(best, yardstick)
+        if yardstick.is_plain and not direction:  # the highest is the winner's, to rounding
             bar = max(bar, (bits_to_float(highest) + base) * (1 - _SLACK) - base)
         least = float_to_bits(bar) if bar > 0 else 0
-        for last in range(u64(missing if highest >= least else 0)):
+        for last in range(first, stop):
             if contrasts[last] < least:
                 continue
-            grad, hess = grads[last] + more_grad, (hessians[last] + more_hess) >> shift
-            count = (rows[last] & mask) + more_rows
+            grad, hess = sums[last].grad + more_grad, (sums[last].hess + more_hess) >> shift
+            count = (counts[last].hess & mask) + more_rows
             if offer(
                 best, node, feature.index, direction, grad, hess, count, rules.l2, rules, scale
             ):

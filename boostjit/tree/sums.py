@@ -49,15 +49,19 @@ def fill_histograms(
             rows = partition.rows[bounds[rank, node, 0] : bounds[rank, node, 1]]
             histogram.clear(own, columns, 0, len(wanted))
             histogram.accumulate(own, data, pairs, rows, wanted, 0, len(wanted))
-        histogram.clear(total, columns, first, stop)
         if (by_shard or turn == 0) and not wait_for_team(histograms.signals, threads):
             return False
-        for shard in range(threads):
-            if by_shard:
-                histogram.add(total, histograms.private[turn % 2, shard], columns, first, stop)
-            else:
-                rows = partition.rows[bounds[shard, node, 0] : bounds[shard, node, 1]]
-                histogram.accumulate(total, data, pairs, rows, wanted, first, stop)
+        low = first
+        while low < stop:  # a tile at a time, whose cells stay in the cache
+            high = histogram.end_of_tile(data, low, stop)
+            histogram.clear(total, columns, low, high)
+            for shard in range(threads):
+                if by_shard:
+                    histogram.add(total, histograms.private[turn % 2, shard], columns, low, high)
+                else:
+                    rows = partition.rows[bounds[shard, node, 0] : bounds[shard, node, 1]]
+                    histogram.accumulate(total, data, pairs, rows, wanted, low, high)
+            low = high
         turn += 1 if by_shard else 2
 
     if wire is not None:  # noqa: SIM102 (Numba drops only a plain test for None from the code)

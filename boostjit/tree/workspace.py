@@ -72,7 +72,8 @@ class Workspace:
             aligned_zeros((threads, planes, most_bins), CELL),
             np.zeros((threads, 2, levels), np.int64),
             np.zeros((threads, 2, levels)),
-            aligned_zeros((threads, 4, most_bins), np.int64),
+            aligned_zeros((threads, planes, most_bins), CELL),
+            aligned_zeros((threads, most_bins), np.int64),
             np.zeros((threads, len(stored.features) + 64), np.bool_),
         )
 

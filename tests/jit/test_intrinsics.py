@@ -15,7 +15,7 @@ from boostjit.tree.fixed_point import CELL
 
 
 def use_all(cells, codes, rows, spare, counter, sides, a, b):
-    ops.add_pair(cells, u64(1), 3, -4)
+    ops.add_pair(ops.anchored(cells, u64(sides)), u64(1), 3, -4)
     ops.prefetch(codes, u64(10**9))
     ops.split_eight(rows, u64(0), u64(sides), u64(0), spare, u64(0))
     before = ops.atomic_add(counter, 0, 5)

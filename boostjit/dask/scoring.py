@@ -14,7 +14,7 @@ from boostjit.boosting.trainer import Trainer
 from boostjit.data.dataset import Dataset
 from boostjit.data.targets import Targets
 from boostjit.metrics.catalog import BuiltinMetric
-from boostjit.metrics.scorers import Score, Scorer
+from boostjit.metrics.scorers import Score, Scorer, require_both_sides
 from boostjit.objectives import catalog
 from boostjit.objectives.objective import Objective
 
@@ -65,6 +65,8 @@ def _mean_behind(metric: BuiltinMetric) -> BuiltinMetric:
 def _shared(measure: Any, own: Scorer | None, rows: _Rows, peers: Peers) -> Scorer:
     if not isinstance(measure, BuiltinMetric):
         return _averaged(own, _weight_of(measure, rows) if own else 0.0, float, peers)
+    if measure.name in ("auc", "average_precision"):
+        require_both_sides(_extremes(rows.label, peers), measure.name)
     if measure.name in ("auc", "average_precision", "auc_mu"):
         return lambda raw: [Score(measure.name, _ordering(measure.name, rows, raw, peers), True)]
     mean = _averaged(own, _weight_of(measure, rows) if own else 0.0, measure.finish, peers)
@@ -102,11 +104,16 @@ def _weight_of(measure: Any, rows: _Rows) -> float:
     return float(rows.weight.sum())
 
 
+def _extremes(label: Array, peers: Peers) -> Array:
+    """Return the lowest and the highest label of each worker that has any."""
+    return np.concatenate(peers.gather([label.min(), label.max()] if label.size else []))
+
+
 def _variance(rows: _Rows, peers: Peers) -> float:
     label, weight = rows.label, rows.weight
     if label.ndim > 1:
         raise ValueError("The metric 'r2' needs one label per row, not a 2-D label. Use 'l2'.")
-    if len(set().union(*peers.gather(set(np.unique(label)[:2])))) == 1:
+    if not np.ptp(_extremes(label, peers)):
         return 0.0
     total, whole = peers.sum(np.array([(weight * label).sum(), weight.sum()]))
     return float(sum(peers.gather((weight * (label - total / whole) ** 2).sum())) / whole)

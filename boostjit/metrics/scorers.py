@@ -158,7 +158,9 @@ def _ordering_scorer(
             Score(name, ordering.auc_mu(subject.targets, subject.scored(raw)), True)
         ]
     if name in ("auc", "average_precision"):
-        _require_both_sides(subject.targets, name)
+        if subject.team.peers.size == 1:  # a cluster checks all its workers' labels together
+            assert subject.targets.label is not None
+            require_both_sides(subject.targets.label, name)
         function = getattr(ordering, name)
         return lambda raw: [Score(name, function(subject.targets, subject.scored(raw)[0]), True)]
     catalog.require_relevance(subject.targets, params["label_gain"], name)
@@ -170,10 +172,9 @@ def _ordering_scorer(
     ]
 
 
-def _require_both_sides(targets: Targets, name: str) -> None:
+def require_both_sides(label: Array, name: str) -> None:
     """With classes such as 1 and 2, every model would get the best score."""
-    assert targets.label is not None
-    low, high = targets.label.min(), targets.label.max()
+    low, high = label.min(), label.max()
     if low < high and (low > 0) == (high > 0):
         raise ValueError(
             f"The metric {name!r} tells labels above 0 from the rest, but these run from {low:g} "

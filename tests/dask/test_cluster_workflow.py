@@ -57,6 +57,23 @@ def test_metrics_are_those_of_one_machine(client, weighted):
     assert_same_history(*both(client, params, *two_sets("binary", weighted)))
 
 
+@pytest.mark.parametrize("metric", ["auc", "average_precision"])
+def test_labels_for_an_area_are_checked_over_all_workers(client, metric):
+    X, grades = tables.mixed_frame(600, 0)[0], np.repeat([0.0, 1.0, 2.0], 200)
+
+    def history(y):
+        data = spread(client, {"X": X, "y": y}, (1 / 3,))
+        sets = [(data["X"], data["y"])]
+        params = {"metric": metric}
+        return bj.dask.train(client, params, num_boost_round=2, valid_sets=sets, **data).history
+
+    data = bj.Dataset(X, grades)
+    alone = bj.train({"metric": metric}, data, 2, [data])
+    np.testing.assert_allclose(history(grades), alone.history, rtol=1e-12)  # a worker has no 0
+    with pytest.raises(ValueError, match="Recode them"):
+        history(grades.clip(0, 1) + 1)  # each worker has one class
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("objective", ["binary", "multiclass", "gamma"])
 def test_every_builtin_metric(client, objective):

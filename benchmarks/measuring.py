@@ -19,9 +19,14 @@ def timed(function: Callable[..., Any], *args: Any) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def _timed_alone(job: Callable[[], Any]) -> float:
+    time.sleep(0.03)  # OpenMP's threads spin for a while after the previous job
+    return timed(job)[0]
+
+
 def alternate(jobs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
     """Return each job's median seconds. They take turns, so that drift hits all alike."""
-    seconds = [[timed(job)[0] for job in jobs.values()] for _ in range(repeats)]
+    seconds = [[_timed_alone(job) for job in jobs.values()] for _ in range(repeats)]
     return dict(zip(jobs, map(statistics.median, zip(*seconds, strict=True)), strict=True))
 
 

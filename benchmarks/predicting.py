@@ -12,11 +12,16 @@ from workloads import BINARY, SQUARE, normal, trips
 import boostjit as bj
 
 
+def _repeatedly(predict: engines.Predict, rows: object, calls: int) -> None:
+    for _ in range(calls):
+        predict(rows)
+
+
 def prediction(options: argparse.Namespace) -> None:
     show_head(
         "Prediction", ["Case", "boostjit, µs a row", "Speed-up over LightGBM", "Over XGBoost"]
     )
-    numbers, table = normal(200_000, 28), trips(200_000)
+    numbers, table = normal(100_000, 28), trips(100_000)
     numbers.X[np.random.default_rng(0).random(numbers.X.shape) < 0.05] = np.nan
     for name, data, params in ("numbers", numbers, BINARY), ("categories", table, SQUARE):
         for leaves in (31, 255):
@@ -28,13 +33,18 @@ def prediction(options: argparse.Namespace) -> None:
                 partial(peer.predict, num_threads=engines.THREADS),
                 engines.xgboost(sized, X, y),
             ]
-            cases = [("batch", data.X, 3, predictors)]
+            cases = [("batch", data.X, 1, predictors)]
             if leaves == 31:
                 explainers = [partial(each, pred_contrib=True) for each in predictors[:2]]
-                cases += [("one row", X[:1], 300, predictors), ("SHAP", X[:2000], 1, explainers)]
-            for case, rows, repeats, functions in cases:
+                cases += [("one row", X[:1], 200, predictors), ("SHAP", X[:2000], 1, explainers)]
+            for case, rows, calls, functions in cases:
                 functions[0](rows)
-                jobs = {str(k): partial(function, rows) for k, function in enumerate(functions)}
-                ours, *theirs = alternate(jobs, repeats * options.repeats).values()
+                jobs = {
+                    str(k): partial(_repeatedly, function, rows, calls)
+                    for k, function in enumerate(functions)
+                }
+                ours, *theirs = alternate(jobs, options.repeats).values()
                 ratios = [seconds / ours for seconds in theirs] + [None] * (2 - len(theirs))
-                show_row(f"{name}, {leaves} leaves, {case}", 1e6 * ours / len(rows), *ratios)
+                show_row(
+                    f"{name}, {leaves} leaves, {case}", 1e6 * ours / calls / len(rows), *ratios
+                )

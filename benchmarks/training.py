@@ -8,6 +8,7 @@ from typing import Any
 
 import engines
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 from measuring import alternate, in_fresh_process, show_head, show_row, timed
 from workloads import BINARY, SQUARE, WORKLOADS, Split, normal, tall
 
@@ -30,6 +31,11 @@ def _run(engine: Any, params: dict[str, Any], data: Split) -> tuple[float, float
     return seconds, engines.held_out_loss(params["objective"], predict(data.X_test), data.y_test)
 
 
+def _speed_up_when_warm(peer: Any, params: dict[str, Any], data: Split) -> float:
+    engines.boostjit(params, data.X, data.y)  # another instruction set has its own kernels
+    return _run(peer, params, data)[0] / _run(engines.boostjit, params, data)[0]
+
+
 def _chosen(options: argparse.Namespace) -> dict[str, Any]:
     return {name: WORKLOADS[name] for name in options.workloads or WORKLOADS}
 
@@ -47,8 +53,11 @@ def training(options: argparse.Namespace) -> None:
             for column in zip(*runs, strict=True)
         ]
         ratio = statistics.median(min(p[0] for p in peers if p) / ours[0] for ours, *peers in runs)
-        restricted = in_fresh_process(_run, engines.boostjit, params, data, **AVX2)[0]
-        speed_ups.append((ratio, min(filter(None, medians[name][1:])) / restricted))
+        restricted = ratio
+        if get_host_cpu_features().get("avx512f"):
+            peer = list(RACERS.values())[medians[name].index(min(filter(None, medians[name][1:])))]
+            restricted = in_fresh_process(_speed_up_when_warm, peer, params, data, **AVX2)
+        speed_ups.append((ratio, restricted))
         show_row(name, *medians[name], *speed_ups[-1], f"{runs[0][0][1] / runs[0][1][1]:.4f}")
     show_row(
         "geometric mean",

@@ -22,11 +22,18 @@ _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B�
 
 
 def _polynomial(x: Symbol, coefficients: Sequence[float]) -> Symbol:
-    """Horner's rule; the constant term comes first."""
-    total = x.lift(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = total.llvm("fmuladd", x, coefficient)
-    return total
+    """The constant term comes first.
+
+    The first two terms decide the rounding, and go by Horner's rule. The rest are summed in pairs
+    (Estrin's scheme), because a processor can't overlap the steps of one long chain.
+    """
+    terms, step = [x.lift(each) for each in coefficients[2:]], x
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        unpaired = terms[-1:] if len(terms) % 2 else []
+        terms = [high.llvm("fmuladd", step, low) for low, high in pairs] + unpaired
+        step = step * step
+    return terms[0].llvm("fmuladd", x, coefficients[1]).llvm("fmuladd", x, coefficients[0])
 
 
 def exp(x: Symbol) -> Symbol:
@@ -71,11 +78,15 @@ def sqrt(x: Symbol) -> Symbol:
 
 
 def power(x: Symbol, n: Symbol) -> Symbol:
-    """Return xⁿ. Where `n` is one of the usual constants, LLVM keeps only that case."""
     size = exp(n * log(abs(x)))
     is_whole, is_even = n.equals(n.llvm("floor")), (0.5 * n).equals((0.5 * n).llvm("floor"))
-    result: Number = (x < 0).select(is_whole.select(is_even.select(size, -size), math.nan), size)
-    square = x * x
+    signed = (x < 0).select(is_whole.select(is_even.select(size, -size), math.nan), size)
+    return small_power_or(x, n, signed)
+
+
+def small_power_or(x: Symbol, n: Symbol, otherwise: Symbol) -> Symbol:
+    """Return xⁿ as a product, if it is a short one. For a constant `n`, LLVM keeps one case."""
+    result, square = otherwise, x * x
     exact = {0: 1, 1: x, 2: square, 3: square * x, 4: square * square}
     for exponent, value in exact.items():
         result = n.equals(exponent).select(value, result)

@@ -117,7 +117,9 @@ def where(condition: Jet, if_true: Jet, if_false: Jet) -> Jet:
 def power(base: Jet, exponent: Jet) -> Jet:
     x, n = base.value, exponent.value
     value = fast.power(x, n)
-    slopes = _finite_at_zero(x, n * fast.power(x, n - 1), n * (n - 1) * fast.power(x, n - 2))
+    lower = fast.small_power_or(x, n - 1, value / x)
+    lowest = fast.small_power_or(x, n - 2, lower / x)
+    slopes = _finite_at_zero(x, n * lower, n * (n - 1) * lowest)
     fixed = base.chain(value, *slopes)
     if exponent.is_constant:
         return fixed

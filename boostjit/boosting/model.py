@@ -72,8 +72,13 @@ class Model:
             raise ValueError("Ask for pred_leaf or for pred_contrib, not for both.")
         if isinstance(data, Dataset):
             raise TypeError("predict takes the table itself, not a Dataset.")
-        forest, table = self._forest, as_table(data)
+        forest = self._forest
         trees = forest.tree_range(*self._range(start_iteration, num_iteration))
+        wants_scores = not (pred_leaf or pred_contrib) and init_score is None
+        if wants_scores and outputs.is_plain_row(forest, data):
+            raw = outputs.raw_scores_of_plain_row(forest, trees, data)
+            return by_row(raw if raw_score else apply_link(forest.link, raw))
+        table = as_table(data)
         threads = 1 if table.num_rows == 1 else count_threads(self.params, num_threads)
         with Progress(self.params), Team(threads) as team:
             if pred_leaf:

@@ -62,9 +62,10 @@ class Forest:
 
     def tree_range(self, first_round: int, num_rounds: int) -> range:
         """Return the positions of some rounds' trees. A count of 0 or less means "to the end"."""
-        first = min(max(0, first_round), self.num_rounds)
-        stop = min(first + num_rounds, self.num_rounds) if num_rounds > 0 else self.num_rounds
-        return range(first * self.num_outputs, stop * self.num_outputs)
+        outputs, rounds = self.num_outputs, self.num_rounds
+        first = min(max(0, first_round), rounds)
+        stop = min(first + num_rounds, rounds) if num_rounds > 0 else rounds
+        return range(first * outputs, stop * outputs)
 
     def slice(self, first_round: int, num_rounds: int) -> "Forest":
         """Return some of the rounds as a forest. The intercept goes with round 0."""

@@ -19,6 +19,25 @@ def raw_scores(forest: Forest, trees: range, table: Table, start: Array, team: T
     return start
 
 
+def is_plain_row(forest: Forest, data: Any) -> bool:
+    """Tell whether `data` is one row of floats that the trees can read as they are."""
+    return (
+        type(data) is np.ndarray
+        and data.shape == (1, len(forest.schema.features))
+        and data.dtype.kind == "f"
+        and not (forest.schema.encoded or forest.encoder or forest.uses_offset)
+    )
+
+
+def raw_scores_of_plain_row(forest: Forest, trees: range, data: Array) -> Array:
+    """For so little work, setting up a table and a team would take most of the time."""
+    predictor = forest.predictor()
+    start = np.zeros(forest.num_outputs) if trees.start else forest.intercept.copy()
+    raw, row = start.reshape(-1, 1), data.take(predictor.packed.features).reshape(-1, 1)
+    predictor.add_one_row(trees, row.astype(np.float64), raw)
+    return raw
+
+
 def leaves(forest: Forest, trees: range, table: Table, team: Team) -> Array:
     nodes = find_leaves(forest.packed(), trees, forest.read(table), team)
     numbers = [np.empty(0, np.int32), *(tree.leaf_numbers() for tree in forest.trees[: trees.stop])]

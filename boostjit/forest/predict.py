@@ -115,18 +115,7 @@ class Predictor:
         """Add some trees to `raw`, of shape (outputs, rows), in the order that training did."""
         packed, first, stop = self.packed, trees.start, trees.stop
         if values.num_rows == 1:
-            row = values.read(packed.features, slice(1))
-            _add_one_row(
-                packed.roots,
-                packed.steps,
-                packed.words,
-                packed.values,
-                first,
-                stop,
-                row,
-                raw,
-                np.empty(stop, np.uint32),
-            )
+            self.add_one_row(trees, values.read(packed.features, slice(1)), raw)
             return
         script = self._script_for(values.num_rows)
 
@@ -137,6 +126,12 @@ class Predictor:
                 replay.replay(script, first, stop, block, raw, start, *replay.make_room(script))
 
         map_blocks(packed, values, team, visit)
+
+    def add_one_row(self, trees: range, row: Array, raw: Array) -> None:
+        """`row` holds the used features, in the shape (features, 1)."""
+        packed, at = self.packed, np.empty(trees.stop, np.uint32)
+        arrays = packed.roots, packed.steps, packed.words, packed.values
+        _add_one_row(*arrays, trees.start, trees.stop, row, raw, at)
 
     def _script_for(self, num_rows: int) -> replay.Script | None:
         if num_rows < replay.ROWS // 4 or not self._can_replay:

@@ -13,23 +13,21 @@ JOINT_LINKS = ("softmax", "sorted")
 
 def apply_link(link: Link, raw: Array) -> Array:
     """Return the predictions for `raw`, of shape (outputs, rows), in a new array."""
-    if link.count("identity") == len(link):
+    name = link[0]
+    if link.count(name) < len(link):
+        return np.array([apply_link((own,), row) for own, row in zip(link, raw, strict=True)])
+    if name == "identity":
         return raw.copy()
-    if link[0] == "sorted":
+    if name == "sorted":
         return np.sort(raw, axis=0)
     with np.errstate(over="ignore", under="ignore"):
-        if link[0] == "softmax":
-            odds = np.exp(raw - raw.max(axis=0))
-            odds /= odds.sum(axis=0)
-            return np.asarray(odds)
-        predictions = raw.copy()
-        for name, scores in zip(link, predictions, strict=True):
-            if name == "log":
-                np.exp(scores, out=scores)
-            elif name == "logit":
-                np.exp(np.negative(scores, out=scores), out=scores)
-                np.reciprocal(np.add(scores, 1, out=scores), out=scores)
-    return predictions
+        if name == "log":
+            return np.asarray(np.exp(raw))
+        if name == "logit":
+            return np.asarray(np.reciprocal(np.exp(-raw) + 1.0))
+        odds = np.exp(raw - raw.max(axis=0))
+        odds /= odds.sum(axis=0)
+        return np.asarray(odds)
 
 
 def raw_score_for(name: str, prediction: float) -> float:

@@ -42,6 +42,7 @@ def start_up(options: argparse.Namespace) -> None:
 def _serial_seconds(data: Split) -> float:
     """Return how long a training on 16 threads has only one of them at work."""
     from boostjit._jit import Team
+    from boostjit._jit.crowding import Crowding
 
     run, shared = Team.run, []
 
@@ -49,7 +50,9 @@ def _serial_seconds(data: Split) -> float:
         seconds = timed(run, team, size, *args)[0]
         shared.append(seconds * (size > 1))
 
-    with mock.patch.object(Team, "run", timed_run):
+    # On fewer than 16 cores, the grower would otherwise give up threads.
+    stay = mock.patch.object(Crowding, "_judge", lambda crowding, now: crowding.threads)
+    with mock.patch.object(Team, "run", timed_run), stay:
         return timed(engines.boostjit, BINARY | {"num_threads": 16}, data.X, data.y)[0] - sum(
             shared
         )

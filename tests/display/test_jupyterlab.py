@@ -14,6 +14,7 @@ import pytest
 pytestmark = pytest.mark.slow
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 PATIENCE_MS = 120_000
+KERNEL_IS_IDLE = "jupyterapp.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
 
 CELLS = {
     "setup": """import threading, numpy as np, pandas as pd, boostjit as bj
@@ -103,7 +104,10 @@ def test_bar_live_plot_interrupt_and_summaries(page, lab_url, theme, tmp_path):
     page.goto(lab_url)
     page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
     page.locator("#jupyterlab-splash").wait_for(state="detached")
-    for _ in range(PATIENCE_MS // 10_000):  # JupyterLab drops a run while its kernel is connecting
+    for _ in range(PATIENCE_MS // 10_000):  # while its kernel connects, JupyterLab refuses a run
+        if page.locator(".jp-Dialog").count():
+            page.locator(".jp-Dialog button.jp-mod-accept").click()
+        page.wait_for_function(KERNEL_IS_IDLE)
         page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
         with contextlib.suppress(playwright.TimeoutError):
             run_next("setup").get_by_text("data is ready").wait_for(timeout=10_000)

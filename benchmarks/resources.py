@@ -44,15 +44,15 @@ def _serial_seconds(data: Split) -> float:
     from boostjit._jit import Team
     from boostjit._jit.crowding import Crowding
 
-    run, shared = Team.run, []
+    run, shared = Team._run, []
 
-    def timed_run(team: Team, size: int, *args: Any) -> None:
-        seconds = timed(run, team, size, *args)[0]
+    def timed_run(team: Team, size: int, *args: Any, **options: Any) -> None:
+        seconds = timed(partial(run, team, size, *args, **options))[0]
         shared.append(seconds * (size > 1))
 
     # On fewer than 16 cores, the grower would otherwise give up threads.
     stay = mock.patch.object(Crowding, "_judge", lambda crowding, now: crowding.threads)
-    with mock.patch.object(Team, "run", timed_run), stay:
+    with mock.patch.object(Team, "_run", timed_run), stay:
         return timed(engines.boostjit, BINARY | {"num_threads": 16}, data.X, data.y)[0] - sum(
             shared
         )

@@ -16,7 +16,8 @@ from boostjit._jit.intrinsics import bits_to_float, float_to_bits
 _LOW = (1 << 32) - 1
 # From 2⁵² on, a float's last bit counts ones, and from 2⁸⁴ on it counts 2³².
 _ONES, _HIGHS = (1023 + 52) << 52, (1023 + 84) << 52
-_ROUNDER, _ROUNDER_BITS = 1.5 * 2.0**52, _ONES + (1 << 51)
+# Adding this rounds to an integer, and leaves that integer in the float's low bits.
+ROUNDER, ROUNDER_BITS = 1.5 * 2.0**52, _ONES + (1 << 51)
 
 
 @intrinsic
@@ -37,9 +38,9 @@ def float_by_halves(value: int) -> float:
 
 @inline
 def integer_by_halves(value: float) -> int:
-    high = value * 2.0**-32 + _ROUNDER
-    low = (value - (high - _ROUNDER) * 2.0**32) + _ROUNDER
-    return (float_to_bits(high) << 32) + (float_to_bits(low) - _ROUNDER_BITS)
+    high = value * 2.0**-32 + ROUNDER
+    low = (value - (high - ROUNDER) * 2.0**32) + ROUNDER
+    return (float_to_bits(high) << 32) + (float_to_bits(low) - ROUNDER_BITS)
 
 
 @inline

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from boostjit._jit import Array, Team, kernel, u64
 from boostjit.data.bins import NO_DEFAULT, Bins
@@ -26,7 +27,7 @@ def bin_features(values: Values, all_bins: list[Bins], team: Team) -> list[Binne
     ruler = make_ruler([bins.edges for bins in all_bins])
     if isinstance(values, SparseValues):
         return values.map_features(lambda f: _bin_sparse(values, ruler, f, all_bins[f]), team)
-    dtype = np.uint8 if max(bins.missing for bins in all_bins) < 256 else np.uint16
+    dtype = _dtype_for(max(bins.missing for bins in all_bins))
     X_binned = np.empty((len(all_bins), values.num_rows), dtype)
     _bin_dense(values, ruler, X_binned, team)
 
@@ -35,6 +36,10 @@ def bin_features(values: Values, all_bins: list[Bins], team: Team) -> list[Binne
 
     groups = team.map_ranges(describe, len(all_bins), 1 + 2**20 // max(1, values.num_rows))
     return [feature for group in groups for feature in group]
+
+
+def _dtype_for(highest_bin: int) -> DTypeLike:
+    return np.uint8 if highest_bin < 256 else np.uint16
 
 
 def _bin_dense(values: DenseValues, ruler: Ruler, X_binned: Array, team: Team) -> None:
@@ -59,7 +64,7 @@ def _without_default(column: Array, bins: Bins) -> BinnedFeature:
 
 def _bin_sparse(values: SparseValues, ruler: Ruler, feature: int, bins: Bins) -> BinnedFeature:
     rows, stored, unstored = values.entries(feature)
-    column = np.empty(len(stored), np.uint8 if bins.missing < 256 else np.uint16)
+    column = np.empty(len(stored), _dtype_for(bins.missing))
     _bin_block(ruler, feature, stored[None], np.empty(len(stored), np.uint32), column[None], 0)
     default = int(bins.edges.searchsorted(unstored))
     if not (kept := column != default).all():

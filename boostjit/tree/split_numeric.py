@@ -48,7 +48,7 @@ def yardstick_for(node: Record, rules: Rules, scale: Scale) -> Yardstick:
 
 
 @inline
-def _accumulate(out: Array, cells: Array, size: int) -> None:
+def _running_sums(out: Array, cells: Array, size: int) -> None:
     grad = hess = 0
     for last in range(u64(size)):
         grad += cells[last].grad
@@ -98,7 +98,7 @@ def scan_thresholds(
     """
     missing, shift, mask = feature.missing_bin, scale.count_shift & 63, scale.count_mask
     for plane in range(len(cells)):
-        _accumulate(running[plane], cells[plane, start:], missing)
+        _running_sums(running[plane], cells[plane, start:], missing)
     sums, counts, base = running[0], running[len(cells) - 1], yardstick.mean * yardstick.mean
     num_missing = node.count - (counts[missing - 1].hess & mask if missing else 0)
 

@@ -7,13 +7,12 @@ much as these polynomials.
 import math
 from collections.abc import Sequence
 
+from boostjit._jit.conversions import ROUNDER, ROUNDER_BITS
 from boostjit.objectives.autodiff.symbols import Number, Symbol
 
 # ln 2 in two parts; the first ends in enough zeros that its product with an exponent is exact.
 _LN2_HIGH = float.fromhex("0x1.62e42fee00000p-1")
 _LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
-# Adding this rounds to an integer, and leaves that integer in the float's low bits.
-_ROUNDER, _ROUNDER_BITS = 1.5 * 2.0**52, 0x4338 << 48
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 _EXPM1_SERIES = [1 / math.factorial(power) for power in range(1, 14)]
@@ -38,11 +37,11 @@ def _polynomial(x: Symbol, coefficients: Sequence[float]) -> Symbol:
 
 def exp(x: Symbol) -> Symbol:
     x = (x < -746).select(-746, (x > 710).select(710, x))  # NaN passes through
-    shifted = x.llvm("fmuladd", 1 / math.log(2), _ROUNDER)
-    whole = shifted - _ROUNDER
+    shifted = x.llvm("fmuladd", 1 / math.log(2), ROUNDER)
+    whole = shifted - ROUNDER
     rest = whole.llvm("fmuladd", -_LN2_LOW, whole.llvm("fmuladd", -_LN2_HIGH, x))
     # 2^whole in two factors, so that overflow and underflow round as they should.
-    biased = (shifted.reinterpret() - (_ROUNDER_BITS - 2046)) & 0xFFF
+    biased = (shifted.reinterpret() - (ROUNDER_BITS - 2046)) & 0xFFF
     half = biased >> 1
     scaled = _polynomial(rest, [1, *_EXPM1_SERIES]) * (half << 52).reinterpret()
     return scaled * ((biased - half) << 52).reinterpret()
@@ -58,7 +57,7 @@ def log(x: Symbol) -> Symbol:
     # x = 2^exponent · (1 + f), with 1 + f between √½ and √2.
     biased = (bits + ((1023 << 52) - _SQRT_HALF_BITS)) >> 52
     f = (bits - ((biased - 1023) << 52)).reinterpret() - 1
-    exponent = (biased + _ROUNDER_BITS).reinterpret() - _ROUNDER - subnormal.select(1077, 1023)
+    exponent = (biased + ROUNDER_BITS).reinterpret() - ROUNDER - subnormal.select(1077, 1023)
     # log(1 + f) = 2·atanh(s) = f − s·(f − tail)
     s = f / (2 + f)
     tail = s * s * _polynomial(s * s, _ATANH_SERIES)

@@ -92,23 +92,32 @@ def _add_word(cells: Array, first: int, word: int, mask: int, grad: int, hess: i
         _add_bytes(cells, first, word, wanted, grad, hess)
 
 
+@inline
+def _load_row(codes: Array, width: int, pairs: Array, row: int) -> tuple[int, ...]:
+    at = row * u64(width)
+    first, second = load_word(codes, at), load_word(codes, at + u64(8))
+    third, fourth = load_word(codes, at + u64(16)), load_word(codes, at + u64(24))
+    return pairs[row].grad, pairs[row].hess, first, second, third, fourth
+
+
 @helper
 def _add_tile(cells: Array, codes: Array, width: int, mask: int, pairs: Array, rows: Array) -> None:
     """The loop that training spends most of its time in.
 
-    All of a row's codes are loaded before its first store. Some processors hold a load back until
+    A row is loaded before the stores of the row before it. Some processors hold a load back until
     every earlier store's address is known, which makes a byte-by-byte loop three times slower.
     """
     last = len(rows) - 1
+    if last < 0:
+        return
+    upcoming = _load_row(codes, width, pairs, u64(rows[0]))
     for i in range(len(rows)):
         ahead = u64(rows[u64(min(i + _ROWS_AHEAD, last))])
         prefetch(codes, ahead * u64(width))
         prefetch(pairs, ahead)
-        row = u64(rows[u64(i)])
-        grad, hess, at = pairs[row].grad, pairs[row].hess, row * u64(width)
-        first, second = load_word(codes, at), load_word(codes, at + u64(8))
-        third, fourth = load_word(codes, at + u64(16)), load_word(codes, at + u64(24))
-        tile = anchored(cells, row)
+        grad, hess, first, second, third, fourth = upcoming
+        upcoming = _load_row(codes, width, pairs, u64(rows[u64(min(i + 1, last))]))
+        tile = anchored(cells, ahead)
         _add_word(tile, 0, first, mask, grad, hess)
         _add_word(tile, 8, second, mask, grad, hess)
         _add_word(tile, 16, third, mask, grad, hess)

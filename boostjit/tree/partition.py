@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Record, helper, inline, u64
-from boostjit._jit.intrinsics import count_ones, split_eight
+from boostjit._jit.intrinsics import count_ones, prefetch, split_eight
 from boostjit.data.bins import NO_DEFAULT
 from boostjit.data.storage import ByColumn
 from boostjit.sampling.rows import LEFT_OUT
 
-_SHORTEST_STRETCH, _LONGEST_STRETCH = 1024, 8192  # the processor reads ahead better in long ones
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 1024, 32768  # the processor reads ahead better in long ones
 _BATCH = 512
 
 
@@ -35,7 +35,7 @@ class Partition(NamedTuple):
 
 def make_partition(data: ByColumn, num_shards: int, max_nodes: int) -> Partition:
     num_rows = data.narrow.shape[1]
-    stretch = min(max(_SHORTEST_STRETCH, num_rows // (64 * num_shards) + 1), _LONGEST_STRETCH)
+    stretch = min(max(_SHORTEST_STRETCH, num_rows // (16 * num_shards) + 1), _LONGEST_STRETCH)
     stretches = np.diff(np.arange(0, num_rows, stretch), append=num_rows)
     sizes = [stretches[shard::num_shards].sum() for shard in range(num_shards)]
     return Partition(
@@ -91,9 +91,11 @@ def _tabulate(
 
 
 @inline
-def _look_up(sides: Array, codes: Array, goes_left: Array, rows: Array) -> None:
-    """Set one bit in `sides` for each row that goes left."""
+def _look_up(sides: Array, codes: Array, goes_left: Array, rows: Array, later: Array) -> None:
+    """Set one bit in `sides` for each row that goes left. The `later` rows are asked for next."""
     for byte in range(u64(len(rows) // 8)):
+        if u64(8) * byte < u64(len(later)):
+            prefetch(codes, u64(later[u64(8) * byte]))
         bits = u64(0)
         for i in range(8):
             bits = bits + bits + goes_left[codes[rows[u64(8) * byte + u64(7 - i)]]]
@@ -120,11 +122,11 @@ def split_rows(
     next_left, next_right = u64(start), first_spare
     for batch in range(start, stop, _BATCH):
         # Look up a batch first and move it after, so that no store waits for a cache miss.
-        own = rows[batch : min(batch + _BATCH, stop)]
+        own, later = rows[batch : min(batch + _BATCH, stop)], rows[batch + _BATCH : stop]
         if column < num_narrow:
-            _look_up(sides, data.narrow[column], goes_left, own)
+            _look_up(sides, data.narrow[column], goes_left, own, later)
         elif column < num_narrow + len(data.wide):
-            _look_up(sides, data.wide[column - num_narrow], goes_left, own)
+            _look_up(sides, data.wide[column - num_narrow], goes_left, own, later)
         else:
             for i in range(len(own)):
                 while entry < last_entry and data.entry_rows[u64(entry)] < own[i]:

@@ -31,9 +31,12 @@ def _run(engine: Any, params: dict[str, Any], data: Split) -> tuple[float, float
     return seconds, engines.held_out_loss(params["objective"], predict(data.X_test), data.y_test)
 
 
-def _speed_up_when_warm(peer: Any, params: dict[str, Any], data: Split) -> float:
+def _speed_up_when_warm(peer: Any, params: dict[str, Any], data: Split, repeats: int) -> float:
     engines.boostjit(params, data.X, data.y)  # another instruction set has its own kernels
-    return _run(peer, params, data)[0] / _run(engines.boostjit, params, data)[0]
+    return statistics.median(
+        _run(peer, params, data)[0] / _run(engines.boostjit, params, data)[0]
+        for _ in range(repeats)
+    )
 
 
 def _chosen(options: argparse.Namespace) -> dict[str, Any]:
@@ -41,7 +44,9 @@ def _chosen(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def training(options: argparse.Namespace) -> None:
-    columns = ["Workload", *(f"{name}, s" for name in RACERS), "Speed-up", "With AVX2 only"]
+    can_restrict = get_host_cpu_features().get("avx512f")
+    columns = ["Workload", *(f"{name}, s" for name in RACERS), "Speed-up"]
+    columns += ["With AVX2 only"] if can_restrict else []
     show_head("Training", [*columns, "Loss ÷ LightGBM's"])
     medians, speed_ups = {}, []
     for name, (make, params) in _chosen(options).items():
@@ -52,21 +57,14 @@ def training(options: argparse.Namespace) -> None:
             column[0] and statistics.median(run[0] for run in column)
             for column in zip(*runs, strict=True)
         ]
-        ratio = statistics.median(min(p[0] for p in peers if p) / ours[0] for ours, *peers in runs)
-        restricted = ratio
-        if get_host_cpu_features().get("avx512f"):
+        ratios = [statistics.median(min(p[0] for p in rest if p) / ours[0] for ours, *rest in runs)]
+        if can_restrict:
             peer = list(RACERS.values())[medians[name].index(min(filter(None, medians[name][1:])))]
-            restricted = in_fresh_process(_speed_up_when_warm, peer, params, data, **AVX2)
-        speed_ups.append((ratio, restricted))
-        show_row(name, *medians[name], *speed_ups[-1], f"{runs[0][0][1] / runs[0][1][1]:.4f}")
-    show_row(
-        "geometric mean",
-        "",
-        "",
-        "",
-        *map(statistics.geometric_mean, zip(*speed_ups, strict=True)),
-        "",
-    )
+            ratios += [in_fresh_process(_speed_up_when_warm, peer, params, data, repeats, **AVX2)]
+        speed_ups.append(ratios)
+        show_row(name, *medians[name], *ratios, f"{runs[0][0][1] / runs[0][1][1]:.4f}")
+    means = map(statistics.geometric_mean, zip(*speed_ups, strict=True))
+    show_row("geometric mean", *[""] * len(RACERS), *means, "")
     if options.chart:
         _draw(medians, options.chart)
 

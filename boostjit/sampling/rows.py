@@ -60,9 +60,12 @@ class RowSampler:
         )
         probes = peers.own(spread_sample(probe_key, peers.count(len(marks)), _PROBES))
         ranks = np.empty(len(probes), np.int64)
-        for start, stop, ahead in peers.runs(len(marks)):
+
+        def rank(start: int, stop: int, ahead: int) -> None:
             part = slice(*probes.searchsorted((start, stop)))
             _rank_rows(grad, hess, skip(tie_key, ahead), probes[part], ranks[part])
+
+        team.map_rows(rank, len(marks))
         ranks = np.concatenate(peers.gather(ranks))
         below = len(ranks) - max(1, round(settings.top_rate * len(ranks)))
         cutoff = int(np.partition(ranks, below)[below])

@@ -7,7 +7,8 @@ from boostjit._jit import Array, helper, inline, u64
 from boostjit._jit.intrinsics import add_pair, anchored, load_word, prefetch
 from boostjit.data.storage import NARROW_CELLS, TILE_COLUMNS, ByRow
 
-_ROWS_AHEAD = 16
+_ROWS_AHEAD = 24
+_BATCH = 256
 
 
 @helper
@@ -126,16 +127,17 @@ def _add_tile(cells: Array, codes: Array, width: int, mask: int, pairs: Array, r
 
 @inline
 def _add_wide(cells: Array, data: ByRow, first: int, stop: int, pairs: Array, rows: Array) -> None:
-    last, width = len(rows) - 1, u64(data.wide.shape[1])
-    for i in range(len(rows)):
-        ahead = u64(rows[u64(min(i + _ROWS_AHEAD, last))])
-        prefetch(data.wide, ahead * width)
-        prefetch(pairs, ahead)
-        row = u64(rows[u64(i)])
-        grad, hess = pairs[row].grad, pairs[row].hess
+    """Go a column at a time through a batch of rows, which has been fetched as a whole."""
+    for start in range(0, len(rows), _BATCH):
+        batch = rows[start : start + _BATCH]
+        for i in range(u64(len(batch))):
+            prefetch(data.wide, u64(batch[i]) * u64(data.wide.shape[1]))
+            prefetch(pairs, u64(batch[i]))
         for column in range(u64(first), u64(stop)):
-            code = data.wide[row, column - u64(data.num_narrow)]
-            add_pair(cells, u64(data.columns[column].first_cell) + code, grad, hess)
+            own, at = cells[data.columns[column].first_cell :], column - u64(data.num_narrow)
+            for i in range(u64(len(batch))):
+                row = u64(batch[i])
+                add_pair(own, u64(data.wide[row, at]), pairs[row].grad, pairs[row].hess)
 
 
 @inline

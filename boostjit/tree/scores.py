@@ -3,6 +3,7 @@
 import numpy as np
 
 from boostjit._jit import Array, Team, kernel, u64
+from boostjit._jit.intrinsics import prefetch
 from boostjit.data.storage import ByColumn
 from boostjit.sampling.rows import LEFT_OUT
 from boostjit.tree.partition import Partition, fill_root, make_partition, split_rows
@@ -10,6 +11,7 @@ from boostjit.tree.tree import LEAF
 
 _ROWS_PER_THREAD = 20_000
 _WINDOW = 1 << 15  # rows whose scores fit in a core's own cache
+_ROWS_AHEAD = 32
 
 
 @kernel
@@ -22,6 +24,7 @@ def add_leaf_values(shard: int, partition: Partition, nodes: Array, raw: Array) 
             if nodes[node].left == LEAF:
                 at, stop, value = u64(bounds[node, 0]), u64(bounds[node, 1]), nodes[node].value
                 while at < stop and rows[at] < limit:
+                    prefetch(raw, u64(rows[min(at + u64(_ROWS_AHEAD), stop - u64(1))]))
                     raw[rows[at]] += value
                     at += u64(1)
                 bounds[node, 0] = at

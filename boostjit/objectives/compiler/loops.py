@@ -13,12 +13,15 @@ from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
-from boostjit._jit import u64
+from boostjit._jit import Array, inline, u64
+from boostjit._jit.intrinsics import prefetch
 from boostjit.objectives.autodiff.dual import REAL, Jet, dual
 from boostjit.objectives.autodiff.symbols import Symbol
 from boostjit.objectives.compiler.errors import own_words
 
 Loop = Callable[..., None]
+
+_FOLLOWED_OUTPUTS = 8  # with more, the processor no longer reads ahead in all of them by itself
 
 
 class Shape(NamedTuple):
@@ -165,6 +168,15 @@ def differentiating_loop(function: Any, shape: Shape) -> Loop:
     return loop
 
 
+@inline
+def _prefetch_outputs(raw: Array, first: Array, second: Array, row: int) -> None:
+    for output in range(len(raw)):
+        at = u64(output * raw.shape[1]) + row
+        prefetch(raw, at)
+        prefetch(first, at)
+        prefetch(second, at)
+
+
 def derivative_loop(function: Any, shape: Shape) -> Loop:
     """Write the derivatives that the function returns, for all outputs."""
     read_row, checked = _row_reader(shape), _pair_checker(shape.score_width)
@@ -172,6 +184,8 @@ def derivative_loop(function: Any, shape: Shape) -> Loop:
 
     def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
         for row in range(u64(start), u64(stop)):
+            if width > _FOLLOWED_OUTPUTS and row % u64(8) == 0:
+                _prefetch_outputs(raw, first, second, row + u64(16))
             grad, hess = checked(function(*read_row(y, raw, arguments, -1, row)))
             if len(grad) != width or len(hess) != width:
                 raise ValueError("it must return one gradient and one hessian for each output")

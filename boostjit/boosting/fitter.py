@@ -13,6 +13,7 @@ from boostjit.params import Settings
 from boostjit.sampling.features import FeatureDraw
 from boostjit.sampling.rows import Bag
 from boostjit.tree.constraints import restore_monotony
+from boostjit.tree.fixed_point import Quantized, Quantizer
 from boostjit.tree.grower import Grower
 from boostjit.tree.scores import Follower
 from boostjit.tree.tree import Tree
@@ -28,6 +29,7 @@ class Round(NamedTuple):
     bag: Bag
     rate: float
     previous: list[Tree]  # the last round's trees, if there was one
+    streamed: Quantized | None  # if set, it stands for `grad` and `hess`, which weren't written
 
 
 class Fitter:
@@ -36,15 +38,18 @@ class Fitter:
     def __init__(self, data: BinnedData, settings: Settings, stepper: Stepper, team: Team) -> None:
         self._data, self._stepper, self._team = data, stepper, team
         self._grower = Grower(data, settings, team)
+        self.quantizer, self.rules = Quantizer(data.by_row.num_rows, team), self._grower.rules
         self._followers: dict[int, Follower] = {}
 
     def fit(self, now: Round, output: int, features: FeatureDraw) -> Tree:
         grad, hess, totals = now.grad[output], now.hess[output], now.totals[output]
-        curvature, rules = self._stepper.curvature(hess, totals), self._grower.rules
+        curvature, rules = self._stepper.curvature(hess, totals), self.rules
         if curvature.unit is not None:
             rules = rules.in_units_of(curvature.unit)
-        sizes = totals.abs_grad, curvature.total
-        tree = self._grower.grow(grad, curvature.hess, sizes, now.bag, features, rules)
+        gradients = now.streamed or self.quantizer.quantize(
+            grad, curvature.hess, (totals.abs_grad, curvature.total), now.bag, rules.least_hess
+        )
+        tree = self._grower.grow(gradients, now.bag, features, rules)
         self._stepper.set_leaves(
             tree, self._grower.leaf_of_each_row, curvature, (grad, hess), now.raw, output, now.bag,
             rules, now.rate, now.previous[output] if now.previous else None,

@@ -102,6 +102,10 @@ class LeafSearch:
 
         return Sums(*self._add_up(part)[:-1].T)
 
+    def sums_in(self, active: Array) -> Sums:
+        """Return the sums at a step of 0 in the active leaves, from the loss itself."""
+        return self._evaluate(np.zeros(self._num_nodes), active)
+
     def _evaluate(self, steps: Array, active: Array, *, values: bool = False) -> Sums:
         """Return the sums of the active leaves. With `values`: of the rise and size of the loss."""
         active, output = np.append(active, False), self._output

@@ -113,7 +113,10 @@ class Stepper:
         rate: float,
         previous: Tree | None,
     ) -> None:
-        """Replace Newton's values where they are unsafe. `previous` is the output's last tree."""
+        """Replace Newton's values where they are unsafe. `previous` is the output's last tree.
+
+        The `derivatives` are read only if the curvature is searched.
+        """
         values = tree.nodes["value"]
         if not curvature.is_searched and (
             self._mode == "newton"
@@ -125,8 +128,13 @@ class Stepper:
         leaves = leaf_of_each_row(tree.nodes)
         search = LeafSearch(self._loss, raw, output, leaves, len(values), bag, self._team)
         with np.errstate(all="ignore"):
-            start = search.sums_of(*derivatives)
-            active = (tree.nodes["left"] == LEAF) & (values * start.slope < 0)
+            active = tree.nodes["left"] == LEAF
+            if curvature.is_searched:
+                start = search.sums_of(*derivatives)
+            else:
+                active &= rate * np.abs(values) > _SAFE_MOVE
+                start = search.sums_in(active)
+            active &= values * start.slope < 0
             if curvature.unit is not None:
                 first = self._first_steps(start, raw[output], previous, rate)
                 # The penalties shrink the step as they would Newton's on the tree's own hessians.
@@ -138,7 +146,6 @@ class Stepper:
                 values[(tree.nodes["left"] == LEAF) & ~active & (start.curvature == 0)] = 0.0
             else:
                 if not curvature.is_searched:
-                    active &= rate * np.abs(values) > _SAFE_MOVE
                     active &= search.raises_loss(rate * values, active, start)
                 first = np.clip(values, -self._reach, self._reach)
                 steps = search.search(first, active, start, rules.l1, rules.l2)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array, Team
 from boostjit.boosting.encoding import prepare_columns, settings_for_columns
 from boostjit.boosting.fitter import Fitter, Round
 from boostjit.boosting.recipe import Recipe
 from boostjit.boosting.start import find_start
 from boostjit.boosting.steps import Stepper
+from boostjit.boosting.stream import Stream
 from boostjit.boosting.tracked import TrackedSet, current_scores
 from boostjit.data.binned import binning_key
 from boostjit.data.dataset import Dataset
@@ -19,10 +21,11 @@ from boostjit.forest.forest import Forest
 from boostjit.objectives.array_style import ArrayLoss
 from boostjit.objectives.bound import naming_the_round
 from boostjit.objectives.links import Link
-from boostjit.objectives.losses import Totals
+from boostjit.objectives.losses import RowLoss, Totals
 from boostjit.params import Settings, change_settings
 from boostjit.sampling.features import FeatureSampler
-from boostjit.sampling.rows import RowSampler
+from boostjit.sampling.rows import Bag, RowSampler
+from boostjit.tree.fixed_point import Quantized
 from boostjit.tree.tree import Tree
 
 _FIXED = (
@@ -63,7 +66,6 @@ class Trainer:
             self._loss = start.loss or ArrayLoss(
                 recipe.objective, data, targets, self.scores_of(data)
             )
-        self._grad, self._hess = np.empty_like(self._raw), np.empty_like(self._raw)
         self._character, self._targets, self._is_sound = start.character, data._targets, True
         self._configure(recipe.settings)
 
@@ -79,6 +81,14 @@ class Trainer:
             for alone in (Team(1) for _ in range(lanes)):
                 stepper = Stepper(self._loss, self._character, settings.leaf_step, alone)
                 self._fitters.append(Fitter(self._binned, settings, stepper, alone))
+        self._stream = self._make_stream(settings)
+
+    def _make_stream(self, settings: Settings) -> Stream | None:
+        needs_floats = settings.data_sample_strategy == "goss" or self._stepper.goes_in_turn(False)
+        if needs_floats or len(self._raw) > 1 or not isinstance(self._loss, RowLoss):
+            return None
+        fitter = self._fitters[0]
+        return Stream(self._loss, fitter.quantizer, fitter.rules.least_hess, self.team)
 
     def reset(self, params: Mapping[str, Any]) -> None:
         """Change some of the engine's settings."""
@@ -115,26 +125,47 @@ class Trainer:
 
     def boost(self) -> None:
         """Add one round: a tree for each output."""
-        iteration, outputs = self.forest.num_rounds, range(self.forest.num_outputs)
         self._is_sound = False  # until the round is whole
-        with naming_the_round(iteration + 1):
-            totals = self._derivatives(outputs)
-            stand_in = any(
-                self._stepper.needs_stand_in(each, self._raw.shape[1]) for each in totals
+        with naming_the_round(self.forest.num_rounds + 1):
+            now = self._streamed_round() or self._round_of_floats()
+            in_turn = len(now.raw) == 1 or self._stepper.goes_in_turn(
+                self._has_stand_in(now.totals)
             )
-            bag = self._rows.draw(
-                iteration, self._grad, None if stand_in else self._hess, self.team
-            )
-            rate, previous = self.recipe.settings.learning_rate, self.forest.trees[-len(outputs) :]
-            now = Round(self._raw, self._grad, self._hess, totals, bag, rate, previous)
-            in_turn = len(outputs) == 1 or self._stepper.goes_in_turn(stand_in)
             trees = self._add_in_turn(now) if in_turn else self._add_together(now)
         self._share_own_scores()
         self.forest.trees += trees
         self._is_sound = True
 
+    def _streamed_round(self) -> Round | None:
+        if self._stream:
+            unwritten = self._stream.unwritten
+            bag = self._rows.draw(self.forest.num_rounds, unwritten, None, self.team)
+            if found := self._stream.run(self._raw, bag):
+                return self._round(unwritten, unwritten, bag, *found)
+            self._stream = None  # later rounds are likely to need the floats too
+        return None
+
+    def _round_of_floats(self) -> Round:
+        totals, (grad, hess) = self._derivatives(range(len(self._raw))), self._floats
+        telling_hess = None if self._has_stand_in(totals) else hess
+        bag = self._rows.draw(self.forest.num_rounds, grad, telling_hess, self.team)
+        return self._round(grad, hess, bag, totals, None)
+
+    def _round(
+        self, grad: Array, hess: Array, bag: Bag, totals: list[Totals], streamed: Quantized | None
+    ) -> Round:
+        rate, previous = self.recipe.settings.learning_rate, self.forest.trees[-len(totals) :]
+        return Round(self._raw, grad, hess, totals, bag, rate, previous, streamed)
+
+    @cached_property
+    def _floats(self) -> tuple[Array, Array]:
+        return np.empty_like(self._raw), np.empty_like(self._raw)
+
+    def _has_stand_in(self, totals: list[Totals]) -> bool:
+        return any(self._stepper.needs_stand_in(each, self._raw.shape[1]) for each in totals)
+
     def _derivatives(self, outputs: range) -> list[Totals]:
-        return self._loss.finite_derivatives(self._raw, self._grad, self._hess, outputs, self.team)
+        return self._loss.finite_derivatives(self._raw, *self._floats, outputs, self.team)
 
     def _add_tree(self, fitter: Fitter, now: Round, output: int) -> Tree:
         tree = fitter.fit(now, output, self._features.draw(self.forest.num_rounds, output))

@@ -11,6 +11,7 @@ from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.bound import BoundFunction, LossError, describe_row
 
 NO_WEIGHTS = read_only(np.empty(0))
+CACHED_ROWS = 1 << 15  # their derivatives are still in the cache when they are weighed
 _LARGEST_TOTAL = 1e150  # gains square it
 
 
@@ -84,7 +85,7 @@ class Loss(ABC):
         return totals
 
     def _weigh_all(self, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
-        return _add_up(
+        return add_up(
             team.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1]),
             team,
         )
@@ -104,7 +105,7 @@ class Loss(ABC):
         return error
 
 
-def _add_up(parts: list[Array], team: Team) -> list[Totals]:
+def add_up(parts: list[Array], team: Team) -> list[Totals]:
     if len(parts) > 1 or team.peers.size > 1:
         with np.errstate(all="ignore"):
             parts = [team.peers.sum(np.sum(parts, axis=0))]
@@ -164,8 +165,8 @@ class RowLoss(Loss):
             self.unweighted(raw, grad, hess, outputs, start, stop)
             return self._weigh(grad, hess, outputs, start, stop)
 
-        step = max(1024, (1 << 14) // self.num_outputs)  # small enough to be weighed in the cache
-        return _add_up(team.map_ranges(part, raw.shape[1], step), team)
+        step = max(1024, CACHED_ROWS // self.num_outputs)
+        return add_up(team.map_ranges(part, raw.shape[1], step), team)
 
 
 class GroupLoss(Loss):

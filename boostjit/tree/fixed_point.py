@@ -13,7 +13,7 @@ The wide form takes twice the time, and is used only when packing would blur sma
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,9 @@ _FAINT_UNITS = 128
 _TOLERANCE = 0.5 / _FAINT_UNITS
 # Gains square the gradients, which must stay inside a float's range.
 _MIN_EXPONENT = -480
+
+# Of some rows: the totals of those in the bag, then the faint hessians' sum, exact and rounded.
+Tally = tuple[int, int, int, float, int]
 
 
 class Scale(NamedTuple):
@@ -53,72 +56,79 @@ def _unit(total: float, bits: int) -> float:
 
 
 class Quantizer:
-    def __init__(self, num_rows: int) -> None:
-        self._num_rows = num_rows
-        self._pairs = aligned_zeros((1, num_rows), CELL)
+    """Converts one output's gradients: all at once, or else range by range as they are made."""
+
+    def __init__(self, num_rows: int, team: Team) -> None:
+        self._pairs, self._team = aligned_zeros((1, num_rows), CELL), team
 
     def quantize(
-        self,
-        grad: Array,
-        hess: Array,
-        sizes: tuple[float, float],
-        bag: Bag,
-        least_hess: float,
-        team: Team,
+        self, grad: Array, hess: Array, sizes: tuple[float, float], bag: Bag, least_hess: float
     ) -> Quantized:
-        """Convert one output's gradients.
-
-        `sizes` holds Σ|grad| and Σ|hess|. No leaf's H + λ can be below `least_hess`.
-        """
-        sizes = sizes[0] * bag.factor, sizes[1] * bag.factor
-        grad_unit = _unit(sizes[0], _SUM_BITS)
-        count_bits = team.peers.count(self._num_rows).bit_length()
-        hess_unit = _unit(sizes[1], _SUM_BITS - count_bits)
-        scale = Scale(grad_unit, hess_unit, count_bits, (1 << count_bits) - 1)
-        *totals, faint, faint_rounded = self._convert(grad, hess, bag, scale, team)
-        if abs(faint - faint_rounded) <= _TOLERANCE * (faint + least_hess / hess_unit):
-            return Quantized(self._pairs[:1], scale, *totals)
-
+        """`sizes` holds Σ|grad| and Σ|hess|. No leaf's H + λ can be below `least_hess`."""
+        scale = self.packed_scale(sizes, bag)
+        if packed := self.if_sharp(self._convert_all(grad, hess, bag, scale), scale, least_hess):
+            return packed
         if len(self._pairs) == 1:
-            self._pairs = aligned_zeros((2, self._num_rows), CELL)
+            self._pairs = aligned_zeros((2, len(grad)), CELL)
             self._pairs[1]["hess"] = 1
-        scale = Scale(grad_unit, _unit(sizes[1], _SUM_BITS), 0, -1)
-        return Quantized(self._pairs, scale, *self._convert(grad, hess, bag, scale, team)[:3])
+        scale = Scale(scale.grad_unit, _unit(sizes[1] * bag.factor, _SUM_BITS), 0, -1)
+        tally = self._add_up(self._convert_all(grad, hess, bag, scale))
+        return Quantized(self._pairs, scale, *tally[:3])
 
-    def _convert(self, grad: Array, hess: Array, bag: Bag, scale: Scale, team: Team) -> list[Any]:
-        pairs = self._pairs[0]
-        per_unit = 1 / scale.grad_unit, 1 / scale.hess_unit
-        parts = team.map_ranges(
-            lambda start, stop: _convert(
-                grad, hess, bag, per_unit, scale.count_shift, pairs, start, stop
-            ),
-            len(grad),
-        )
-        if len(parts) == 1 and team.peers.size == 1:
-            return list(parts[0])
-        own = [sum(column) for column in zip(*parts, strict=True)]
-        return [sum(column) for column in zip(*team.peers.gather(own), strict=True)]
+    def packed_scale(self, sizes: tuple[float, float], bag: Bag) -> Scale:
+        count_bits = self._team.peers.count(len(bag.marks)).bit_length()
+        grad_unit = _unit(sizes[0] * bag.factor, _SUM_BITS)
+        hess_unit = _unit(sizes[1] * bag.factor, _SUM_BITS - count_bits)
+        return Scale(grad_unit, hess_unit, count_bits, (1 << count_bits) - 1)
+
+    def convert(self, grad: Array, hess: Array, bag: Bag, scale: Scale, rows: slice) -> Tally:
+        """Convert `grad` and `hess`, which belong to these `rows`."""
+        return _convert(
+            grad, hess, bag.marks[rows], bag.factor, scale.grad_unit, scale.hess_unit,
+            scale.count_shift, self._pairs[0, rows],
+        )  # fmt: skip
+
+    def if_sharp(self, tallies: list[Tally], scale: Scale, least_hess: float) -> Quantized | None:
+        """Return all that was converted to the packed form, unless that blurred the hessians."""
+        grad, hess, count, faint, faint_rounded = self._add_up(tallies)
+        if abs(faint - faint_rounded) <= _TOLERANCE * (faint + least_hess / scale.hess_unit):
+            return Quantized(self._pairs[:1], scale, grad, hess, count)
+        return None
+
+    def _convert_all(self, grad: Array, hess: Array, bag: Bag, scale: Scale) -> list[Tally]:
+        def part(start: int, stop: int) -> Tally:
+            return self.convert(grad[start:stop], hess[start:stop], bag, scale, slice(start, stop))
+
+        return self._team.map_ranges(part, len(grad))
+
+    def _add_up(self, tallies: list[Tally]) -> Tally:
+        own = tallies[0] if len(tallies) == 1 else _total(tallies)
+        return own if self._team.peers.size == 1 else _total(self._team.peers.gather(own))
+
+
+def _total(tallies: list[Tally]) -> Tally:
+    grad, hess, count, faint, faint_rounded = map(sum, zip(*tallies, strict=True))
+    return grad, hess, count, faint, faint_rounded
 
 
 @summing_kernel
 def _convert(
     grad: Array,
     hess: Array,
-    bag: Bag,
-    per_unit: tuple[float, float],
+    marks: Array,
+    amplification: float,
+    grad_unit: float,
+    hess_unit: float,
     shift: int,
     pairs: Array,
-    start: int,
-    stop: int,
-) -> tuple[int, int, int, float, int]:
-    """Return the totals of the rows in the bag, then the faint hessians' sum, exact and rounded."""
-    marks, one_row = bag.marks, 1 if shift else 0
+) -> Tally:
+    per_grad, per_hess, one_row = 1 / grad_unit, 1 / hess_unit, 1 if shift else 0
     total_grad = total_hess = count = faint_rounded = 0
     faint = 0.0
-    for row in range(u64(start), u64(stop)):
-        in_bag, factor = marks[row] != LEFT_OUT, bag.factor if marks[row] == AMPLIFIED else 1.0
-        exact = hess[row] * factor * per_unit[1]
-        g, h = to_nearest_integer(grad[row] * factor * per_unit[0]), to_nearest_integer(exact)
+    for row in range(u64(len(pairs))):
+        in_bag, factor = marks[row] != LEFT_OUT, amplification if marks[row] == AMPLIFIED else 1.0
+        exact = hess[row] * factor * per_hess
+        g, h = to_nearest_integer(grad[row] * factor * per_grad), to_nearest_integer(exact)
         pairs[row].grad, pairs[row].hess = g, (h << (shift & 63)) + one_row
         total_grad += g * in_bag
         total_hess += h * in_bag

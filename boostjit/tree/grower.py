@@ -15,7 +15,7 @@ from boostjit.sampling.rows import Bag
 from boostjit.tree.constraints import make_constraints
 from boostjit.tree.exchange import Exchange
 from boostjit.tree.export import Exporter
-from boostjit.tree.fixed_point import Quantizer
+from boostjit.tree.fixed_point import Quantized
 from boostjit.tree.grow import grow
 from boostjit.tree.records import NONE, Rules, make_rules
 from boostjit.tree.scores import add_leaf_values, label_rows
@@ -33,7 +33,7 @@ class Grower:
         self._data, self._settings, self._team = data, settings, team
         self.rules = make_rules(settings, team.peers.count(data.by_row.num_rows))
         self.constraints = make_constraints(settings, data.schema)
-        self._quantizer, self._exporter = Quantizer(data.by_row.num_rows), Exporter(data)
+        self._exporter = Exporter(data)
         self._exchange = Exchange(data.by_column, team.peers) if team.peers.size > 1 else None
         threads = min(team.size, (data.num_updates + 16 * data.num_codes) // _WORK_PER_THREAD)
         # Waiting for other machines would look like crowding.
@@ -45,26 +45,11 @@ class Grower:
         threads = self._crowding.threads
         return Workspace(self._data, self._settings, self.rules, self._team, threads, planes)
 
-    def grow(
-        self,
-        grad: Array,
-        hess: Array,
-        sizes: tuple[float, float],
-        bag: Bag,
-        draw: FeatureDraw,
-        rules: Rules,
-    ) -> Tree:
-        """Return a tree with Newton's leaf values, not yet shrunk by the learning rate.
-
-        `sizes` holds Σ|grad| and Σ|hess|.
-        """
-        least_hess = rules.min_hess + rules.l2
-        gradients = self._quantizer.quantize(grad, hess, sizes, bag, least_hess, self._team)
-        if (self._space.threads, self._space.planes) != (
-            self._crowding.threads,
-            len(gradients.pairs),
-        ):
-            self._space = self._allocate(len(gradients.pairs))
+    def grow(self, gradients: Quantized, bag: Bag, draw: FeatureDraw, rules: Rules) -> Tree:
+        """Return a tree with Newton's leaf values, not yet shrunk by the learning rate."""
+        planes = len(gradients.pairs)
+        if (self._space.threads, self._space.planes) != (self._crowding.threads, planes):
+            self._space = self._allocate(planes)
         space, data, shared = self._space, self._data, self._exchange
         space.want(draw.allowed)
         pool = space.histograms.pool

@@ -68,6 +68,11 @@ class Rules(NamedTuple):
     cat_prior: float  # …and a hessian
     cat_l2: float
 
+    @property
+    def least_hess(self) -> float:
+        """No leaf's H + λ can be below this."""
+        return self.min_hess + self.l2
+
     def in_units_of(self, curvature: float) -> "Rules":
         """Measure all that is added to or compared with hessians in units of `curvature`."""
         return self._replace(

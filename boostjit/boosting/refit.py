@@ -21,7 +21,7 @@ from boostjit.objectives.bound import naming_the_round
 from boostjit.objectives.losses import Totals
 from boostjit.sampling.rows import KEPT, Bag
 from boostjit.tree.constraints import make_constraints, restore_monotony
-from boostjit.tree.grower import make_rules
+from boostjit.tree.records import make_rules
 from boostjit.tree.tree import LEAF, Tree
 
 _LEAVES_PER_BATCH = 1 << 24

@@ -37,7 +37,7 @@ CASES = {
         {"label": np.abs(Y), "extra": {"exposure": RNG.uniform(1, 2, len(Y))}},
         True,
     ),
-    "unsafe leaves": ({"objective": "binary"}, {"label": Y > np.quantile(Y, 0.98)}, True),
+    "unsafe leaves": ({"objective": "binary"}, {"label": np.quantile(Y, 0.98) < Y}, True),
     "faint hessians": ({}, {"label": Y, "weight": np.where(X[:, 0] > 0, 1e12, 0.7)}, False),
     "negative hessians": ({"objective": cauchy}, {"label": Y}, False),
 }

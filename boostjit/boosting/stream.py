@@ -52,5 +52,7 @@ class Stream:
             weigh_and_sum(grad, hess, self._loss.weight[rows], (0, 1), 0, size, sums)
             return sums, self._quantizer.convert(grad[0], hess[0], bag, self._scale, rows)
 
-        sums, tallies = zip(*self._team.map_ranges(part, raw.shape[1], CACHED_ROWS), strict=True)
+        # Threads queue for the GIL between calls, so ranges are longer where there are enough.
+        step = CACHED_ROWS * (2 if raw.shape[1] > 8 * CACHED_ROWS else 1)
+        sums, tallies = zip(*self._team.map_ranges(part, raw.shape[1], step), strict=True)
         return add_up(list(sums), self._team)[0], list(tallies)

@@ -70,17 +70,19 @@ class Trainer:
         self._configure(recipe.settings)
 
     def _configure(self, settings: Settings) -> None:
+        """Settings that are refused leave the trainer as it was."""
         settings = settings_for_columns(settings, self.forest.encoder)
-        self._rows = RowSampler(settings, self.data._weighted_targets())
-        self._features = FeatureSampler(settings, self._binned)
-        self._stepper = Stepper(self._loss, self._character, settings.leaf_step, self.team)
+        rows = RowSampler(settings, self.data._weighted_targets())
+        features = FeatureSampler(settings, self._binned)
+        stepper = Stepper(self._loss, self._character, settings.leaf_step, self.team)
         # The first has the whole team. Small trees are quicker with one thread and fitter each.
-        self._fitters = [Fitter(self._binned, settings, self._stepper, self.team)]
+        fitters = [Fitter(self._binned, settings, stepper, self.team)]
         lanes = min(self.team.size, len(self._raw)) if self.team.peers.size == 1 else 1
         if lanes > 1 and self._binned.num_updates * self.team.size < _SMALL_TREE * lanes:
             for alone in (Team(1) for _ in range(lanes)):
-                stepper = Stepper(self._loss, self._character, settings.leaf_step, alone)
-                self._fitters.append(Fitter(self._binned, settings, stepper, alone))
+                own = Stepper(self._loss, self._character, settings.leaf_step, alone)
+                fitters.append(Fitter(self._binned, settings, own, alone))
+        self._rows, self._features, self._stepper, self._fitters = rows, features, stepper, fitters
         self._stream = self._make_stream(settings)
 
     def _make_stream(self, settings: Settings) -> Stream | None:

@@ -60,13 +60,14 @@ class BoundFunction:
     ) -> None:
         """With `bounds`, the first row of each group and then the end, the loop runs on groups."""
         assert targets.label is not None
-        self._source, self._bounds, self._keep_integers = source, bounds, False
+        self._source, self._bounds = source, bounds
         is_column = tuple(name not in source._params for name in source._arguments)
         label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
         self._shape = Shape(label_width, score_width, is_column, differentiate)
         self._make_loop = make_loop
         self._loop: Loop | None = None
         self._program = program_for(source.function, scalar=bounds is None)
+        self._params = source._runtime_values(keep_integers=False)
         self._attach(targets)
 
     def _attach(self, targets: Targets) -> None:
@@ -75,8 +76,8 @@ class BoundFunction:
         self._y = read_only(np.ascontiguousarray(np.atleast_2d(targets.label.T)))
         values = []
         for name in self._source._arguments:
-            if name in self._source._params:
-                values.append(self._source._runtime_value(name, keep_integers=self._keep_integers))
+            if name in self._params:
+                values.append(self._params[name])
             elif name in targets.extra:
                 values.append(targets.extra[name])
             else:
@@ -90,25 +91,25 @@ class BoundFunction:
         """Compile now, rather than on first use."""
         if self._loop is None:
             # As floats, parameters keep one type through a sweep like 1, 1.5, 2.
-            self._keep_integers = self._program.needs_integers
+            keep_integers = self._program.needs_integers
             try:
-                self._loop = self._compile()
+                self._loop = self._compile(keep_integers=keep_integers)
             except CompileError:
-                if self._keep_integers or int not in map(type, self._source._params.values()):
+                if keep_integers or int not in map(type, self._source._params.values()):
                     raise
-                self._keep_integers = True
-                self._loop = self._compile()
+                self._loop = self._compile(keep_integers=True)
                 self._program.needs_integers = True
         return self._loop
 
-    def _compile(self) -> Loop:
+    def _compile(self, *, keep_integers: bool) -> Loop:
+        self._params = self._source._runtime_values(keep_integers=keep_integers)
         self._attach(self._targets)
         scores = np.empty((1, 1))
         example = self._y, scores, self._arguments, scores, scores, 0, 0, 0
         return self._program.loop(self._make_loop, self._shape, example)
 
     def on(self, targets: Targets) -> Self:
-        """Return the same compiled function on other rows."""
+        """Return the same compiled function on other rows. It shares the parameters' arrays."""
         self.compile()
         other = copy.copy(self)
         other._attach(targets)

@@ -69,6 +69,9 @@ class DecoratedFunction(Portable):
         params = ", ".join(f"{name}={value!r}" for name, value in self._params.items())
         return f"<{type(self).__name__.lower()} {self.name}({params})>"
 
+    def _runtime_values(self, *, keep_integers: bool) -> dict[str, Any]:
+        return {n: self._runtime_value(n, keep_integers=keep_integers) for n in self._params}
+
     def _runtime_value(self, name: str, *, keep_integers: bool) -> Any:
         """Return a parameter in a type that other values of it will share."""
         value = self._params[name]

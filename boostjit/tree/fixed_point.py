@@ -83,8 +83,9 @@ class Quantizer:
 
     def convert(self, grad: Array, hess: Array, bag: Bag, scale: Scale, rows: slice) -> Tally:
         """Convert `grad` and `hess`, which belong to these `rows`."""
+        # Inside the kernel, LLVM would fold the reciprocals into a division for every row.
         return _convert(
-            grad, hess, bag.marks[rows], bag.factor, scale.grad_unit, scale.hess_unit,
+            grad, hess, bag.marks[rows], bag.factor, 1 / scale.grad_unit, 1 / scale.hess_unit,
             scale.count_shift, self._pairs[0, rows],
         )  # fmt: skip
 
@@ -117,12 +118,12 @@ def _convert(
     hess: Array,
     marks: Array,
     amplification: float,
-    grad_unit: float,
-    hess_unit: float,
+    per_grad: float,
+    per_hess: float,
     shift: int,
     pairs: Array,
 ) -> Tally:
-    per_grad, per_hess, one_row = 1 / grad_unit, 1 / hess_unit, 1 if shift else 0
+    one_row = 1 if shift else 0
     total_grad = total_hess = count = faint_rounded = 0
     faint = 0.0
     for row in range(u64(len(pairs))):

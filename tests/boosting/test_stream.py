@@ -95,3 +95,50 @@ def test_the_floats_take_no_memory(monkeypatch):
     streamed = held()
     monkeypatch.setattr(Stream, "run", lambda *_: None)
     assert held() - streamed > 15 * len(Y)
+
+
+def test_long_ranges_and_a_change_of_sampling_midway_change_nothing(monkeypatch):
+    data = bj.Dataset(*tables.numbers(300_000))
+
+    def model():
+        booster = bj.Booster({"learning_rate": 0.6}, data)
+        for strategy in "bagging", "bagging", "goss", "goss", "bagging":
+            booster.reset_parameter({"data_sample_strategy": strategy}).update()
+        return booster.model_to_string()
+
+    streamed = model()
+    monkeypatch.setattr(Stream, "run", lambda *_: None)
+    assert model() == streamed
+
+
+@pytest.mark.parametrize(
+    "change", [{"data_sample_strategy": "goss"}, {"subsample": 0.5}, {"colsample_bytree": 0.3}]
+)
+def test_a_refused_reset_changes_nothing(change):
+    params, data = {"learning_rate": 1.0}, bj.Dataset(X, Y)
+    booster = bj.Booster(params, data)
+    booster.update()
+    with pytest.raises(ValueError, match="monotone_constraints"):
+        booster.reset_parameter(change | {"monotone_constraints": [1]})
+    booster.update()
+    np.testing.assert_array_equal(booster.predict(X), bj.train(params, data, 2).predict(X))
+
+
+@pytest.mark.parametrize("leaf_step", ["newton", "search"])
+def test_an_array_parameter_is_read_once_for_all_ranges(leaf_step):
+    @bj.objective
+    def scaled(y, raw, table=(1.0,)):
+        return table[0] * (raw - y), table[0]
+
+    table = np.ones(1_000_000)
+    params = {"objective": scaled.with_params(table=table), "leaf_step": leaf_step}
+    data = bj.Dataset(X, Y)
+    expected, booster = bj.train(params, data, 1).dump_model(), bj.Booster(params, data)
+    table[0] = 2.0
+    tracemalloc.start()
+    try:
+        booster.update()
+        assert tracemalloc.get_traced_memory()[1] < table.nbytes
+    finally:
+        tracemalloc.stop()
+    assert booster.dump_model()["tree_info"] == expected["tree_info"]

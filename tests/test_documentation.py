@@ -2,21 +2,26 @@
 
 import doctest
 import importlib
+import itertools
 import math
 import pkgutil
 import re
+import tomllib
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 import boostjit as bj
 from boostjit.params import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNTIME_EXTRAS = "sparse", "arrow", "sklearn", "dask", "plots"
 MODULES = [
     name
     for name in (
@@ -62,3 +67,14 @@ def test_the_page_on_parameters_has_each_with_its_default_and_aliases():
         default, rest = documented[each.name]
         assert each.default in (None, ()) or f"`{each.default!r}`".replace("'", '"') in default
         assert [alias for alias in each.metadata["aliases"] if f"`{alias}`" not in rest] == []
+
+
+def test_the_oldest_versions_allowed_are_those_listed_as_tested():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = (project["optional-dependencies"][name] for name in RUNTIME_EXTRAS)
+    page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8").lower()
+    tested = dict(re.findall(r"^\| ([\w-]+) \| ([\d.]+)", page, re.MULTILINE))
+    for needed in map(Requirement, itertools.chain(project["dependencies"], *extras)):
+        (floor,) = (each.version for each in needed.specifier if each.operator == ">=")
+        if needed.marker is None:
+            assert Version(tested[needed.name]).release[:2] == (*Version(floor).release, 0)[:2]

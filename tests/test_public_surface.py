@@ -1,0 +1,145 @@
+"""The public surface, which later versions must keep."""
+
+import inspect
+from pathlib import Path
+
+import pytest
+
+import boostjit as bj
+
+ESTIMATOR_KINDS = ("Regressor", "Classifier", "Ranker")
+
+
+def signature(name, function):
+    found = inspect.signature(function)
+    bare = [
+        each.replace(annotation=each.empty)
+        for each in found.parameters.values()
+        if each.name != "self"
+    ]
+    return f"{name}{found.replace(parameters=bare, return_annotation=found.empty)}"
+
+
+def surface(name, value):
+    if inspect.ismodule(value):
+        for member in value.__all__:
+            yield from surface(f"{name}.{member}", getattr(value, member))
+    elif inspect.isclass(value):
+        yield signature(name, value.__init__)
+        for member, each in inspect.getmembers(value):
+            owner = getattr(getattr(each, "fget", each), "__module__", None) or ""
+            if not member.startswith("_") and owner.startswith("boostjit"):
+                yield signature(f"{name}.{member}", each) if callable(each) else f"{name}.{member}"
+    else:
+        yield signature(name, value)
+
+
+def public_names():
+    lazy = ["BoostJITRegressor", "BoostJITClassifier", "BoostJITRanker", "dask"]
+    return {name: getattr(bj, name) for name in (*bj.__all__, *lazy)} | {
+        "<objective>": type(bj.objectives.regression),
+        "<metric>": type(bj.metric(lambda y, prediction: 0.0)),
+    }
+
+
+def instances():
+    """Return an object of each public kind, by its name in the record."""
+    X, y = bj.datasets.load_tips()
+    data, in_train, in_cv = bj.Dataset(X, y), [], []
+    model = bj.train({}, data, 1, valid_sets=[data], callbacks=[in_train.append])
+    result = bj.cv({}, data, 1, nfold=2, callbacks=[in_cv.append], return_cvbooster=True)
+    label = (y > y.median()).astype(int)
+    return {
+        "Booster": model,
+        "CVBooster": result["cvbooster"],
+        "Dataset": data,
+        "EarlyStopException": bj.EarlyStopException(0, []),
+        "Neighbors": bj.Neighbors(model, X),
+        "BoostJITRegressor": bj.BoostJITRegressor(n_estimators=1).fit(X, y),
+        "BoostJITClassifier": bj.BoostJITClassifier(n_estimators=1).fit(X, label),
+        "BoostJITRanker": bj.BoostJITRanker(n_estimators=1).fit(X, label, group=[len(X)]),
+        "dask.WorkerLostError": bj.dask.WorkerLostError("A worker was lost."),
+        "<objective>": bj.objectives.regression,
+        "<metric>": bj.metric(lambda y, prediction: 0.0),
+        "<check report>": bj.objectives.regression.check(),
+        "<callback env>": in_train[0],
+        "<result>": in_train[0].evaluation_result_list[0],
+        "<cv result>": in_cv[0].evaluation_result_list[0],
+    }
+
+
+def attributes(name, instance):
+    """Yield a line for each attribute, the same for a plain one, a slot, a field or a property."""
+    members = set(getattr(instance, "__dict__", ()))
+    for owner in type(instance).__mro__:
+        if owner.__module__.startswith("boostjit"):
+            members |= {
+                member
+                for member in vars(owner)
+                # scikit-learn adds methods of its own, such as set_fit_request, to subclasses.
+                if not member.startswith("_") and not inspect.isroutine(getattr(owner, member))
+            }
+    for member in members:
+        if not member.startswith("_") and hasattr(instance, member):
+            yield f"{name}.{member}"
+    if isinstance(instance, tuple):  # callers unpack it, so the order counts too
+        yield f"{name} = ({', '.join(instance._fields)})"
+
+
+def aliases():
+    for kind in ESTIMATOR_KINDS:
+        yield f"LGBM{kind} = {getattr(bj, f'LGBM{kind}').__name__}"
+
+
+def public_surface():
+    lines = {line for name, value in public_names().items() for line in surface(name, value)}
+    lines = {line for line in lines if not line.startswith(("<objective>(", "<metric>("))}
+    for name, instance in instances().items():
+        lines.update(attributes(name, instance))
+    return lines | set(aliases())
+
+
+@pytest.fixture(scope="module")
+def current():
+    return public_surface()
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    return set(Path(__file__).with_name("public_surface.txt").read_text("utf-8").splitlines())
+
+
+def test_nothing_recorded_is_missing(current, recorded):
+    missing = sorted(recorded - current)
+    assert not missing, "\n".join(["Restore these. Never remove or change a line:", *missing])
+
+
+def test_nothing_public_is_unrecorded(current, recorded):
+    unrecorded = sorted(current - recorded)
+    assert not unrecorded, "\n".join(
+        ["Add these to the record, or make them private:", *unrecorded]
+    )
+
+
+def test_a_property_is_recorded_like_a_plain_attribute():
+    class Plain:
+        __module__ = "boostjit"
+
+        def __init__(self):
+            self.score = 1
+
+    class Computed:
+        __module__ = "boostjit"
+
+        @property
+        def score(self):
+            return 1
+
+    for kind in (Plain, Computed):
+        assert list(attributes("Model", kind())) == ["Model.score"]
+
+
+@pytest.mark.parametrize("name", [name for name in public_names() if name[0] != "<"])
+def test_public_names_have_an_example(name):
+    value = public_names()[name]
+    assert ">>>" in value.__doc__ or (inspect.ismodule(value) and value.__doc__)

@@ -41,18 +41,18 @@ def start_up(options: argparse.Namespace) -> None:
 
 def _serial_seconds(data: Split) -> float:
     """Return how long a training on 16 threads has only one of them at work."""
-    from boostjit._jit import Team
-    from boostjit._jit.crowding import Crowding
+    from boostjit._parallel import ThreadPool
+    from boostjit._parallel.throttle import ThreadThrottle
 
-    run, shared = Team._run, []
+    run, shared = ThreadPool._run, []
 
-    def timed_run(team: Team, size: int, *args: Any, **options: Any) -> None:
-        seconds = timed(partial(run, team, size, *args, **options))[0]
+    def timed_run(pool: ThreadPool, size: int, *args: Any, **options: Any) -> None:
+        seconds = timed(partial(run, pool, size, *args, **options))[0]
         shared.append(seconds * (size > 1))
 
     # On fewer than 16 cores, the grower would otherwise give up threads.
-    stay = mock.patch.object(Crowding, "_judge", lambda crowding, now: crowding.threads)
-    with mock.patch.object(Team, "_run", timed_run), stay:
+    stay = mock.patch.object(ThreadThrottle, "_judge", lambda crowding, now: crowding.threads)
+    with mock.patch.object(ThreadPool, "_run", timed_run), stay:
         return timed(engines.boostjit, BINARY | {"num_threads": 16}, data.X, data.y)[0] - sum(
             shared
         )

@@ -13,7 +13,7 @@ True
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
-from boostjit import datasets, math, objectives
+from boostjit import _compat, datasets, math, objectives
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import (
     EarlyStopException,
@@ -42,6 +42,8 @@ from boostjit.plotting import (
 )
 
 __version__ = "0.1.0"
+
+_compat.register_old_modules()
 
 __all__ = [
     "Booster",

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from boostjit import _foreign_params as foreign
-from boostjit._jit import available_cores
+from boostjit._parallel import available_cores
 
 MAX_LEAVES = 131_072
 MAX_BINS = 65_535

@@ -14,8 +14,8 @@ from numba.core import event
 from processes import in_a_fork, needs_fork
 
 import boostjit as bj
-from boostjit.data.encoder import Tally
 from boostjit.data.schema import Feature, Schema
+from boostjit.encoding.encoder import CategoryStats
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -161,7 +161,7 @@ def test_threads_predict_with_a_new_model_while_another_trains(encoding):
 def test_threads_that_are_the_first_to_look_up_encoded_levels_find_them_all():
     keys = np.arange(100_000) * 7
     for _ in range(10):
-        look_up = partial(Tally((0,), 1.0, keys, keys[None]).locate, {0: keys[-3:]})
+        look_up = partial(CategoryStats((0,), 1.0, keys, keys[None]).locate, {0: keys[-3:]})
         assert [found.tolist() for found in all_at_once(*[look_up] * 4)] == [
             [99_997, 99_998, 99_999]
         ] * 4

@@ -6,20 +6,20 @@ from dataclasses import replace
 from typing import Any, Self
 
 from boostjit._warn import warn
-from boostjit.boosting.ensemble import Learner
-from boostjit.boosting.evaluation import Evaluator, Result
 from boostjit.boosting.model import Model
-from boostjit.boosting.preset import Plan, follow_plan, make_plan
-from boostjit.boosting.recipe import read_recipe
-from boostjit.boosting.refit import refit
-from boostjit.boosting.trainer import Trainer
+from boostjit.config import parse_config
 from boostjit.data.dataset import Dataset
 from boostjit.forest.forest import Forest
 from boostjit.formats import native
 from boostjit.formats.files import FilePath, read_text
 from boostjit.formats.reading import read_model
+from boostjit.gbdt.evaluation import Evaluator, Result
+from boostjit.gbdt.refit import refit
+from boostjit.gbdt.trainer import Trainer
 from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params
+from boostjit.preset.averaging import Learner
+from boostjit.preset.plan import Plan, follow_plan, make_plan
 from boostjit.progress.report import Progress
 
 
@@ -63,16 +63,16 @@ class Booster(Model):
             self._adopt(*read_model(text or ""))
             self.params = merge_params(self.params, params)
 
-    def _adopt(self, forest: Forest, notes: native.Notes) -> Self:
+    def _adopt(self, forest: Forest, metadata: native.ModelMetadata) -> Self:
         self._trainer: Learner | None = None
         self._valid_sets: dict[str, Dataset] = {}
         self._train_data_name: str | None = None
         self._callback_state: dict[int, Any] = {}
-        return super()._adopt(forest, notes)
+        return super()._adopt(forest, metadata)
 
     @classmethod
     def _of(cls, forest: Forest, params: dict[str, Any]) -> Self:
-        return cls.__new__(cls)._adopt(forest, native.Notes(params))
+        return cls.__new__(cls)._adopt(forest, native.ModelMetadata(params))
 
     def _start(
         self,
@@ -89,22 +89,22 @@ class Booster(Model):
                 f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}."
             )
         init_model = as_booster(init_model)
-        earlier = None if init_model is None else init_model._rounds(0, None)
-        notes = native.Notes(merge_params(train_set._params, params))
-        recipe = read_recipe(notes.params, fobj)
-        if recipe.settings.preset:
-            plan = plan or make_plan(recipe, notes.params, train_set, earlier, rounds)
-        trainer = follow_plan(plan, recipe, train_set, earlier)
-        notes.params = merge_params(plan and plan.params, notes.params, {"objective": fobj})
+        init_forest = None if init_model is None else init_model._rounds(0, None)
+        metadata = native.ModelMetadata(merge_params(train_set._params, params))
+        config = parse_config(metadata.params, fobj)
+        if config.settings.preset:
+            plan = plan or make_plan(config, metadata.params, train_set, init_forest, rounds)
+        trainer = follow_plan(plan, config, train_set, init_forest)
+        metadata.params = merge_params(plan and plan.params, metadata.params, {"objective": fobj})
         if init_model is not None:
-            notes.history = init_model._history_until(trainer.forest.num_rounds)
-        self._adopt(trainer.forest, notes)._trainer, self._plan = trainer, plan
+            metadata.history = init_model._history_until(trainer.forest.num_rounds)
+        self._adopt(trainer.forest, metadata)._trainer, self._plan = trainer, plan
         return self
 
     def _advance(self, evaluator: Evaluator) -> list[Result]:
         """Add a round for `train` or `cv`, and score it."""
         self._require_trainer(trainer := evaluator.trainer)
-        if not trainer.is_current(trainer.data) and isinstance(trainer.recipe.objective, Objective):
+        if not trainer.is_current(trainer.data) and isinstance(trainer.config.objective, Objective):
             warn(
                 "The training set was changed during training, which this run doesn't see. For "
                 "that, write your own loop around Booster.update."
@@ -164,7 +164,7 @@ class Booster(Model):
             extra=extra,
         )  # fmt: skip
         params = merge_params(self.params, dataset_params, params)
-        forest = refit(read_recipe(params), rows, self._rounds(0, None), decay_rate)
+        forest = refit(parse_config(params), rows, self._rounds(0, None), decay_rate)
         return Booster._of(forest, params)
 
     def update(
@@ -177,12 +177,12 @@ class Booster(Model):
         trainer = self._trainer
         data = train_set or self._training().data
         params = self.params if fobj is None else merge_params(self.params, {"objective": fobj})
-        objective = fobj or (trainer and trainer.recipe.objective)
-        if not (trainer and trainer.is_current(data) and objective == trainer.recipe.objective):
-            recipe = trainer.recipe if trainer and fobj is None else read_recipe(params)
-            trainer = Trainer(recipe, data, self._forest if self._forest.trees else None)
+        objective = fobj or (trainer and trainer.config.objective)
+        if not (trainer and trainer.is_current(data) and objective == trainer.config.objective):
+            config = trainer.config if trainer and fobj is None else parse_config(params)
+            trainer = Trainer(config, data, self._forest if self._forest.trees else None)
             self._trainer, self._forest = trainer, trainer.forest
-        with Progress(params), trainer.team:
+        with Progress(params), trainer.pool:
             trainer.boost()
         self.best_iteration = 0
         return all(tree.num_leaves == 1 for tree in self._forest.trees[-self._forest.num_outputs :])
@@ -196,7 +196,7 @@ class Booster(Model):
         forest, trainer = self._forest, self._trainer
         forest = replace(forest, trees=forest.trees[: -forest.num_outputs])
         if trainer:  # its scores include the round
-            trainer = Trainer(trainer.recipe, trainer.data, forest)
+            trainer = Trainer(trainer.config, trainer.data, forest)
         self._trainer, self._forest = trainer, trainer.forest if trainer else forest
         self._history = self._history_until(forest.num_rounds)
         if not 0 < self.best_iteration <= forest.num_rounds:
@@ -240,7 +240,7 @@ class Booster(Model):
         return self._evaluate(sets, feval)
 
     def _evaluate(self, sets: dict[str, Dataset], feval: Any) -> list[Result]:
-        with self._training().team:
+        with self._training().pool:
             return Evaluator(self._training(), sets, feval).evaluate()
 
     def eval(self, data: Dataset, name: str, feval: Any = None) -> list[Result]:

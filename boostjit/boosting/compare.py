@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numba.core import event
 
+from boostjit.boosting.compare_metrics import Yardstick, choose_yardsticks, score_model
 from boostjit.boosting.cv import cv
-from boostjit.boosting.folds import Fold, is_classification, make_folds
-from boostjit.boosting.recipe import read_recipe
-from boostjit.boosting.yardsticks import Yardstick, choose_yardsticks, score_model
+from boostjit.config import parse_config
 from boostjit.data.dataset import Dataset
+from boostjit.data.folds import Fold, is_classification, make_folds
 from boostjit.params import merge_params
 from boostjit.progress.report import Progress
 
@@ -53,17 +53,17 @@ def compare(
         raise TypeError(f"data must be a bj.Dataset(X, y), not {type(data).__name__}.")
     label = data._weighted_targets().label
     assert label is not None
-    params, recipes = {}, []
+    params, configs = {}, []
     for name, given in candidates.items():  # all are checked before any is trained
         own = given if isinstance(given, Mapping) else {"objective": given}
         params[name] = merge_params({"verbosity": 0}, data._params, own)
         try:
-            recipes.append(read_recipe(params[name]))
+            configs.append(parse_config(params[name]))
         except (TypeError, ValueError) as error:
             error.args = (f"In candidate {name!r}: {error}",)
             raise
-    has_classes = any(is_classification(recipe, label) for recipe in recipes)
-    yardsticks = choose_yardsticks(metrics, recipes, label, has_classes)
+    has_classes = any(is_classification(config, label) for config in configs)
+    yardsticks = choose_yardsticks(metrics, configs, label, has_classes)
     rows = make_folds(data, folds, nfold, data.get_label() if has_classes else None, True, seed)
 
     table: list[dict[str, float]] = []

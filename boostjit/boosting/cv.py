@@ -9,12 +9,12 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import Callback, record_evaluation
-from boostjit.boosting.evaluation import Evaluator, Result
-from boostjit.boosting.folds import Fold, is_classification, make_folds
-from boostjit.boosting.interrupts import Rescue
+from boostjit.boosting.interrupts import InterruptGuard
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
-from boostjit.boosting.recipe import Recipe, read_recipe
+from boostjit.config import TrainConfig, parse_config
 from boostjit.data.dataset import Dataset
+from boostjit.data.folds import Fold, is_classification, make_folds
+from boostjit.gbdt.evaluation import Evaluator, Result
 from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params
 from boostjit.progress.report import Progress
@@ -101,17 +101,17 @@ def cv(
     if not isinstance(train_set, Dataset):
         raise TypeError(f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}.")
     params = merge_params(train_set._params, params, {"metric": metrics})
-    recipe, label = read_recipe(params, fobj), train_set.get_label()
+    config, label = parse_config(params, fobj), train_set.get_label()
     if init_model is None:
-        params = merge_params({"num_class": _count_classes(recipe, train_set)}, params)
-    stratify = stratified and label is not None and is_classification(recipe, label)
+        params = merge_params({"num_class": _count_classes(config, train_set)}, params)
+    stratify = stratified and label is not None and is_classification(config, label)
     rows = make_folds(train_set, folds, nfold, label if stratify else None, shuffle, seed)
 
     models, record = CVBooster(), {}  # type: ignore[var-annotated]
     with (
-        Rescue(init_model) as rescue,
+        InterruptGuard(init_model) as rescue,
         Progress(params) as progress,
-        contextlib.ExitStack() as teams,
+        contextlib.ExitStack() as pools,
     ):
         evaluators, plan = [], None
         for fold in rows:
@@ -123,7 +123,7 @@ def cv(
             # Folds advance together, so a preset's plan for the first serves them all.
             plan = model._plan._replace(start=None) if model._plan else None
             model._valid_sets = ({"train": train} if eval_train_metric else {}) | {"valid": test}
-            teams.enter_context(model._training().team)
+            pools.enter_context(model._training().pool)
             evaluators.append(Evaluator(model._training(), model._valid_sets, feval))
             models.boosters.append(model)
         rescue.model = models
@@ -136,9 +136,9 @@ def cv(
             return [_summarize(results) for results in zip(*by_fold, strict=True)]
 
         first = models.boosters[0].current_iteration()
-        count = plan.rounds if plan else count_rounds(recipe.settings, num_boost_round)
+        count = plan.rounds if plan else count_rounds(config.settings, num_boost_round)
         rounds = range(first, first + count)
-        gathered = [record_evaluation(record), *gather_callbacks(callbacks, recipe.settings)]
+        gathered = [record_evaluation(record), *gather_callbacks(callbacks, config.settings)]
         run_rounds(models, params, rounds, advance, gathered, progress)
 
     kept = max(0, models.best_iteration - first) if models.best_iteration > 0 else None
@@ -156,11 +156,11 @@ def cv(
     return result
 
 
-def _count_classes(recipe: Recipe, data: Dataset) -> int | None:
+def _count_classes(config: TrainConfig, data: Dataset) -> int | None:
     """Count them on all rows, since a fold's own may lack the last class."""
-    objective = recipe.objective
+    objective = config.objective
     if isinstance(objective, Objective) and objective.outputs == "classes":
-        return objective._count_outputs(data._weighted_targets(), recipe.settings.num_class)
+        return objective._count_outputs(data._weighted_targets(), config.settings.num_class)
     return None
 
 

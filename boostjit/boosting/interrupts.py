@@ -31,7 +31,7 @@ def last_interrupted() -> Any:
     return _last
 
 
-class Rescue:
+class InterruptGuard:
     """A context that hands `model`, a Booster or a CVBooster, to `last_interrupted` on Ctrl-C."""
 
     def __init__(self, init_model: Any) -> None:

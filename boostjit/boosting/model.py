@@ -9,8 +9,8 @@ from typing import Any, Self
 import cloudpickle
 import pandas as pd
 
-from boostjit._jit import Array, Team
-from boostjit.boosting.start import offsets
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import as_table
 from boostjit.data.targets import check_init_score
@@ -18,6 +18,7 @@ from boostjit.forest import describe, embedding, outputs
 from boostjit.forest.forest import Forest
 from boostjit.formats import lightgbm_writer, native
 from boostjit.formats.files import FilePath, write_atomically
+from boostjit.objectives.binding import offsets
 from boostjit.objectives.links import apply_link, by_row
 from boostjit.params import count_threads, whole_number
 from boostjit.progress.report import Progress
@@ -26,9 +27,9 @@ from boostjit.progress.report import Progress
 class Model:
     params: dict[str, Any]
 
-    def _adopt(self, forest: Forest, notes: native.Notes) -> Self:
-        self._forest, self.params, self._history = forest, notes.params, notes.history
-        self.best_iteration, self.best_score = notes.best_iteration, notes.best_score
+    def _adopt(self, forest: Forest, metadata: native.ModelMetadata) -> Self:
+        self._forest, self.params, self._history = forest, metadata.params, metadata.history
+        self.best_iteration, self.best_score = metadata.best_iteration, metadata.best_score
         return self
 
     def _history_until(self, last_round: int) -> dict[int, dict[str, float]]:
@@ -80,9 +81,9 @@ class Model:
             return by_row(raw if raw_score else apply_link(forest.link, raw))
         table = as_table(data)
         threads = 1 if table.num_rows == 1 else count_threads(self.params, num_threads)
-        with Progress(self.params), Team(threads) as team:
+        with Progress(self.params), ThreadPool(threads) as pool:
             if pred_leaf:
-                return outputs.leaves(forest, trees, table, team)
+                return outputs.leaves(forest, trees, table, pool)
             if init_score is not None:
                 init_score = check_init_score(init_score, table.num_rows)
             elif forest.uses_offset:
@@ -95,8 +96,8 @@ class Model:
             if trees.start == 0:
                 start += forest.intercept[:, None]
             if pred_contrib:
-                return outputs.contributions(forest, trees, table, start, team)
-            raw = outputs.raw_scores(forest, trees, table, start, team)
+                return outputs.contributions(forest, trees, table, start, pool)
+            raw = outputs.raw_scores(forest, trees, table, start, pool)
         return by_row(raw if raw_score else apply_link(forest.link, raw))
 
     def embed(self, data: Any, dimensions: int | None = None) -> Any:
@@ -114,10 +115,10 @@ class Model:
         if dimensions is not None and whole_number(dimensions, "dimensions") < 1:
             raise ValueError(f"dimensions must be at least 1, not {dimensions}.")
         forest, table = self._rounds(0, None), as_table(data)
-        with Team(count_threads(self.params, None)) as team:
+        with ThreadPool(count_threads(self.params, None)) as pool:
             if dimensions is None:
-                return embedding.embed_sparsely(forest, table, team)
-            return embedding.embed_densely(forest, table, int(dimensions), team)
+                return embedding.embed_sparsely(forest, table, pool)
+            return embedding.embed_densely(forest, table, int(dimensions), pool)
 
     @property
     def history(self) -> pd.DataFrame:
@@ -172,13 +173,13 @@ class Model:
     ) -> str:
         """Return the text that `save_model` writes."""
         forest = self._rounds(start_iteration, num_iteration)
-        notes = native.Notes(self.params)
+        metadata = native.ModelMetadata(self.params)
         if start_iteration <= 0 and self.best_iteration > forest.num_rounds:
-            notes.history = self._history_until(forest.num_rounds)
+            metadata.history = self._history_until(forest.num_rounds)
         elif start_iteration <= 0:
             best = max(0, self.best_iteration)
-            notes = native.Notes(self.params, best, self.best_score, self._history)
-        return native.write(forest, notes)
+            metadata = native.ModelMetadata(self.params, best, self.best_score, self._history)
+        return native.write(forest, metadata)
 
     def save_model(
         self,
@@ -202,18 +203,21 @@ class Model:
         return text
 
     def __getstate__(self) -> dict[str, Any]:
-        notes = native.Notes(self.params, 0, self.best_score, self._history)
-        state = {"model": native.write(self._forest, notes), "best_iteration": self.best_iteration}
+        metadata = native.ModelMetadata(self.params, 0, self.best_score, self._history)
+        state = {
+            "model": native.write(self._forest, metadata),
+            "best_iteration": self.best_iteration,
+        }
         # A model predicts without its loss, so a loss that can't travel must not hold it back.
         with contextlib.suppress(Exception):
             state["params"] = cloudpickle.dumps(self.params)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        forest, notes = native.read(state["model"])
+        forest, metadata = native.read(state["model"])
         with contextlib.suppress(Exception):
-            notes.params = pickle.loads(state["params"])
-        self._adopt(forest, replace(notes, best_iteration=state["best_iteration"]))
+            metadata.params = pickle.loads(state["params"])
+        self._adopt(forest, replace(metadata, best_iteration=state["best_iteration"]))
 
     def _repr_html_(self) -> str:
         from boostjit.display.summaries import booster_html

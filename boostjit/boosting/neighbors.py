@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from boostjit._jit import Array, Team
+from boostjit._compat import migrate_forest
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.boosting.booster import Booster
 from boostjit.data.table import as_table
 from boostjit.forest.embedding import find_nearest, store_leaves
+from boostjit.formats import native
 from boostjit.params import MAIN_NAMES, count_threads, whole_number
 
 
@@ -37,8 +40,8 @@ class Neighbors:
         self._params = {
             k: v for k, v in booster.params.items() if MAIN_NAMES.get(k) == "num_threads"
         }
-        with Team(count_threads(self._params, None)) as team:
-            self._stored = store_leaves(self._forest, as_table(X), team)
+        with ThreadPool(count_threads(self._params, None)) as pool:
+            self._stored = store_leaves(self._forest, as_table(X), pool)
 
     def query(self, X_new: Any, k: int = 5) -> tuple[Array, Array]:
         """Return `(similarity, index)`, each of shape (rows, k), most similar first.
@@ -49,10 +52,22 @@ class Neighbors:
         num_trees, num_rows = self._stored.shape
         if not 1 <= whole_number(k, "k") <= num_rows:
             raise ValueError(f"k must be from 1 to the {num_rows:,} stored rows, not {k}.")
-        with Team(count_threads(self._params, None)) as team:
-            queries = store_leaves(self._forest, as_table(X_new), team)
-            shared, index = find_nearest(self._stored, queries, int(k), team)
+        with ThreadPool(count_threads(self._params, None)) as pool:
+            queries = store_leaves(self._forest, as_table(X_new), pool)
+            shared, index = find_nearest(self._stored, queries, int(k), pool)
         return shared / num_trees, index
+
+    def __getstate__(self) -> dict[str, Any]:
+        model = native.write(self._forest, native.ModelMetadata())
+        return {"model": model, "params": self._params, "leaves": self._stored}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_forest" in state:  # from release 0.1.0
+            vars(self).update(state, _forest=migrate_forest(state["_forest"]))
+            return
+        self._forest, _ = native.read(state["model"])
+        self._params = state["params"]
+        self._stored = state["leaves"]
 
     def __repr__(self) -> str:
         num_trees, num_rows = self._stored.shape

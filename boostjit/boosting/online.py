@@ -12,20 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from boostjit._jit import Array, Team
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.boosting.booster import Booster
-from boostjit.boosting.encoding import prepare_columns
-from boostjit.boosting.folds import make_folds
 from boostjit.boosting.loop import count_rounds
-from boostjit.boosting.recipe import Recipe, read_recipe
-from boostjit.boosting.refit import LeafFitter, SlopeProbe, start_for, without_weightless_rows
-from boostjit.boosting.start import find_start
-from boostjit.boosting.tracked import current_scores
 from boostjit.boosting.train import train
-from boostjit.boosting.trainer import Trainer
+from boostjit.config import TrainConfig, parse_config
 from boostjit.data.dataset import Dataset
+from boostjit.data.folds import make_folds
 from boostjit.data.values import read_values
+from boostjit.encoding.training import prepare_columns
 from boostjit.forest.forest import Forest
+from boostjit.gbdt.refit import LeafFitter, SlopeProbe, start_for, without_weightless_rows
+from boostjit.gbdt.scores import current_scores
+from boostjit.gbdt.trainer import Trainer
+from boostjit.objectives.binding import find_start
 from boostjit.objectives.bound import naming_the_round
 from boostjit.objectives.links import apply_link
 from boostjit.params import merge_params, whole_number
@@ -48,20 +49,20 @@ def learn_online(
     """Return a new model that has learnt from one more batch."""
     if model is not None and params.get("preset"):  # it chose its settings on the first batch
         params = merge_params(model.params, params)
-    recipe = read_recipe(params)
-    rounds = count_rounds(recipe.settings, None)
+    config = parse_config(params)
+    rounds = count_rounds(config.settings, None)
     if model is None:
-        with Team(recipe.settings.thread_count) as team, naming_the_round(0):
-            outputs = len(find_start(recipe, data._weighted_targets(), None, team).link)
+        with ThreadPool(config.settings.thread_count) as pool, naming_the_round(0):
+            outputs = len(find_start(config, data._weighted_targets(), None, pool).link)
         rounds = min(rounds, _max_rounds(max_trees, outputs, rounds))
         return train(merge_params(params, {"num_iterations": rounds}), data)
 
     forest = model._rounds(0, None)
     # Once the model is full, new rounds always have the same numbers, and would draw alike.
-    seed = recipe.settings.seed + zlib.crc32(np.ascontiguousarray(data.get_label()).data)
-    recipe = replace(recipe, settings=replace(recipe.settings, seed=seed))
+    seed = config.settings.seed + zlib.crc32(np.ascontiguousarray(data.get_label()).data)
+    config = replace(config, settings=replace(config.settings, seed=seed))
     max_rounds = _max_rounds(max_trees, forest.num_outputs, forest.num_rounds)
-    return Booster._of(_learn_batch(recipe, data, forest, rounds, max_rounds), params)
+    return Booster._of(_learn_batch(config, data, forest, rounds, max_rounds), params)
 
 
 def _max_rounds(max_trees: int | None, num_outputs: int, present: int) -> int:
@@ -75,23 +76,23 @@ def _max_rounds(max_trees: int | None, num_outputs: int, present: int) -> int:
 
 
 def _learn_batch(
-    recipe: Recipe, data: Dataset, forest: Forest, rounds: int, max_rounds: int
+    config: TrainConfig, data: Dataset, forest: Forest, rounds: int, max_rounds: int
 ) -> Forest:
     data = without_weightless_rows(data)
     rounds = min(rounds, max(max_rounds - forest.num_rounds, int(_TURNOVER * max_rounds), 1))
     forest = _drop_weakest(forest, max_rounds - rounds)
-    with Team(recipe.settings.thread_count) as team:
-        forest = _revive_outputs(recipe, data, forest, team)
-        shares = iter(_rehearse(recipe, data, forest, rounds, team))
-        return _update(recipe, data, forest, rounds, lambda *_: next(shares, _LEAST_SHARE), team)
+    with ThreadPool(config.settings.thread_count) as pool:
+        forest = _revive_outputs(config, data, forest, pool)
+        shares = iter(_rehearse(config, data, forest, rounds, pool))
+        return _update(config, data, forest, rounds, lambda *_: next(shares, _LEAST_SHARE), pool)
 
 
-def _revive_outputs(recipe: Recipe, data: Dataset, forest: Forest, team: Team) -> Forest:
+def _revive_outputs(config: TrainConfig, data: Dataset, forest: Forest, pool: ThreadPool) -> Forest:
     """Move a class that was all but ruled out, and now occurs, to where it has hessians again."""
     if not set(forest.link) <= {"softmax", "logit"}:
         return forest
-    raw = current_scores(forest, forest.encode(data._table), data.get_init_score(), team)
-    probe, shift = SlopeProbe(recipe, data, forest, team), np.zeros(len(raw))
+    raw = current_scores(forest, forest.encode(data._table), data.get_init_score(), pool)
+    probe, shift = SlopeProbe(config, data, forest, pool), np.zeros(len(raw))
     for _ in range(100):
         grad, hess = (each.sum(axis=1) for each in probe.at(raw + shift[:, None]))
         chances = apply_link(forest.link, raw + shift[:, None])
@@ -125,20 +126,20 @@ def _mean_and_variance(tree: Tree) -> tuple[float, float]:
 
 
 def _rehearse(
-    recipe: Recipe, data: Dataset, forest: Forest, rounds: int, team: Team
+    config: TrainConfig, data: Dataset, forest: Forest, rounds: int, pool: ThreadPool
 ) -> list[float]:
     """Return the shares that held-out rows confirm, or none if the batch is too small to tell."""
     sizes = data.get_group()
     if data.num_data() < _FEWEST_ROWS_TO_REHEARSE or (sizes is not None and len(sizes) < _PARTS):
         return []
     part, test = map(
-        data.subset, make_folds(data, None, _PARTS, None, True, recipe.settings.seed)[0]
+        data.subset, make_folds(data, None, _PARTS, None, True, config.settings.seed)[0]
     )
-    probe, shares = SlopeProbe(recipe, test, forest, team), []
+    probe, shares = SlopeProbe(config, test, forest, pool), []
 
     def judge(before: Forest, after: Forest) -> float:
         table, offset = after.encode(test._table), test.get_init_score()
-        start, end = (current_scores(each, table, offset, team) for each in (before, after))
+        start, end = (current_scores(each, table, offset, pool) for each in (before, after))
         low, high = _LEAST_SHARE, 1.0
         for _ in range(8):
             middle = (low + high) / 2
@@ -147,20 +148,20 @@ def _rehearse(
         shares.append(low)
         return low
 
-    _update(recipe, part, forest, rounds, judge, team)
+    _update(config, part, forest, rounds, judge, pool)
     return shares
 
 
 def _update(
-    recipe: Recipe, data: Dataset, forest: Forest, rounds: int, judge: _Judge, team: Team
+    config: TrainConfig, data: Dataset, forest: Forest, rounds: int, judge: _Judge, pool: ThreadPool
 ) -> Forest:
-    forest, moved = _move_leaves(recipe, data, forest, team)
+    forest, moved = _move_leaves(config, data, forest, pool)
     share, pairs = judge(forest, moved), zip(forest.trees, moved.trees, strict=True)
     trees = [
         a.with_values((1 - share) * a.nodes["value"] + share * b.nodes["value"]) for a, b in pairs
     ]
 
-    trainer = Trainer(recipe, data, replace(forest, trees=trees), team)
+    trainer = Trainer(config, data, replace(forest, trees=trees), pool)
     for _ in range(rounds):
         trainer.boost()
     grown = trainer.forest
@@ -169,20 +170,20 @@ def _update(
 
 
 def _move_leaves(
-    recipe: Recipe, data: Dataset, forest: Forest, team: Team
+    config: TrainConfig, data: Dataset, forest: Forest, pool: ThreadPool
 ) -> tuple[Forest, Forest]:
     """Return the forest with the batch's levels, before and after each tree takes one more step."""
-    start = start_for(recipe, data, forest, team)
-    schema, encoder, table, _ = prepare_columns(recipe, data, start, forest, team)
-    forest, settings = replace(forest, schema=schema, encoder=encoder), recipe.settings
+    start = start_for(config, data, forest, pool)
+    schema, encoder, table, _ = prepare_columns(config, data, start, forest, pool)
+    forest, settings = replace(forest, schema=schema, encoder=encoder), config.settings
 
     def step(tree: Tree, steps: Array, counts: Array) -> tuple[Array, Array]:
         trust = counts / (counts + max(1, settings.min_data_in_leaf))
         change = settings.learning_rate * trust * steps
         return tree.nodes["value"] + change, change
 
-    raw = current_scores(forest, table, data.get_init_score(), team)
-    fitter = LeafFitter(recipe, data, start, raw, team)
+    raw = current_scores(forest, table, data.get_init_score(), pool)
+    fitter = LeafFitter(config, data, start, raw, pool)
     return forest, replace(
         forest, trees=fitter.revise(forest, read_values(table, forest.columns), step)
     )

@@ -7,11 +7,11 @@ from typing import Any
 
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import Callback
-from boostjit.boosting.evaluation import Evaluator
-from boostjit.boosting.interrupts import Rescue
+from boostjit.boosting.interrupts import InterruptGuard
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
 from boostjit.data.dataset import Dataset
 from boostjit.forest.forest import Forest
+from boostjit.gbdt.evaluation import Evaluator
 from boostjit.params import Settings
 from boostjit.progress.report import Progress
 
@@ -53,14 +53,14 @@ def train(
     """
     named_sets = name_sets(train_set, valid_sets, valid_names)
     progress = Progress(getattr(train_set, "_params", None), params)
-    with Rescue(init_model) as rescue, progress:
+    with InterruptGuard(init_model) as rescue, progress:
         model = Booster.__new__(Booster)._start(
             params, train_set, fobj, init_model, num_boost_round
         )
         model._valid_sets, trainer = named_sets, model._training()
         rescue.model = model
-        with trainer.team:
-            settings, first = trainer.recipe.settings, model.current_iteration()
+        with trainer.pool:
+            settings, first = trainer.config.settings, model.current_iteration()
             rounds = range(first, first + count_rounds(settings, num_boost_round))
             evaluator = Evaluator(trainer, named_sets, feval)
             model._train_data_name = next(
@@ -71,7 +71,7 @@ def train(
             results = run_rounds(model, model.params, rounds, advance, gathered, progress)
     label = train_set.get_label()
     if label is not None and (label != label[0]).any():
-        warn_of_constant(trainer.forest, trainer.recipe.settings, len(label))
+        warn_of_constant(trainer.forest, trainer.config.settings, len(label))
     model._finish(results, keep_training_booster)
     return model
 

@@ -58,7 +58,7 @@ class Job:
             self._client.cancel(self._tasks)
         self._tasks = []
 
-    def start(self, sets: dict[str, list[Partition]], brief: bytes) -> None:
+    def start(self, sets: dict[str, list[Partition]], spec: bytes) -> None:
         """Set the workers going on some sets by title, of which the first is for training."""
         loaded = partitions.load(self._client, list(sets.values()))
         homes = [partitions.find_homes(self._client, each) for each in loaded]
@@ -83,7 +83,7 @@ class Job:
             )
             for home, rank in ranks.items()
         ]
-        self._introduce(brief)
+        self._introduce(spec)
 
     def send(self, letter: Any) -> None:
         """Send a letter to rank 0."""
@@ -124,13 +124,13 @@ class Job:
                 raise ValueError(f"There is no row of positive weight in {title}. It needs one.")
         return sizes
 
-    def _introduce(self, brief: bytes) -> None:
+    def _introduce(self, spec: bytes) -> None:
         addresses: dict[str, str] = {}
         while silent := [each for each in self._workers if each not in addresses]:
             for name, letters in self._visit(silent, None, _LONGEST_VISIT).items():
                 if letters:
                     addresses[name] = self._open(letters[0])
-        letter = [addresses[each] for each in self._workers], brief
+        letter = [addresses[each] for each in self._workers], spec
         self._letters += self._visit(self._workers, letter, 0.0)[self._workers[0]]
 
     def _open(self, packed: bytes) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from boostjit.boosting.recipe import Recipe
+from boostjit.config import TrainConfig
 from boostjit.dask.partitions import Collections
 from boostjit.dask.scoring import measures_of
 from boostjit.forest.forest import Forest
@@ -13,25 +13,25 @@ from boostjit.objectives.objective import Objective
 
 
 def require_distributable(
-    recipe: Recipe,
+    config: TrainConfig,
     functions: list[Any],
-    earlier: Forest | None,
+    init_forest: Forest | None,
     sets: list[Collections],
     scored: Iterable[int],
 ) -> None:
     """The first of `sets` is for training, and those at the positions `scored` for validation."""
-    settings = recipe.settings
+    settings = config.settings
     if settings.preset:
         raise ValueError(
             f"preset={settings.preset!r} tries settings out on all rows, so it can't run on a "
             "cluster. Run it on a sample with bj.train, and pass on the parameters that it chose."
         )
-    if settings.categorical_encoding in ("target", "auto") or (earlier and earlier.encoder):
+    if settings.categorical_encoding in ("target", "auto") or (init_forest and init_forest.encoder):
         raise ValueError(
             "Target encoding can't be trained on a cluster. Use categorical_encoding='partition', "
             "with an init_model, if any, that has the same."
         )
-    if not isinstance(recipe.objective, Objective):
+    if not isinstance(config.objective, Objective):
         raise TypeError(
             "A LightGBM-style objective expects all rows at once, and no worker has them. Write it "
             "for one row with @bj.loss or @bj.objective, or for one group with @bj.group_objective."
@@ -44,9 +44,9 @@ def require_distributable(
             )
         if catalog.builtin_of(function) and function.params.get("is_unbalance"):
             raise ValueError("On a cluster, feval can't have is_unbalance. Use scale_pos_weight.")
-    _require_groups(recipe.objective, sets[0])
+    _require_groups(config.objective, sets[0])
     for position in scored:
-        for measure in measures_of(recipe, functions):
+        for measure in measures_of(config, functions):
             _require_groups(measure, sets[position])
 
 

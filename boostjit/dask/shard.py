@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boostjit._jit import Array, Peers
+from boostjit._jit import Array
 from boostjit._optional import require
+from boostjit._parallel import Communicator
 from boostjit.dask.partitions import Partition
 from boostjit.data.columns import Coded
 from boostjit.data.dataset import Dataset
@@ -85,12 +86,12 @@ def _join_columns(pieces: list[pd.Series]) -> pd.Series:
         pieces = [piece.astype("category") for piece in pieces]
         lists = [piece.cat.categories for piece in pieces if len(piece.cat.categories)]
         if lists:
-            levels = lists[0].append(lists[1:]).unique()
-            pieces = [piece.cat.set_categories(levels) for piece in pieces]
+            categories = lists[0].append(lists[1:]).unique()
+            pieces = [piece.cat.set_categories(categories) for piece in pieces]
     return pd.concat(pieces, ignore_index=True)
 
 
-def align(data: Dataset, peers: Peers) -> None:
+def align(data: Dataset, comm: Communicator) -> None:
     """Make sure that all workers read their training tables in the same way."""
     table = data._table
     columns = map(table.column, range(table.num_columns if table.is_frame else 0))
@@ -100,7 +101,7 @@ def align(data: Dataset, peers: Peers) -> None:
         if isinstance(column, Coded) and column.ordered
     }
     shapes, all_orders, are_sparse = zip(
-        *peers.gather(((table.names, table.num_columns), orders, table.is_sparse)), strict=True
+        *comm.allgather(((table.names, table.num_columns), orders, table.is_sparse)), strict=True
     )
     _require_same(list(shapes))
     for name in {name for each in all_orders for name in each}:

@@ -9,16 +9,16 @@ import distributed
 
 from boostjit.boosting.booster import Booster, as_booster
 from boostjit.boosting.callbacks import Callback
-from boostjit.boosting.evaluation import Result, as_functions
-from boostjit.boosting.interrupts import Rescue
+from boostjit.boosting.interrupts import InterruptGuard
 from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
-from boostjit.boosting.recipe import read_recipe
 from boostjit.boosting.train import name_positions, warn_of_constant
+from boostjit.config import parse_config
 from boostjit.dask.job import Job, WorkerLostError
 from boostjit.dask.limits import require_distributable
 from boostjit.dask.partitions import Collections, cut, read_set
-from boostjit.dask.worker import Brief, Order, Report
+from boostjit.dask.worker import BoostRequest, JobSpec, Report
 from boostjit.forest.forest import Forest
+from boostjit.gbdt.evaluation import Result, as_functions
 from boostjit.params import Settings, change_settings, merge_params
 from boostjit.progress.report import Progress
 
@@ -76,28 +76,32 @@ def train(
         as_functions(feval),
         as_booster(init_model),
     )
-    recipe = read_recipe(params)
-    count = count_rounds(recipe.settings, num_boost_round)
-    gathered = gather_callbacks(callbacks, recipe.settings)
+    config = parse_config(params)
+    count = count_rounds(config.settings, num_boost_round)
+    gathered = gather_callbacks(callbacks, config.settings)
     rows = dict(X=X, y=y, weight=weight, group=group, init_score=init_score, extra=extra)  # noqa: C408
     sets, positions = _collect_sets(read_set(rows), valid_sets, valid_names)
-    earlier = None if init_model is None else init_model._rounds(0, None)
-    require_distributable(recipe, functions, earlier, list(sets.values()), positions.values())
+    init_forest = None if init_model is None else init_model._rounds(0, None)
+    require_distributable(config, functions, init_forest, list(sets.values()), positions.values())
     options = {"feature_name": feature_name, "categorical_feature": categorical_feature}
-    brief = _pack(Brief(params, functions, options, positions, earlier))
+    spec = _pack(JobSpec(params, functions, options, positions, init_forest))
     partitions = {title: cut(collections) for title, collections in sets.items()}
 
     model = init_model
-    with Rescue(init_model) as rescue, Progress(params) as progress, _session(client) as job:
+    with (
+        InterruptGuard(init_model) as rescue,
+        Progress(params) as progress,
+        _session(client) as job,
+    ):
         try:
-            job.start(partitions, brief)
+            job.start(partitions, spec)
             forest: Forest = job.receive()
-            forest.trees += earlier.trees if earlier else []
+            forest.trees += init_forest.trees if init_forest else []
             rescue.model = model = Booster._of(forest, params)
             first = model.current_iteration()
             model._history = init_model._history_until(first) if init_model else {}
             model._train_data_name = next((n for n, at in positions.items() if at == 0), None)
-            remote = _Remote(job, model, recipe.settings, count if _only_watch(gathered) else 1)
+            remote = _Remote(job, model, config.settings, count if _only_watch(gathered) else 1)
             model._trainer = remote  # type: ignore[assignment]
             rounds = range(first, first + count)
             results = run_rounds(model, params, rounds, remote.advance, gathered, progress)
@@ -107,7 +111,7 @@ def train(
         finally:
             if rescue.model is not None:
                 rescue.model.free_dataset()
-    warn_of_constant(forest, recipe.settings, job.num_rows)
+    warn_of_constant(forest, config.settings, job.num_rows)
     model._finish(results, keep_training=False)
     return model
 
@@ -126,9 +130,9 @@ def _collect_sets(
     return sets, positions
 
 
-def _pack(brief: Brief) -> bytes:
+def _pack(spec: JobSpec) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(brief))
+        return bytes(cloudpickle.dumps(spec))
     except Exception as error:
         raise TypeError(
             f"The loss, the metrics and the parameters must travel to the workers, but can't be "
@@ -179,7 +183,7 @@ class _Remote:
     def advance(self) -> list[Result]:
         self._model._require_trainer(self)
         if not self._rounds_ordered:
-            self._job.send(Order(self._changes, self._stride))
+            self._job.send(BoostRequest(self._changes, self._stride))
             self._changes, self._rounds_ordered = [], self._stride
         self.last_report = report = self._job.receive()
         self._rounds_ordered -= 1

@@ -10,34 +10,34 @@ import cloudpickle
 import numpy as np
 from distributed import get_worker, secede
 
-from boostjit._jit import Peers, Team
 from boostjit._jit.compiling import Abandoned, waiter
-from boostjit.boosting.evaluation import Result
-from boostjit.boosting.recipe import Recipe, read_recipe
-from boostjit.boosting.trainer import Trainer
+from boostjit._parallel import Communicator, ThreadPool
+from boostjit.config import TrainConfig, parse_config
 from boostjit.dask import shard
+from boostjit.dask.communicator import ClusterCommunicator
 from boostjit.dask.mailbox import Mailbox
 from boostjit.dask.mesh import Mesh
 from boostjit.dask.partitions import Partition
-from boostjit.dask.peers import ClusterPeers
 from boostjit.dask.scoring import ClusterEvaluator
 from boostjit.data.dataset import Dataset
 from boostjit.forest.forest import Forest
+from boostjit.gbdt.evaluation import Result
+from boostjit.gbdt.trainer import Trainer
 from boostjit.objectives import catalog
 from boostjit.tree.tree import Tree
 
 
-class Brief(NamedTuple):
+class JobSpec(NamedTuple):
     """What all workers are told."""
 
     params: dict[str, Any]
     functions: list[Any]  # feval
     dataset_options: dict[str, Any]
     valid_sets: dict[str, int]  # each name's position among the sets; the training set is first
-    earlier: Forest | None
+    init_forest: Forest | None
 
 
-class Order(NamedTuple):
+class BoostRequest(NamedTuple):
     changes: list[dict[str, Any]]  # of parameters, before the rounds
     rounds: int
 
@@ -66,10 +66,10 @@ def serve(
         try:
             with Mesh(worker, job, rank, mailbox.is_stopped) as mesh:
                 mailbox.send(mesh.listen())
-                addresses, brief = mailbox.receive()
+                addresses, spec = mailbox.receive()
                 mesh.connect(addresses)
-                peers = ClusterPeers(mesh, own_rows, num_rows)
-                _train(pickle.loads(brief), sets, worker.state.nthreads, peers, mesh, mailbox)
+                comm = ClusterCommunicator(mesh, own_rows, num_rows)
+                _train(pickle.loads(spec), sets, worker.state.nthreads, comm, mesh, mailbox)
         except Exception as error:
             mailbox.failure = _pack(error, worker.address)
             mailbox.send(Failed())
@@ -78,28 +78,28 @@ def serve(
 
 
 def _train(
-    brief: Brief,
+    spec: JobSpec,
     sets: list[list[Partition]],
     threads: int,
-    peers: Peers,
+    comm: Communicator,
     mesh: Mesh,
     mailbox: Mailbox,
 ) -> None:
-    recipe = read_recipe(brief.params)
-    data = shard.join(sets[0], brief.dataset_options)
-    shard.align(data, peers)
-    _require_one_negative_label(recipe, data, peers)
+    config = parse_config(spec.params)
+    data = shard.join(sets[0], spec.dataset_options)
+    shard.align(data, comm)
+    _require_one_negative_label(config, data, comm)
     shards = [data, *(shard.join(each, {}) if each else None for each in sets[1:])]
-    with Team(
-        recipe.settings.num_threads if recipe.settings.num_threads > 0 else threads, peers
-    ) as team:
-        trainer = Trainer(recipe, data, brief.earlier, team)
-        valid_sets = {name: shards[position] for name, position in brief.valid_sets.items()}
-        evaluator, forest = ClusterEvaluator(trainer, valid_sets, brief.functions), trainer.forest
-        if peers.rank == 0:
+    with ThreadPool(
+        config.settings.num_threads if config.settings.num_threads > 0 else threads, comm
+    ) as pool:
+        trainer = Trainer(config, data, spec.init_forest, pool)
+        valid_sets = {name: shards[position] for name, position in spec.valid_sets.items()}
+        evaluator, forest = ClusterEvaluator(trainer, valid_sets, spec.functions), trainer.forest
+        if comm.rank == 0:
             mailbox.send(replace(forest, trees=[]))
         while True:
-            order = peers.gather(mailbox.receive() if peers.rank == 0 else None)[0]
+            order = comm.allgather(mailbox.receive() if comm.rank == 0 else None)[0]
             assert order is not None
             for change in order.changes:
                 trainer.reset(change)
@@ -107,15 +107,15 @@ def _train(
                 mailbox.check()
                 trainer.boost()
                 results, trees = evaluator.evaluate(), forest.trees[-forest.num_outputs :]
-                if peers.rank == 0:
+                if comm.rank == 0:
                     mailbox.send(Report(trees, results, mesh.bytes_sent, mesh.round_trips))
 
 
-def _require_one_negative_label(recipe: Recipe, data: Dataset, peers: Peers) -> None:
+def _require_one_negative_label(config: TrainConfig, data: Dataset, comm: Communicator) -> None:
     """It may be 0 or −1, and a worker that sees only one of them can't tell that both occur."""
-    builtin, label = catalog.builtin_of(recipe.objective), data._weighted_targets().label
+    builtin, label = catalog.builtin_of(config.objective), data._weighted_targets().label
     if builtin and builtin.labels is catalog.BINARY and label is not None:
-        seen = np.any(peers.gather([(label == 0).any(), (label == -1).any()]), axis=0)
+        seen = np.any(comm.allgather([(label == 0).any(), (label == -1).any()]), axis=0)
         if seen.all():
             raise ValueError(
                 f"{builtin.objective.name!r} needs labels that are {builtin.labels.description}, "

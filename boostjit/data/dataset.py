@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from boostjit._jit import ALONE, Array, Peers, Team
+from boostjit._jit import Array
+from boostjit._parallel import SINGLE_WORKER, Communicator, ThreadPool
 from boostjit.data import targets
-from boostjit.data.binned import BinnedData, bin_table, binning_key
+from boostjit.data.binning.binned import BinnedData, bin_table, binning_key
 from boostjit.data.inference import extend_schema, infer_schema
 from boostjit.data.schema import Schema, feature_names, feature_positions
 from boostjit.data.table import Table, as_table
@@ -213,6 +214,12 @@ class Dataset:
         """The names of the features in each stored column, as last binned."""
         return (self._binned[1] if self._binned else self._bin_with_own_params()).bundles
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_binned": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _binned=None)
+
     def _repr_html_(self) -> str:
         from boostjit.display.summaries import dataset_html
 
@@ -262,27 +269,29 @@ class Dataset:
     def _bin_with_own_params(self) -> BinnedData:
         # The others may belong to an objective, so they are checked when training starts.
         settings = parse_settings({k: v for k, v in self._params.items() if k in MAIN_NAMES})
-        with Progress(self._params), Team(settings.thread_count) as team:
-            return self._bin(settings, team)
+        with Progress(self._params), ThreadPool(settings.thread_count) as pool:
+            return self._bin(settings, pool)
 
-    def _bin(self, settings: Settings, team: Team, known: Schema | None = None) -> BinnedData:
+    def _bin(self, settings: Settings, pool: ThreadPool, known: Schema | None = None) -> BinnedData:
         """Return the rows of positive weight, binned. `known` is from a model that is continued."""
         categorical = self._categorical | self._positions_of(settings.categorical_feature)
         kept, key = self._binned, (binning_key(settings), categorical)
         if kept is not None and kept[0][0] == key and known in (kept[0][1], kept[1].schema):
             return kept[1]
-        schema = self._schema(settings, known, team.peers)
-        binned = bin_table(self._weighted_table(), schema, settings, team)
+        schema = self._schema(settings, known, pool.comm)
+        binned = bin_table(self._weighted_table(), schema, settings, pool)
         self._binned = (key, known), binned
         return binned
 
-    def _schema(self, settings: Settings, known: Schema | None, peers: Peers = ALONE) -> Schema:
+    def _schema(
+        self, settings: Settings, known: Schema | None, comm: Communicator = SINGLE_WORKER
+    ) -> Schema:
         categorical = self._categorical | self._positions_of(settings.categorical_feature)
         table = self._weighted_table()
         if known is None:
-            return infer_schema(table, self._names, categorical, settings.min_data_in_bin, peers)
+            return infer_schema(table, self._names, categorical, settings.min_data_in_bin, comm)
         self._require_categorical_in(known, categorical)
-        return extend_schema(known, table, settings.min_data_in_bin, peers)
+        return extend_schema(known, table, settings.min_data_in_bin, comm)
 
     def _require_categorical_in(self, known: Schema, categorical: frozenset[int]) -> None:
         positions = known.locate(self._table) or range(len(known.features))

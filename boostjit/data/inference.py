@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from boostjit._jit import ALONE, Array, Peers
+from boostjit._jit import Array
+from boostjit._parallel import SINGLE_WORKER, Communicator
 from boostjit._warn import warn
 from boostjit.data.columns import (
     Coded,
@@ -27,14 +28,14 @@ def infer_schema(
     table: Table,
     names: tuple[str, ...],
     categorical: Iterable[int],
-    min_level_rows: int,
-    peers: Peers = ALONE,
+    min_category_rows: int,
+    comm: Communicator = SINGLE_WORKER,
 ) -> Schema:
     """Text and unordered categories are categorical, and so is every position in `categorical`."""
     declared, is_frame = set(categorical), table.is_frame
     whole = replace(table, rows=None)  # the chosen rows of a text column may all be missing
     kinds = [_kind(whole.column(p), n) if is_frame else (False, False) for p, n in enumerate(names)]
-    holds, times = np.any(peers.gather(kinds), axis=0).T.tolist()
+    holds, times = np.any(comm.allgather(kinds), axis=0).T.tolist()
     features = []
     for position, name in enumerate(names):
         from_numbers = not holds[position]
@@ -43,14 +44,14 @@ def infer_schema(
             continue
         column = table.column(position)
         if isinstance(column, Coded) and column.ordered and position not in declared:
-            _, levels = factorize(np.asarray(column.values), name)
-            features.append(Feature(name, levels=pd.unique(levels)))
+            _, categories = factorize(np.asarray(column.values), name)
+            features.append(Feature(name, categories=pd.unique(categories)))
             continue
-        values, counts = _count(*factorize(column, name), peers)
+        values, counts = _count(*factorize(column, name), comm)
         if position not in declared and not is_declared_categorical(column):
             _warn_if_nearly_numbers(name, values, counts)
-        levels = _choose_levels(values, counts, min_level_rows)
-        features.append(Feature(name, True, levels, from_numbers))
+        categories = _choose_levels(values, counts, min_category_rows)
+        features.append(Feature(name, True, categories, from_numbers))
     return Schema(tuple(features), table.names)
 
 
@@ -59,10 +60,10 @@ def _kind(column: Column, name: str) -> tuple[bool, bool]:
     return (True, False) if holds_categories(column, name) else (False, holds_times(column))
 
 
-def _count(positions: Array, values: Array, peers: Peers) -> tuple[Array, Array]:
+def _count(positions: Array, values: Array, comm: Communicator) -> tuple[Array, Array]:
     """Return the values on all machines, each as often as it is listed, and their counts."""
     counts = np.bincount(np.add(positions, 1, dtype=np.intp), minlength=len(values) + 1)[1:]
-    parts = [part for part in peers.gather((values, counts)) if len(part[0])]
+    parts = [part for part in comm.allgather((values, counts)) if len(part[0])]
     if len(parts) <= 1:
         return parts[0] if parts else (values, counts)
     lists, tallies = zip(*parts, strict=True)
@@ -71,14 +72,17 @@ def _count(positions: Array, values: Array, peers: Peers) -> tuple[Array, Array]
     return np.concatenate(lists), np.concatenate(tallies)
 
 
-def _choose_levels(values: Array, counts: Array, min_level_rows: int) -> Array:
-    merged, levels = pd.factorize(values)
-    counts = np.bincount(merged, counts, len(levels))
-    levels, counts = levels[counts >= min_level_rows], counts[counts >= min_level_rows]
+def _choose_levels(values: Array, counts: Array, min_category_rows: int) -> Array:
+    merged, categories = pd.factorize(values)
+    counts = np.bincount(merged, counts, len(categories))
+    categories, counts = (
+        categories[counts >= min_category_rows],
+        counts[counts >= min_category_rows],
+    )
     # Sorted by value, so that the model doesn't depend on the order they were declared or met in.
-    order = np.argsort(levels)
+    order = np.argsort(categories)
     most_frequent = np.argsort(-counts[order], kind="stable")[:MAX_BINS]
-    return np.asarray(levels[order[np.sort(most_frequent)]])
+    return np.asarray(categories[order[np.sort(most_frequent)]])
 
 
 def _warn_if_nearly_numbers(name: str, values: Array, counts: Array) -> None:
@@ -98,18 +102,20 @@ def _warn_if_nearly_numbers(name: str, values: Array, counts: Array) -> None:
         )
 
 
-def extend_schema(known: Schema, table: Table, min_level_rows: int, peers: Peers = ALONE) -> Schema:
+def extend_schema(
+    known: Schema, table: Table, min_category_rows: int, comm: Communicator = SINGLE_WORKER
+) -> Schema:
     """Append the levels that are new in `table`, so that old trees keep their meaning."""
-    table = known.with_frame_levels_coded(table)
+    table = known.with_pandas_categories_coded(table)
     columns = known.locate(table) or range(len(known.features))
     features = list(known.features)
     for f in known.encoded:
         old = features[f]
-        if old.categorical and old.levels is not None:
+        if old.categorical and old.categories is not None:
             positions, values = old.factorize(table.column(columns[f]))
-            met = _choose_levels(*_count(positions, values, peers), min_level_rows)
-            new = met[np.isnan(old.encode(met))][: max(0, MAX_BINS - len(old.levels))]
+            met = _choose_levels(*_count(positions, values, comm), min_category_rows)
+            new = met[np.isnan(old.encode(met))][: max(0, MAX_BINS - len(old.categories))]
             if len(new):
-                levels = np.concatenate([old.levels, new]) if len(old.levels) else new
-                features[f] = replace(old, levels=levels)
+                categories = np.concatenate([old.categories, new]) if len(old.categories) else new
+                features[f] = replace(old, categories=categories)
     return known if tuple(features) == known.features else replace(known, features=tuple(features))

@@ -27,14 +27,14 @@ _FEW_ROWS = 8  # are looked up one by one sooner than a hash table is set up
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    """A feature with `levels` is read as positions in them; any other value is missing.
+    """A feature with `categories` is read as positions in them; any other value is missing.
 
     One that has levels but isn't `categorical` is ordered, and split like a number.
     """
 
     name: str
     categorical: bool = False
-    levels: Array | None = None
+    categories: Array | None = None
     # The levels came from a column of plain numbers, which LightGBM would use as they are.
     from_numbers: bool = False
     is_time: bool = False  # read as seconds, which a plain number may or may not be
@@ -44,7 +44,7 @@ class Feature:
 
     def encode(self, column: Column) -> Array:
         """Return the numbers that trees see for the values of a column."""
-        if self.levels is None:
+        if self.categories is None:
             values = as_numbers(column, self.name)
             if values is None:
                 raise self._other_kind("text")
@@ -68,15 +68,15 @@ class Feature:
 
     def factorize(self, column: Column) -> tuple[Array, Array]:
         """Return each row's position among values that are of the same kind as the levels."""
-        assert self.levels is not None
+        assert self.categories is not None
         positions, values = factorize(column, self.name)
         if self.drops_fractions and values.dtype.kind == "f":
             values = np.trunc(values)
-        if values.dtype == self.levels.dtype or not len(self.levels):
+        if values.dtype == self.categories.dtype or not len(self.categories):
             return positions, values
-        if self.levels.dtype.kind == "f" and values.dtype != object:
+        if self.categories.dtype.kind == "f" and values.dtype != object:
             return positions, values.astype(np.float64)  # rounded as the levels were
-        if self.levels.dtype != object and values.dtype != object:
+        if self.categories.dtype != object and values.dtype != object:
             if (np.abs(values[np.isfinite(values)]) > _LAST_EXACT_INTEGER).any():
                 raise ValueError(
                     f"Column {self.name!r} had integers as categories in training, but has floats "
@@ -84,14 +84,14 @@ class Feature:
                 )
             return positions, values
         if positions.max(initial=-1) < 0:
-            return positions, self.levels[:0]
+            return positions, self.categories[:0]
         # These may be the rows that happen to hold numbers, from a column of numbers and text.
         stored = column.values if isinstance(column, Coded) else column
         may_be_mixed = values.dtype != object and stored.dtype == object
-        if may_be_mixed and are_written_numbers(self.levels).any():
+        if may_be_mixed and are_written_numbers(self.categories).any():
             return positions, as_text(values)
         raise ValueError(
-            f"Column {self.name!r} had categories like {self.levels[:1].tolist()[0]!r} in "
+            f"Column {self.name!r} had categories like {self.categories[:1].tolist()[0]!r} in "
             f"training, but has ones like {values[:1].tolist()[0]!r} here. Categories are "
             "matched by value, so give it the same kind of values."
         )
@@ -110,8 +110,8 @@ class Feature:
 
     @cached_property
     def _code(self) -> dict[Any, int]:
-        assert self.levels is not None
-        return {level: code for code, level in enumerate(self.levels.tolist())}
+        assert self.categories is not None
+        return {level: code for code, level in enumerate(self.categories.tolist())}
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ class Schema:
     # A model from LightGBM lists the levels of a DataFrame's category columns in order, without
     # saying which columns those are. Its features see positions in these lists. None if its
     # file doesn't say whether there were such columns.
-    frame_levels: tuple[Array, ...] | None = ()
+    pandas_categories: tuple[Array, ...] | None = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -133,7 +133,7 @@ class Schema:
         return tuple(
             f
             for f, feature in enumerate(self.features)
-            if feature.levels is not None or feature.zero_is_missing or feature.is_time
+            if feature.categories is not None or feature.zero_is_missing or feature.is_time
         )
 
     def locate(self, table: Table) -> list[int] | None:
@@ -163,14 +163,14 @@ class Schema:
             )
         return None
 
-    def with_frame_levels_coded(self, table: Table) -> Table:
-        """Replace a DataFrame's categories by their positions in `frame_levels`."""
-        if self.frame_levels == () or not table.is_frame:
+    def with_pandas_categories_coded(self, table: Table) -> Table:
+        """Replace a DataFrame's categories by their positions in `pandas_categories`."""
+        if self.pandas_categories == () or not table.is_frame:
             return table
         positions = self.locate(table) or range(len(self.features))
         columns = [table.column(position) for position in positions]
         coded = [f for f, column in enumerate(columns) if holds_categories(column, self.names[f])]
-        if self.frame_levels is None:
+        if self.pandas_categories is None:
             if coded:
                 raise ValueError(
                     f"Column {self.names[coded[0]]!r} holds categories, but LightGBM's file lacks "
@@ -178,14 +178,14 @@ class Schema:
                     "file, or pass the numbers that LightGBM was trained on."
                 )
             return table
-        if len(coded) != len(self.frame_levels):
+        if len(coded) != len(self.pandas_categories):
             raise ValueError(
-                f"LightGBM trained this model on {len(self.frame_levels)} category columns, but "
+                f"LightGBM trained this model on {len(self.pandas_categories)} category columns, but "
                 f"the data has {len(coded)}: {[self.names[f] for f in coded]}. Give the same "
                 "columns the dtype 'category'."
             )
-        for f, levels in zip(coded, self.frame_levels, strict=True):
-            columns[f] = Feature(self.names[f], levels=levels).encode(columns[f])
+        for f, categories in zip(coded, self.pandas_categories, strict=True):
+            columns[f] = Feature(self.names[f], categories=categories).encode(columns[f])
         numbers = [Feature(name).encode(c) for name, c in zip(self.names, columns, strict=True)]
         return Table(np.array(numbers, np.float64).T)
 

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array, Team, kernel, u64
+from boostjit._jit import Array, kernel, u64
+from boostjit._parallel import ThreadPool
 
 _ENTRIES_PER_THREAD = 500_000
 
@@ -31,17 +32,17 @@ def _tidied(matrix: Any) -> Columns:
     return Columns(matrix.indptr, matrix.indices, matrix.data)
 
 
-def to_columns(matrix: Any, team: Team) -> Columns:
+def to_columns(matrix: Any, pool: ThreadPool) -> Columns:
     """Return a copy by column, made by several threads where that pays."""
     num_rows, num_columns = matrix.shape
-    parts = min(team.size, matrix.nnz // max(_ENTRIES_PER_THREAD, 8 * num_columns))
+    parts = min(pool.size, matrix.nnz // max(_ENTRIES_PER_THREAD, 8 * num_columns))
     if not parts or not holds_floats(matrix):
         return _tidied(matrix.tocsc(copy=True))
     from scipy import sparse
 
     bounds, cuts = _row_bounds(matrix, 0, num_rows), np.arange(parts + 1) * num_rows // parts
     counts = np.zeros((parts, num_columns), np.int64)
-    in_order = team.map(
+    in_order = pool.map(
         lambda p: _count(bounds, cuts[p], cuts[p + 1], matrix.indices, counts[p]), range(parts)
     )
     starts = np.append(0, counts.sum(axis=0).cumsum())
@@ -54,7 +55,7 @@ def to_columns(matrix: Any, team: Team) -> Columns:
     def move(p: int) -> None:
         _move(bounds, cuts[p], cuts[p + 1], matrix.indices, matrix.data, places[p], rows, values)
 
-    team.map(move, range(parts))
+    pool.map(move, range(parts))
     if not all(in_order):
         return _tidied(sparse.csc_matrix((values, rows, starts), matrix.shape))
     if is_uniform:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from boostjit._cached import cached_property
-from boostjit._jit import Array, Team
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.data import sparse
 from boostjit.data.containers import few_rows_of_floats
 from boostjit.data.schema import Schema
@@ -21,7 +22,7 @@ _ENTRIES_TO_SHARE = 20_000
 class DenseValues:
     def __init__(self, table: Table, schema: Schema) -> None:
         self.num_rows = table.num_rows
-        self._table = table = schema.with_frame_levels_coded(table)
+        self._table = table = schema.with_pandas_categories_coded(table)
         positions = schema.locate(table) or range(len(schema.features))
         if table.rows is None and (matrix := few_rows_of_floats(table.source)) is not None:
             self._table = table = Table(matrix[:, positions])
@@ -66,28 +67,28 @@ class SparseValues:
         self._transposed: sparse.Columns | None = None
         self._last_places: tuple[Array | None, Array] = None, np.empty(0)
 
-    def _by_column(self, team: Team | None = None) -> sparse.Columns:
+    def _by_column(self, pool: ThreadPool | None = None) -> sparse.Columns:
         if self._transposed is None:
-            self._transposed = sparse.to_columns(self._matrix, team or Team(1))
+            self._transposed = sparse.to_columns(self._matrix, pool or ThreadPool(1))
         return self._transposed
 
     @cached_property
     def _by_row(self) -> Any:
         return self._matrix.tocsr()
 
-    def map_features(self, function: Callable[[int], Result], team: Team) -> list[Result]:
+    def map_features(self, function: Callable[[int], Result], pool: ThreadPool) -> list[Result]:
         """Short columns are mostly work for the interpreter, which threads can't share."""
         features = range(len(self._schema.features))
-        if len(self._by_column(team).rows) < _ENTRIES_TO_SHARE * len(features):
+        if len(self._by_column(pool).rows) < _ENTRIES_TO_SHARE * len(features):
             return list(map(function, features))
-        return team.map(function, features)
+        return pool.map(function, features)
 
     def entries(self, feature: int) -> tuple[Array, Array, float]:
         """Return a feature's stored rows, ascending, their values, and all other rows' value."""
         starts, rows, values = self._by_column()
         stored = slice(starts[feature], starts[feature + 1])
         own = self._schema.features[feature]
-        if own.levels is None and not (own.zero_is_missing or own.is_time):
+        if own.categories is None and not (own.zero_is_missing or own.is_time):
             return rows[stored], values[stored].astype(np.float64), 0.0
         values = np.append(values[stored], 0.0).astype(np.float64, copy=False)
         values = own.encode(values).astype(np.float64, copy=False)

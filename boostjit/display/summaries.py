@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from boostjit.data.binned import BinnedData
+from boostjit.data.binning.binned import BinnedData
 from boostjit.data.columns import holds_categories
 from boostjit.data.table import Table
 from boostjit.display.columns import as_series

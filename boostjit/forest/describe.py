@@ -36,7 +36,7 @@ def importance(forest: Forest, kind: str) -> Array:
 def _records(forest: Forest, tree: Tree) -> list[dict[str, Any]]:
     """Return a dict for each node, with its children inside it."""
     values, numbers = tree.mean_values().tolist(), tree.leaf_numbers().tolist()
-    level_sets = tree.level_sets(np.arange(len(tree.nodes)))
+    category_sets = tree.category_sets(np.arange(len(tree.nodes)))
     records: list[dict[str, Any]] = [{} for _ in tree.nodes]
     for at, fields in enumerate(tree.nodes.tolist()):
         node = dict(zip(tree.nodes.dtype.names or (), fields, strict=True))
@@ -44,8 +44,10 @@ def _records(forest: Forest, tree: Tree) -> list[dict[str, Any]]:
             kind, records[at]["leaf_index"] = "leaf", numbers[at]
         else:
             kind, feature = "internal", forest.columns.features[node["feature"]]
-            if node["categorical"] and feature.levels is not None:
-                node["threshold"] = "||".join(map(_show, feature.levels[level_sets[at]].tolist()))
+            if node["categorical"] and feature.categories is not None:
+                node["threshold"] = "||".join(
+                    map(_show, feature.categories[category_sets[at]].tolist())
+                )
             records[at].update(
                 split_index=node["left"] // 2,
                 split_feature=node["feature"],

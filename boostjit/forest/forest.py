@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.encoder import Encoder
 from boostjit.data.schema import Schema
 from boostjit.data.table import Table
 from boostjit.data.values import Values, read_values
-from boostjit.forest.packed import PackedTrees, pack
-from boostjit.forest.predict import Predictor
+from boostjit.encoding.encoder import TargetEncoder
+from boostjit.forest.prediction.packed import PackedTrees, pack
+from boostjit.forest.prediction.traversal import Predictor
 from boostjit.objectives.links import Link
 from boostjit.tree.tree import Tree
 
@@ -23,7 +23,7 @@ class Forest:
     objective_name: str
     uses_offset: bool = False  # whether it was trained with an init_score
     trees: list[Tree] = field(default_factory=list)  # round by round, one for each output
-    encoder: Encoder | None = None
+    encoder: TargetEncoder | None = None
     _predictor: Predictor | None = field(default=None, init=False, repr=False)
 
     @property
@@ -59,6 +59,18 @@ class Forest:
         for at, source in enumerate(sources):
             credits[..., features.searchsorted(source)] += amounts[..., at, None] / len(source)
         return credits, features
+
+    def output_of(self, tree_index: int) -> int:
+        """Return the output that a tree adds to."""
+        return tree_index % self.num_outputs
+
+    def last_round(self) -> list[Tree]:
+        """Return the last round's tree for each output, or no trees before the first round."""
+        return self.trees[-self.num_outputs :]
+
+    def without_last_round(self) -> "Forest":
+        """Return a forest of all rounds but the last."""
+        return replace(self, trees=self.trees[: -self.num_outputs])
 
     def tree_range(self, first_round: int, num_rounds: int) -> range:
         """Return the positions of some rounds' trees. A count of 0 or less means "to the end"."""

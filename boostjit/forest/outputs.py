@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from boostjit._jit import Array, Team
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.data.table import Table
-from boostjit.forest.contributions import expected_values, explain
 from boostjit.forest.forest import Forest
-from boostjit.forest.predict import find_leaves
+from boostjit.forest.prediction.contributions import expected_values, explain
+from boostjit.forest.prediction.traversal import find_leaves
 
 _SPARSE_BATCH_VALUES = 1 << 23
 
 
-def raw_scores(forest: Forest, trees: range, table: Table, start: Array, team: Team) -> Array:
+def raw_scores(forest: Forest, trees: range, table: Table, start: Array, pool: ThreadPool) -> Array:
     """Add the trees to `start`, of shape (outputs, rows)."""
-    forest.predictor().add_scores(trees, forest.read(table), start, team)
+    forest.predictor().add_scores(trees, forest.read(table), start, pool)
     return start
 
 
@@ -38,13 +39,15 @@ def raw_scores_of_plain_row(forest: Forest, trees: range, data: Array) -> Array:
     return raw
 
 
-def leaves(forest: Forest, trees: range, table: Table, team: Team) -> Array:
-    nodes = find_leaves(forest.packed(), trees, forest.read(table), team)
+def leaves(forest: Forest, trees: range, table: Table, pool: ThreadPool) -> Array:
+    nodes = find_leaves(forest.packed(), trees, forest.read(table), pool)
     numbers = [np.empty(0, np.int32), *(tree.leaf_numbers() for tree in forest.trees[: trees.stop])]
     return np.asarray(np.concatenate(numbers)[nodes])
 
 
-def contributions(forest: Forest, trees: range, table: Table, start: Array, team: Team) -> Any:
+def contributions(
+    forest: Forest, trees: range, table: Table, start: Array, pool: ThreadPool
+) -> Any:
     """Return each output's features and then its base value, side by side.
 
     Sparse data gets a CSR matrix, or a list of one for each output.
@@ -53,7 +56,7 @@ def contributions(forest: Forest, trees: range, table: Table, start: Array, team
     base = start.T + expected_values(packed, trees, count)
 
     def of_rows(part: Table) -> tuple[Array, Array]:
-        by_column = explain(packed, trees, count, forest.read(part), team)
+        by_column = explain(packed, trees, count, forest.read(part), pool)
         return forest.credit_features(by_column, packed.features)
 
     if not table.is_sparse:

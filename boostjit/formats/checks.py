@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.encoder import MAX_LEVELS
 from boostjit.data.schema import Schema
+from boostjit.encoding.encoder import MAX_CATEGORIES
 from boostjit.params import MAX_LEAVES
 from boostjit.tree.tree import LEAF, NODE, Tree
 
@@ -36,61 +36,64 @@ def as_array(values: Any, what: str, kind: type) -> Array:
     return np.array(values, np.int64 if kind is int else kind)
 
 
-def as_levels(values: Any) -> Array:
+def as_categories(values: Any) -> Array:
     """Return a list of distinct categories in the types that `data.columns.factorize` gives."""
     require(isinstance(values, list), "category levels must be a list")
-    require(len(values) <= MAX_LEVELS, f"a feature has over {MAX_LEVELS:,} levels")
+    require(len(values) <= MAX_CATEGORIES, f"a feature has over {MAX_CATEGORIES:,} levels")
     kinds = set(map(type, values))
     if kinds <= {int} and all(abs(value) < 2**63 for value in values):
-        levels = np.array(values, np.int64)
+        categories = np.array(values, np.int64)
     elif kinds <= {int, float, bool}:
-        levels = np.array(values, np.float64)
-        require(not np.isnan(levels).any(), "a category level is NaN")
+        categories = np.array(values, np.float64)
+        require(not np.isnan(categories).any(), "a category level is NaN")
     else:
         require(kinds <= {str, int, float, bool}, "category levels must be numbers or text")
-        levels = np.array(list(map(str, values)), object)
-    require(len(set(levels.tolist())) == len(levels), "a category level is listed twice")
-    return levels
+        categories = np.array(list(map(str, values)), object)
+    require(len(set(categories.tolist())) == len(categories), "a category level is listed twice")
+    return categories
 
 
-def require_shallow(value: Any, what: str, levels: int = 20) -> None:
+def require_shallow(value: Any, what: str, max_depth: int = 20) -> None:
     """A parser takes deeper nesting than the code that prints, copies or saves the value would."""
     layer = [value]
-    for _ in range(levels):
+    for _ in range(max_depth):
         groups = (each.values() if isinstance(each, dict) else each for each in layer)
         layer = [item for group in groups for item in group if isinstance(item, list | dict)]
     require(not layer, f"its {what} are nested too deeply")
 
 
-def count_levels(schema: Schema) -> Array:
+def count_categories(schema: Schema) -> Array:
     """Return each categorical feature's number of levels, and -1 for the other features."""
     return np.array(
-        [len(f.levels) if f.categorical and f.levels is not None else -1 for f in schema.features]
+        [
+            len(f.categories) if f.categorical and f.categories is not None else -1
+            for f in schema.features
+        ]
     )
 
 
 def build_tree(
     parents: Array,
     splits: dict[str, Array],
-    level_sets: Sequence[Array],
+    category_sets: Sequence[Array],
     per_node: dict[str, Array],
-    num_levels: Array,
+    num_categories: Array,
     rate: float,
 ) -> Tree:
     """Assemble a tree in which split k divides node `parents[k]`.
 
-    `splits` and `per_node` hold fields of NODE; `level_sets` has each split's left categories.
+    `splits` and `per_node` hold fields of NODE; `category_sets` has each split's left categories.
     """
     count = len(parents)
     require(count < MAX_LEAVES, f"a tree has over {MAX_LEAVES:,} leaves")
-    sizes = {len(column) for column in (*splits.values(), level_sets)}
+    sizes = {len(column) for column in (*splits.values(), category_sets)}
     node_sizes = {len(column) for column in per_node.values()}
     require(sizes == {count} and node_sizes == {2 * count + 1}, "a tree's lists differ in length")
     # A split may only divide a node that an earlier one made, which rules out cycles.
     made_earlier = (parents >= 0) & (parents <= 2 * np.arange(count))
     require(made_earlier.all() and len(np.unique(parents)) == count, "some nodes form no tree")
     feature, threshold = splits["feature"], splits["threshold"]
-    require(((feature >= 0) & (feature < len(num_levels))).all(), "a split names no feature")
+    require(((feature >= 0) & (feature < len(num_categories))).all(), "a split names no feature")
     require(not np.isnan(threshold).any(), "a threshold is NaN")
     require(np.isfinite(per_node["value"]).all(), "a leaf value isn't finite")
     require(
@@ -106,18 +109,20 @@ def build_tree(
         nodes[name][parents] = column
     nodes["left"] = LEAF
     nodes["left"][parents] = 2 * np.arange(count) + 1
-    nodes["categorical"][parents] = categorical = num_levels[feature] >= 0
-    lengths = np.fromiter(map(len, level_sets), np.int64, count)
+    nodes["categorical"][parents] = categorical = num_categories[feature] >= 0
+    lengths = np.fromiter(map(len, category_sets), np.int64, count)
     require(not lengths[~categorical].any(), "a split on a number lists categories")
     known = threshold[categorical]
-    fits = (known >= 0) & (known <= num_levels[feature[categorical]]) & (known == np.floor(known))
+    fits = (
+        (known >= 0) & (known <= num_categories[feature[categorical]]) & (known == np.floor(known))
+    )
     require(fits.all(), "a split knows more categories than its feature has")
 
     order = np.argsort(parents)
-    levels = np.concatenate([np.empty(0, np.int64), *(level_sets[k] for k in order)])
+    categories = np.concatenate([np.empty(0, np.int64), *(category_sets[k] for k in order)])
     limits = np.repeat(threshold[order], lengths[order])
-    require(((levels >= 0) & (levels < limits)).all(), "a split lists an unknown category")
-    nodes["num_levels"][parents] = lengths
-    starts = np.cumsum(nodes["num_levels"]) - nodes["num_levels"]
-    nodes["first_level"] = starts * nodes["categorical"]
-    return Tree(nodes, levels.astype(np.int32), rate)
+    require(((categories >= 0) & (categories < limits)).all(), "a split lists an unknown category")
+    nodes["num_categories"][parents] = lengths
+    starts = np.cumsum(nodes["num_categories"]) - nodes["num_categories"]
+    nodes["first_category"] = starts * nodes["categorical"]
+    return Tree(nodes, categories.astype(np.int32), rate)

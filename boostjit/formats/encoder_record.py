@@ -5,17 +5,24 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.encoder import SIGNAL_KINDS, Batch, Encoder, Signal, Tally, split_sums
 from boostjit.data.schema import Schema
+from boostjit.encoding.encoder import (
+    TARGET_KINDS,
+    Batch,
+    CategoryStats,
+    EncodingTarget,
+    TargetEncoder,
+    split_sums,
+)
 from boostjit.formats.checks import as_array, read_field, require
 
 # Training makes no more. They multiply the columns that a prediction must compute.
 _MAX_SIGNALS, _MAX_PAIRS = 64, 64
 
 
-def describe_encoder(encoder: Encoder) -> dict[str, Any]:
+def describe_encoder(encoder: TargetEncoder) -> dict[str, Any]:
     return {
-        "signals": [signal._asdict() for signal in encoder.signals],
+        "signals": [signal._asdict() for signal in encoder.encoding_targets],
         "overall": encoder.overall,
         "batches": [batch._asdict() for batch in encoder.batches],
         "tallies": [
@@ -25,7 +32,7 @@ def describe_encoder(encoder: Encoder) -> dict[str, Any]:
                 "keys": tally.keys,
                 "sums": _describe_sums(tally.sums),
             }
-            for tally in encoder.tallies
+            for tally in encoder.stats
         ],
     }
 
@@ -42,33 +49,41 @@ def _describe_sums(sums: Array) -> list[Array | None]:
     return [shortest(counts), *brief, *map(shortest, totals)]
 
 
-def read_encoder(record: Any, schema: Schema) -> Encoder:
-    signals = tuple(
-        Signal(read_field(each, "kind", str), read_field(each, "number", int))
+def read_encoder(record: Any, schema: Schema) -> TargetEncoder:
+    encoding_targets = tuple(
+        EncodingTarget(read_field(each, "kind", str), read_field(each, "number", int))
         for each in read_field(record, "signals", list)
     )
-    are_known = all(kind in SIGNAL_KINDS and 0 <= number < 2**31 for kind, number in signals)
-    require(0 < len(signals) <= _MAX_SIGNALS and are_known, "its encoder's signals are unknown")
+    are_known = all(
+        kind in TARGET_KINDS and 0 <= number < 2**31 for kind, number in encoding_targets
+    )
+    require(
+        0 < len(encoding_targets) <= _MAX_SIGNALS and are_known, "its encoder's signals are unknown"
+    )
     overall = as_array(record.get("overall"), "overall", float)
-    require(len(overall) == 1 + 2 * len(signals), "its encoder's sums don't match its signals")
+    require(
+        len(overall) == 1 + 2 * len(encoding_targets), "its encoder's sums don't match its signals"
+    )
     _require_sound(overall)
     batches = tuple(
         Batch(read_field(each, "num_rows", int), read_field(each, "checksum", int))
         for each in read_field(record, "batches", list)
     )
     require(all(batch.num_rows > 0 for batch in batches), "its encoder lists an empty batch")
-    tallies = tuple(
+    stats = tuple(
         _read_tally(each, schema, len(overall)) for each in read_field(record, "tallies", list)
     )
-    require(len({t.features for t in tallies}) == len(tallies), "its encoder repeats a tally")
-    num_pairs = sum(len(tally.features) == 2 for tally in tallies)
+    require(len({t.features for t in stats}) == len(stats), "its encoder repeats a tally")
+    num_pairs = sum(len(tally.features) == 2 for tally in stats)
     require(num_pairs <= _MAX_PAIRS, f"its encoder has over {_MAX_PAIRS} pairs of features")
-    encoder = Encoder(schema, signals, tallies, overall, batches)
-    require(encoder.replaced and schema.frame_levels == (), "its encoder doesn't fit its features")
+    encoder = TargetEncoder(schema, encoding_targets, stats, overall, batches)
+    require(
+        encoder.replaced and schema.pandas_categories == (), "its encoder doesn't fit its features"
+    )
     return encoder
 
 
-def _read_tally(record: Any, schema: Schema, num_sums: int) -> Tally:
+def _read_tally(record: Any, schema: Schema, num_sums: int) -> CategoryStats:
     smoothing = float(read_field(record, "smoothing", int | float))
     require(0 < smoothing < np.inf, "a tally's smoothing isn't a positive number")
     features = as_array(record.get("features"), "features", int).tolist()
@@ -85,7 +100,7 @@ def _read_tally(record: Any, schema: Schema, num_sums: int) -> Tally:
         is_counts = each is None and position < num_sums // 2
         sums.append(sums[0] if is_counts else as_array(each, "sums", float))
     require({len(each) for each in sums} == {len(keys)}, "a tally's lists differ in length")
-    return Tally(tuple(features), smoothing, keys, _require_sound(np.array(sums)))
+    return CategoryStats(tuple(features), smoothing, keys, _require_sound(np.array(sums)))
 
 
 def _require_sound(sums: Array) -> Array:

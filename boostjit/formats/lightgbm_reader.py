@@ -6,10 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.encoder import MAX_LEVELS
 from boostjit.data.schema import Feature, Schema
+from boostjit.encoding.encoder import MAX_CATEGORIES
 from boostjit.forest.forest import Forest
-from boostjit.formats.checks import ModelFileError, as_levels, build_tree, count_levels, require
+from boostjit.formats.checks import (
+    ModelFileError,
+    as_categories,
+    build_tree,
+    count_categories,
+    require,
+)
 from boostjit.formats.lightgbm_writer import (
     CATEGORICAL,
     DEFAULT_LEFT,
@@ -17,7 +23,7 @@ from boostjit.formats.lightgbm_writer import (
     OBJECTIVES,
     ZERO_IS_MISSING,
 )
-from boostjit.formats.native import Notes
+from boostjit.formats.native import ModelMetadata
 from boostjit.objectives.links import Link
 from boostjit.params import MAX_OUTPUTS
 from boostjit.tree.tree import Tree
@@ -36,10 +42,10 @@ class _Splits(NamedTuple):
     feature: Array
     kind: Array
     threshold: Array
-    categories: dict[int, Array]  # by split: the numbers that go left
+    left_categories: dict[int, Array]  # by split: the numbers that go left
 
 
-def read(text: str) -> tuple[Forest, Notes]:
+def read(text: str) -> tuple[Forest, ModelMetadata]:
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
     require(end and ("\nparameters:" in tail) == ("\nend of parameters" in tail), "it is cut short")
     head, *blocks = map(_fields, body.split("\nTree="))
@@ -54,12 +60,14 @@ def read(text: str) -> tuple[Forest, Notes]:
     all_splits = [_read_splits(block, len(names)) for block in blocks]
     features = _read_features(names, head.get("feature_infos", "").split(" "), all_splits)
     schema = Schema(features, None, _read_frame_levels(tail))
-    num_levels = count_levels(schema)
-    require(num_levels.max() <= MAX_LEVELS, f"a feature has over {MAX_LEVELS:,} levels")
+    num_categories = count_categories(schema)
+    require(num_categories.max() <= MAX_CATEGORIES, f"a feature has over {MAX_CATEGORIES:,} levels")
     trees = [
-        _read_tree(*pair, features, num_levels) for pair in zip(blocks, all_splits, strict=True)
+        _read_tree(*pair, features, num_categories) for pair in zip(blocks, all_splits, strict=True)
     ]
-    return Forest(schema, link, np.zeros(len(link)), name, False, trees), Notes({"objective": name})
+    return Forest(schema, link, np.zeros(len(link)), name, False, trees), ModelMetadata(
+        {"objective": name}
+    )
 
 
 def _fields(block: str) -> _Fields:
@@ -98,7 +106,7 @@ def _read_splits(block: _Fields, num_features: int) -> _Splits:
     feature, kind = (_numbers(block, key, int, count) for key in ("split_feature", "decision_type"))
     require(((feature >= 0) & (feature < num_features)).all(), "a split names no feature")
     require(((kind >= 0) & (kind < 12)).all(), "a split's decision_type is unknown")
-    threshold, categories = _numbers(block, "threshold", float, count), {}
+    threshold, left_categories = _numbers(block, "threshold", float, count), {}
     sets = np.flatnonzero(kind & CATEGORICAL)
     if len(sets):
         bounds = _numbers(block, "cat_boundaries", int, len(sets) + 1)
@@ -109,29 +117,33 @@ def _read_splits(block: _Fields, num_features: int) -> _Splits:
         require(in_order, "each categorical split needs its own set of categories")
         for k, position in zip(sets.tolist(), threshold[sets].astype(int), strict=True):
             own = words[bounds[position] : bounds[position + 1]].astype("<u4")
-            categories[k] = np.flatnonzero(np.unpackbits(own.view(np.uint8), bitorder="little"))
-    return _Splits(feature, kind, threshold, categories)
+            left_categories[k] = np.flatnonzero(
+                np.unpackbits(own.view(np.uint8), bitorder="little")
+            )
+    return _Splits(feature, kind, threshold, left_categories)
 
 
 def _read_features(names: list[str], infos: list[str], trees: list[_Splits]) -> tuple[Feature, ...]:
     """Only the categories that some split lists need a level: all others go where missing does."""
     require(len(infos) == len(names), "feature_infos doesn't describe every feature")
-    categories: dict[int, list[Array]] = {
+    left_categories: dict[int, list[Array]] = {
         f: [np.empty(0, np.int64)] for f, info in enumerate(infos) if info[:1] not in ("[", "n")
     }
     numeric_kinds = np.zeros((3, len(names)), bool)
     for splits in trees:
-        for k, members in splits.categories.items():
-            categories.setdefault(int(splits.feature[k]), []).append(members)
+        for k, members in splits.left_categories.items():
+            left_categories.setdefault(int(splits.feature[k]), []).append(members)
         numeric = splits.kind & CATEGORICAL == 0
         numeric_kinds[splits.kind[numeric] // ZERO_IS_MISSING, splits.feature[numeric]] = True
     plain, zero, nan = numeric_kinds
     require(not (zero & nan).any(), "its splits disagree on whether 0 is a missing value")
-    require(not (plain | zero | nan)[list(categories)].any(), "a category is split like a number")
-    levels = {f: np.unique(np.concatenate(members)) for f, members in categories.items()}
+    require(
+        not (plain | zero | nan)[list(left_categories)].any(), "a category is split like a number"
+    )
+    categories = {f: np.unique(np.concatenate(members)) for f, members in left_categories.items()}
     return tuple(
-        Feature(name, True, levels[f], from_numbers=True, drops_fractions=True)
-        if f in categories
+        Feature(name, True, categories[f], from_numbers=True, drops_fractions=True)
+        if f in left_categories
         else Feature(name, zero_is_missing=bool(zero[f]))
         for f, name in enumerate(names)
     )
@@ -143,13 +155,13 @@ def _read_frame_levels(tail: str) -> tuple[Array, ...] | None:
     try:
         lists = json.loads(tail.rpartition(_FOOTER)[2]) or []
         require(isinstance(lists, list), "pandas_categorical must be a list")
-        return tuple(map(as_levels, lists))
+        return tuple(map(as_categories, lists))
     except (ValueError, RecursionError, OverflowError):
         raise ModelFileError("its pandas_categorical line is damaged") from None
 
 
 def _read_tree(
-    block: _Fields, splits: _Splits, features: tuple[Feature, ...], num_levels: Array
+    block: _Fields, splits: _Splits, features: tuple[Feature, ...], num_categories: Array
 ) -> Tree:
     count = len(splits.feature)
     # A child is a split's number, or the complement of a leaf's.
@@ -180,12 +192,14 @@ def _read_tree(
     # A split that learnt no direction for missing values reads them as 0.
     has_direction = splits.kind & (ZERO_IS_MISSING | NAN_IS_MISSING) != 0
     missing_left = np.where(has_direction, splits.kind & DEFAULT_LEFT != 0, splits.threshold >= 0)
-    threshold, level_sets = splits.threshold.copy(), [np.empty(0, np.int64)] * count
-    for k, members in splits.categories.items():
-        levels = features[splits.feature[k]].levels
-        assert levels is not None
-        threshold[k], missing_left[k] = len(levels), False
-        level_sets[k] = np.searchsorted(levels, members)
+    threshold, category_sets = splits.threshold.copy(), [np.empty(0, np.int64)] * count
+    for k, members in splits.left_categories.items():
+        categories = features[splits.feature[k]].categories
+        assert categories is not None
+        threshold[k], missing_left[k] = len(categories), False
+        category_sets[k] = np.searchsorted(categories, members)
     fields = {"feature": splits.feature, "threshold": threshold, "missing_left": missing_left}
     rate = float(_numbers(block, "shrinkage", float, 1)[0]) if "shrinkage" in block else 1.0
-    return build_tree(parents, fields | {"gain": gain}, level_sets, per_node, num_levels, rate)
+    return build_tree(
+        parents, fields | {"gain": gain}, category_sets, per_node, num_categories, rate
+    )

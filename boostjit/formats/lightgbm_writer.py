@@ -54,21 +54,21 @@ def write(forest: Forest) -> str:
     blocks = ["tree\n" + _lines(head)]
     blocks += [_lines({"Tree": k, **_tree(tree, features, codes)}) for k, tree in enumerate(trees)]
     params = f"[boosting: gbdt]\n[objective: {(objective or 'custom').split()[0]}]\n"
-    footer = f"\npandas_categorical:{json.dumps(frame_levels(forest))}\n"
+    footer = f"\npandas_categorical:{json.dumps(pandas_categories(forest))}\n"
     return "\n\n".join(blocks) + (
         f"\n\nend of trees\n\nfeature_importances:\n\nparameters:\n{params}[num_class: {count}]\n"
-        f"\nend of parameters\n{'' if forest.schema.frame_levels is None else footer}"
+        f"\nend of parameters\n{'' if forest.schema.pandas_categories is None else footer}"
     )
 
 
-def frame_levels(forest: Forest) -> list[list[Any]] | None:
+def pandas_categories(forest: Forest) -> list[list[Any]] | None:
     """Return the levels of the columns that LightGBM expects with the dtype "category"."""
-    lists = forest.schema.frame_levels or [
-        feature.levels
+    lists = forest.schema.pandas_categories or [
+        feature.categories
         for feature in forest.schema.features
-        if feature.levels is not None and not feature.from_numbers
+        if feature.categories is not None and not feature.from_numbers
     ]
-    return [levels.tolist() for levels in lists] or None
+    return [categories.tolist() for categories in lists] or None
 
 
 def _cannot(what: str) -> ValueError:
@@ -103,17 +103,17 @@ def _objective(forest: Forest) -> str | None:
 
 def _category_codes(feature: Feature) -> Array | None:
     """Return the number that LightGBM sees for each level."""
-    if not feature.categorical or feature.levels is None:
+    if not feature.categorical or feature.categories is None:
         return None
     if not feature.from_numbers:
-        return np.arange(len(feature.levels))
-    fits = (feature.levels >= 0) & (feature.levels <= MAX_CATEGORY)
-    if not fits.all() or (feature.levels % 1).any():
+        return np.arange(len(feature.categories))
+    fits = (feature.categories >= 0) & (feature.categories <= MAX_CATEGORY)
+    if not fits.all() or (feature.categories % 1).any():
         raise _cannot(
             f"the categories of {feature.name!r}: as plain numbers they must be whole, from 0 to "
             f"{MAX_CATEGORY:,}. Train with that column as a pandas category"
         )
-    return feature.levels.astype(np.int64)
+    return feature.categories.astype(np.int64)
 
 
 def _ranges(trees: Iterable[Tree], codes: list[Array | None]) -> list[str]:
@@ -125,12 +125,12 @@ def _ranges(trees: Iterable[Tree], codes: list[Array | None]) -> list[str]:
         np.minimum.at(low, splits["feature"], thresholds)
         np.maximum.at(high, splits["feature"], thresholds)
     return [
-        ":".join(map(str, [-1, *levels.tolist()]))
-        if levels is not None
+        ":".join(map(str, [-1, *categories.tolist()]))
+        if categories is not None
         else f"[{first}:{last}]"
         if first <= last
         else "none"
-        for levels, first, last in zip(codes, low.tolist(), high.tolist(), strict=True)
+        for categories, first, last in zip(codes, low.tolist(), high.tolist(), strict=True)
     ]
 
 
@@ -142,14 +142,14 @@ def _tree(tree: Tree, features: tuple[Feature, ...], codes: list[Array | None]) 
     # LightGBM sends missing and unknown categories right. Where we don't, the sides trade places.
     mirrored = splits["categorical"] & splits["missing_left"]
     thresholds, words, bounds = splits["threshold"].tolist(), [], [0]
-    level_sets = tree.level_sets(parents)
+    category_sets = tree.category_sets(parents)
     for k in np.flatnonzero(splits["categorical"]):
-        levels, known = level_sets[k], codes[splits["feature"][k]]
+        categories, known = category_sets[k], codes[splits["feature"][k]]
         assert known is not None
         if mirrored[k]:
-            levels = np.setdiff1d(np.arange(min(int(thresholds[k]), len(known))), levels)
-        bits = np.zeros((known[levels].max(initial=0) // 32 + 1) * 32, bool)
-        bits[known[levels]] = True
+            categories = np.setdiff1d(np.arange(min(int(thresholds[k]), len(known))), categories)
+        bits = np.zeros((known[categories].max(initial=0) // 32 + 1) * 32, bool)
+        bits[known[categories]] = True
         words += np.packbits(bits, bitorder="little").view("<u4").tolist()
         thresholds[k] = len(bounds) - 1
         bounds.append(len(words))

@@ -14,9 +14,9 @@ from boostjit.forest.forest import Forest
 from boostjit.formats.checks import (
     ModelFileError,
     as_array,
-    as_levels,
+    as_categories,
     build_tree,
-    count_levels,
+    count_categories,
     read_field,
     require,
     require_shallow,
@@ -36,7 +36,7 @@ _NOT_SAVED = ("num_threads", "verbosity", "histogram_pool_size", "enable_bundle"
 
 
 @dataclass
-class Notes:
+class ModelMetadata:
     """What a model remembers of its training."""
 
     params: dict[str, Any] = field(default_factory=dict)
@@ -45,9 +45,9 @@ class Notes:
     history: dict[int, dict[str, float]] = field(default_factory=dict)
 
 
-def write(forest: Forest, notes: Notes) -> str:
+def write(forest: Forest, metadata: ModelMetadata) -> str:
     schema = forest.schema
-    params = _worth_saving(notes.params)
+    params = _worth_saving(metadata.params)
     # In brackets, since a function's bare name might be taken for the built-in of that name.
     params |= {
         key: f"<{forest.objective_name}>"
@@ -61,12 +61,12 @@ def write(forest: Forest, notes: Notes) -> str:
         "link": forest.link,
         "intercept": forest.intercept,
         "uses_offset": forest.uses_offset,
-        "best_iteration": notes.best_iteration,
-        "best_score": notes.best_score,
+        "best_iteration": metadata.best_iteration,
+        "best_score": metadata.best_score,
         "params": params,
-        "history": {number: scores for number, scores in notes.history.items() if scores},
+        "history": {number: scores for number, scores in metadata.history.items() if scores},
         "column_names": schema.column_names,
-        "frame_levels": schema.frame_levels,
+        "frame_levels": schema.pandas_categories,
     }
     if forest.encoder:
         head["encoder"] = describe_encoder(forest.encoder)
@@ -82,8 +82,8 @@ def _worth_saving(params: dict[str, Any]) -> dict[str, Any]:
 
 def _describe_feature(feature: Feature) -> dict[str, Any]:
     flags = {name: True for name in _FLAGS if getattr(feature, name)}
-    levels = {} if feature.levels is None else {"levels": feature.levels}
-    return {"name": feature.name, **flags, **levels}
+    categories = {} if feature.categories is None else {"levels": feature.categories}
+    return {"name": feature.name, **flags, **categories}
 
 
 def _describe_tree(tree: Tree) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def _describe_tree(tree: Tree) -> dict[str, Any]:
         "rate": tree.rate,
         "parent": parents,
         **{name: tree.nodes[name][parents] for name in _SPLIT_FIELDS},
-        "levels": tree.level_sets(parents),
+        "levels": tree.category_sets(parents),
         **{name: tree.nodes[name] for name in _NODE_FIELDS},
     }
 
@@ -115,7 +115,7 @@ def _to_json(value: Any) -> str:
     return json.dumps(value)
 
 
-def read(text: str) -> tuple[Forest, Notes]:
+def read(text: str) -> tuple[Forest, ModelMetadata]:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -143,8 +143,8 @@ def _read_forest(document: dict[str, Any]) -> Forest:
     require(len(intercept) == len(link), "it needs an intercept for each output")
     require(np.isfinite(intercept).all(), "its intercept isn't finite")
     encoder = read_encoder(document["encoder"], schema) if "encoder" in document else None
-    num_levels = count_levels(encoder.columns if encoder else schema)
-    trees = [_read_tree(tree, num_levels) for tree in read_field(document, "trees", list)]
+    num_categories = count_categories(encoder.columns if encoder else schema)
+    trees = [_read_tree(tree, num_categories) for tree in read_field(document, "trees", list)]
     require(len(trees) % len(link) == 0, "its last round lacks some trees")
     name, uses_offset = (
         read_field(document, "objective", str),
@@ -157,21 +157,21 @@ def _read_schema(document: dict[str, Any]) -> Schema:
     features = []
     for record in read_field(document, "features", list):
         flags = {name: read_field(record, name, bool, False) for name in _FLAGS}
-        levels = as_levels(record.get("levels")) if "levels" in record else None
-        require(levels is not None or not flags["categorical"], "a feature lacks its levels")
-        features.append(Feature(read_field(record, "name", str), levels=levels, **flags))
+        categories = as_categories(record.get("levels")) if "levels" in record else None
+        require(categories is not None or not flags["categorical"], "a feature lacks its levels")
+        features.append(Feature(read_field(record, "name", str), categories=categories, **flags))
     columns = read_field(document, "column_names", list | None)
     for names in ([feature.name for feature in features], *[columns] * (columns is not None)):
         require(set(map(type, names)) == {str}, "it must name at least one feature")
         require(len(set(names)) == len(names) == len(features), "each feature needs its own name")
     lists = read_field(document, "frame_levels", list | None)
-    frame_levels = None if lists is None else tuple(map(as_levels, lists))
-    return Schema(tuple(features), None if columns is None else tuple(columns), frame_levels)
+    pandas_categories = None if lists is None else tuple(map(as_categories, lists))
+    return Schema(tuple(features), None if columns is None else tuple(columns), pandas_categories)
 
 
-def _read_tree(record: Any, num_levels: Array) -> Tree:
+def _read_tree(record: Any, num_categories: Array) -> Tree:
     none = np.empty(0, np.int64)
-    level_sets = [
+    category_sets = [
         none if each == [] else as_array(each, "levels", int)
         for each in read_field(record, "levels", list)
     ]
@@ -181,10 +181,10 @@ def _read_tree(record: Any, num_levels: Array) -> Tree:
     )
     parents = as_array(record.get("parent"), "parent", int)
     rate = float(read_field(record, "rate", int | float))
-    return build_tree(parents, splits, level_sets, per_node, num_levels, rate)
+    return build_tree(parents, splits, category_sets, per_node, num_categories, rate)
 
 
-def _read_notes(document: dict[str, Any], num_rounds: int) -> Notes:
+def _read_notes(document: dict[str, Any], num_rounds: int) -> ModelMetadata:
     def scores_by(key: str) -> dict[str, dict[str, float]]:
         table = read_field(document, key, dict)
         return {
@@ -204,4 +204,4 @@ def _read_notes(document: dict[str, Any], num_rounds: int) -> Notes:
     by_round = {int(key): scores for key, scores in history.items()}
     params = _worth_saving(read_field(document, "params", dict))  # a file mustn't start threads
     require_shallow(params, "params")
-    return Notes(params, best, scores_by("best_score"), by_round)
+    return ModelMetadata(params, best, scores_by("best_score"), by_round)

@@ -5,7 +5,7 @@ from boostjit.formats import lightgbm_reader, native
 from boostjit.formats.checks import require
 
 
-def read_model(text: str) -> tuple[Forest, native.Notes]:
+def read_model(text: str) -> tuple[Forest, native.ModelMetadata]:
     if not isinstance(text, str):
         raise TypeError(f"model_str must be text, not {type(text).__name__}.")
     text = text.removeprefix("\ufeff").lstrip()

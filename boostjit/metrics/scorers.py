@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array, Team
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.data.dataset import Dataset
 from boostjit.data.targets import Targets
 from boostjit.metrics import ordering
@@ -38,7 +39,7 @@ class Subject:
     targets: Targets
     link: Link
     has_link: bool  # False if the objective named none
-    team: Team
+    pool: ThreadPool
 
     def scored(self, raw: Array) -> Array:
         rows = self.targets.row_numbers
@@ -47,7 +48,7 @@ class Subject:
     def mean(self, name: str, function: BoundFunction, scores: Array, what: str) -> float:
         values, weight = np.empty((1, scores.shape[1])), self.targets.weight
         function.compile()
-        self.team.map_ranges(
+        self.pool.map_ranges(
             lambda *part: function.run(scores, values, values, 0, *part), scores.shape[1]
         )
         with np.errstate(all="ignore"):
@@ -145,7 +146,7 @@ def _flattened_scorer(metric: BuiltinMetric, params: dict[str, Any], subject: Su
         raise ValueError("The metric 'r2' needs one label per row, not a 2-D label. Use 'l2'.")
     long = Targets(label.T.ravel(), None if weight is None else np.tile(weight, width))
     inner = builtin_scorer(
-        metric, params, (), Subject(subject.data, long, ("identity",), True, subject.team)
+        metric, params, (), Subject(subject.data, long, ("identity",), True, subject.pool)
     )
     return lambda raw: inner(apply_link(subject.link, subject.scored(raw)).reshape(1, -1))
 
@@ -158,7 +159,7 @@ def _ordering_scorer(
             Score(name, ordering.auc_mu(subject.targets, subject.scored(raw)), True)
         ]
     if name in ("auc", "average_precision"):
-        if subject.team.peers.size == 1:  # a cluster checks all its workers' labels together
+        if subject.pool.comm.size == 1:  # a cluster checks all its workers' labels together
             assert subject.targets.label is not None
             require_both_sides(subject.targets.label, name)
         function = getattr(ordering, name)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
-from boostjit._jit import Array, Team
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.data.dataset import Dataset
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError
@@ -17,7 +18,7 @@ from boostjit.objectives.compiler.dataset_view import views_of
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.program import Program, program_for
 from boostjit.objectives.links import by_row
-from boostjit.objectives.losses import NO_WEIGHTS, Loss, Totals
+from boostjit.objectives.losses import NO_WEIGHTS, GradientSums, Loss
 from boostjit.objectives.portable import Portable
 
 
@@ -124,8 +125,8 @@ class ArrayLoss(Loss):
         self._data, self._all_scores, self.weight = data, all_scores, NO_WEIGHTS
 
     def derivatives(
-        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
-    ) -> list[Totals]:
+        self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
         preds = by_row(self._all_scores).copy()
         result = self._function(preds, self._data)
         if not isinstance(result, tuple | list) or len(result) != 2:
@@ -142,4 +143,4 @@ class ArrayLoss(Loss):
                     f"{values.dtype}. It must hold numbers in the shape of `preds`, {preds.shape}."
                 )
             out[:] = values[rows].T
-        return self._weigh_all(grad, hess, outputs, team)
+        return self._weigh_all(grad, hess, outputs, pool)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostjit._jit import ALONE, Array, Peers
+from boostjit._jit import Array
+from boostjit._parallel import SINGLE_WORKER, Communicator
 from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.builtin import classification, ranking, regression, survival
 from boostjit.objectives.objective import Objective
@@ -140,7 +141,7 @@ def require_relevance(targets: Targets, label_gain: Any, owner: str) -> None:
 
 
 def adapt(
-    objective: Objective, targets: Targets, peers: Peers = ALONE
+    objective: Objective, targets: Targets, comm: Communicator = SINGLE_WORKER
 ) -> tuple[Objective, Targets]:
     """Check a built-in against its data, and settle whatever depends on that data."""
     builtin = builtin_of(objective)
@@ -169,7 +170,7 @@ def adapt(
     if params.get("is_unbalance"):
         if params["scale_pos_weight"] != 1:
             raise ValueError("is_unbalance and scale_pos_weight both weigh the classes. Keep one.")
-        sizes = np.maximum(1, peers.sum(np.bincount(label > 0, minlength=2)))
+        sizes = np.maximum(1, comm.allreduce(np.bincount(label > 0, minlength=2)))
         weight = (sizes.max() / sizes)[(label > 0).astype(np.intp)]
         weight *= 1.0 if targets.weight is None else targets.weight
         return objective, replace(targets, weight=read_only(weight))

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from boostjit._jit import Array, Team
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError, describe_row
 
@@ -44,7 +45,7 @@ class _Trial:
 
     def derivatives(self, raw: Array) -> tuple[Array, Array]:
         grad, hess = np.empty_like(raw), np.empty_like(raw)
-        self._loss.derivatives(raw, grad, hess, range(len(raw)), Team(1))
+        self._loss.derivatives(raw, grad, hess, range(len(raw)), ThreadPool(1))
         return grad, hess
 
     def values(self, raw: Array) -> Array:

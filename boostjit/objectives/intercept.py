@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from boostjit._jit import Array, Peers, Team
+from boostjit._jit import Array
+from boostjit._parallel import Communicator, ThreadPool
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
 from boostjit.objectives.links import Link, raw_score_for
-from boostjit.objectives.losses import RowLoss, Totals
+from boostjit.objectives.losses import GradientSums, RowLoss
 
 _BALANCED = 1e-12  # of Σ|grad|
 # Outputs that depend on each other are solved in turn. The trees soon mend what is left.
@@ -20,43 +21,45 @@ _SWEEPS, _SETTLED = 20, 1e-6
 _MAX_STEPS = 200
 
 
-def _is_balanced(totals: Totals, tolerance: float = _BALANCED) -> bool:
+def _is_balanced(totals: GradientSums, tolerance: float = _BALANCED) -> bool:
     return totals.is_finite and abs(totals.grad) <= tolerance * totals.abs_grad
 
 
-def _imbalance(totals: Totals) -> float:
+def _imbalance(totals: GradientSums) -> float:
     return abs(totals.grad) / (totals.abs_grad or 1)
 
 
-def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, team: Team) -> Array:
+def find_intercept(
+    loss: RowLoss, link: Link, offset: Array, by_class: bool, pool: ThreadPool
+) -> Array:
     """Return each output's best constant, on top of `offset`, which has the shape of the scores."""
     raw, grad, hess = offset.copy(), np.empty_like(offset), np.empty_like(offset)
-    everything, peers = range(loss.num_outputs), team.peers
+    everything, comm = range(loss.num_outputs), pool.comm
 
-    def totals_of(outputs: range) -> list[Totals]:
-        rounded = loss.derivatives(raw, grad, hess, outputs, team)
+    def totals_of(outputs: range) -> list[GradientSums]:
+        rounded = loss.derivatives(raw, grad, hess, outputs, pool)
         return [
-            _made_exact(each, grad[k], hess[k], peers)
+            _made_exact(each, grad[k], hess[k], comm)
             for k, each in zip(outputs, rounded, strict=True)
         ]
 
-    def totals_at(constants: Array) -> list[Totals]:
+    def totals_at(constants: Array) -> list[GradientSums]:
         np.add(offset, constants[:, None], out=raw)
         return totals_of(everything)
 
-    constants = _first_guess(loss, link, by_class, exact_mean, peers)
+    constants = _first_guess(loss, link, by_class, exact_mean, comm)
     totals = totals_at(constants)
     if not all(map(_is_balanced, totals)):
         guesses = [
             constants,
-            _first_guess(loss, link, by_class, _median, peers),
+            _first_guess(loss, link, by_class, _median, comm),
             np.zeros(len(link)),
         ]
-        constants = _best_guess(loss, guesses, offset, totals_at, peers)
+        constants = _best_guess(loss, guesses, offset, totals_at, comm)
         totals = totals_at(constants)
     for output in everything:
         if not totals[output].is_finite:
-            raise loss.blame(raw, grad[output], hess[output])
+            raise loss.non_finite_error(raw, grad[output], hess[output])
 
     for sweep in range(_SWEEPS if len(link) > 1 else 1):
         unsettled = [
@@ -65,11 +68,11 @@ def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, tea
         before = constants.copy()
         for k in unsettled:
 
-            def along(constant: float, k: int = k) -> Totals:
+            def along(constant: float, k: int = k) -> GradientSums:
                 np.add(offset[k], constant, out=raw[k])
                 return totals_of(range(k, k + 1))[0]
 
-            stride = _first_stride(loss, peers) if link[k] in ("identity", "sorted") else 1.0
+            stride = _first_stride(loss, comm) if link[k] in ("identity", "sorted") else 1.0
             constants[k] = _find_root(along, float(constants[k]), stride, loss.name)
             np.add(offset[k], constants[k], out=raw[k])
         if np.allclose(constants, before, rtol=_SETTLED, atol=0):
@@ -78,32 +81,32 @@ def find_intercept(loss: RowLoss, link: Link, offset: Array, by_class: bool, tea
     return constants
 
 
-def _made_exact(totals: Totals, grad: Array, hess: Array, peers: Peers) -> Totals:
+def _made_exact(totals: GradientSums, grad: Array, hess: Array, comm: Communicator) -> GradientSums:
     if not totals.is_finite:
         return totals
-    total, size = exact_sums(grad, peers)
-    curvature = exact_sums(hess, peers)[1] if totals.abs_hess else 0.0
+    total, size = exact_sums(grad, comm)
+    curvature = exact_sums(hess, comm)[1] if totals.abs_hess else 0.0
     return totals._replace(grad=total, abs_grad=size, abs_hess=curvature)
 
 
-def _median(values: Array, weight: Array | None, peers: Peers) -> float:
-    return peers.median(values)
+def _median(values: Array, weight: Array | None, comm: Communicator) -> float:
+    return comm.median(values)
 
 
 def _first_guess(
-    loss: RowLoss, link: Link, by_class: bool, centre: Callable[..., float], peers: Peers
+    loss: RowLoss, link: Link, by_class: bool, centre: Callable[..., float], comm: Communicator
 ) -> Array:
     """Return the scores that predict the labels' centre, which is exact for most built-ins."""
     label, weight = loss.targets.label, loss.targets.weight
     assert label is not None
     if by_class and label.ndim == 1:
         if weight is None:
-            shares = peers.sum(np.bincount(label.astype(np.intp), minlength=len(link)))
+            shares = comm.allreduce(np.bincount(label.astype(np.intp), minlength=len(link)))
         else:
-            shares = np.array([exact_sums(weight[label == k], peers)[0] for k in range(len(link))])
+            shares = np.array([exact_sums(weight[label == k], comm)[0] for k in range(len(link))])
         centres = np.maximum(shares / shares.sum(), 1e-15).tolist()
     else:
-        centres = [centre(column, weight, peers) for column in np.atleast_2d(label.T)]
+        centres = [centre(column, weight, comm) for column in np.atleast_2d(label.T)]
     if len(centres) != len(link):  # of a distribution's parameters, the first is often a location
         centres = [centres[0] if k == 0 or name == "sorted" else 0.0 for k, name in enumerate(link)]
     return np.array([raw_score_for(*pair) for pair in zip(link, centres, strict=True)])
@@ -113,8 +116,8 @@ def _best_guess(
     loss: RowLoss,
     guesses: list[Array],
     offset: Array,
-    totals_at: Callable[[Array], list[Totals]],
-    peers: Peers,
+    totals_at: Callable[[Array], list[GradientSums]],
+    comm: Communicator,
 ) -> Array:
     """Choose where to search from. With a loss that isn't convex, that decides what is found."""
 
@@ -124,21 +127,21 @@ def _best_guess(
             return math.inf
         if not loss.is_automatic:
             return sum(map(_imbalance, totals))
-        value = exact_mean(loss.values(offset + guess[:, None]), loss.targets.weight, peers)
+        value = exact_mean(loss.values(offset + guess[:, None]), loss.targets.weight, comm)
         return value if math.isfinite(value) else math.inf
 
     return min(guesses, key=badness)
 
 
-def _first_stride(loss: RowLoss, peers: Peers) -> float:
+def _first_stride(loss: RowLoss, comm: Communicator) -> float:
     """Return 1, or less for tiny labels, since a root is only found to a share of the stride."""
     assert loss.targets.label is not None
     sizes = np.abs(np.atleast_2d(loss.targets.label.T)).max(axis=0)
-    return min(1.0, 1e6 * exact_mean(sizes, None, peers) or 1.0)
+    return min(1.0, 1e6 * exact_mean(sizes, None, comm) or 1.0)
 
 
 def _find_root(
-    totals_at: Callable[[float], Totals], start: float, stride: float, name: str
+    totals_at: Callable[[float], GradientSums], start: float, stride: float, name: str
 ) -> float:
     """Walk downhill in growing steps until the gradient changes sign, and then close in."""
     first = totals_at(start)

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from boostjit._jit import Array, Team, summing_kernel, u64
+from boostjit._jit import Array, summing_kernel, u64
+from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.bound import BoundFunction, LossError, describe_row
 
@@ -15,14 +16,14 @@ CACHED_ROWS = 1 << 15  # their derivatives are still in the cache when they are 
 _LARGEST_TOTAL = 1e150  # gains square it
 
 
-class Totals(NamedTuple):
+class GradientSums(NamedTuple):
     """Sums over one output's weighted derivatives."""
 
     grad: float
     abs_grad: float
     abs_hess: float
     negative_hess: float
-    uncurved_grad: float  # Σ|grad| over the rows whose hessian isn't positive
+    zero_hess_grad: float  # Σ|grad| over the rows whose hessian isn't positive
 
     @property
     def is_finite(self) -> bool:
@@ -39,7 +40,7 @@ def weigh_and_sum(
     stop: int,
     totals: Array,
 ) -> None:
-    """Apply the weights, if there are any, and write each output's `Totals`."""
+    """Apply the weights, if there are any, and write each output's `GradientSums`."""
     for output in range(outputs[0], outputs[1]):
         grads, hessians = grad[output], hess[output]
         if len(weight):
@@ -65,32 +66,34 @@ class Loss(ABC):
 
     @abstractmethod
     def derivatives(
-        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
-    ) -> list[Totals]:
+        self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
         """Write the weighted derivatives of at least these outputs, and return their totals."""
 
     def finite_derivatives(
-        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
-    ) -> list[Totals]:
+        self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
         """Do what `derivatives` does, but raise an error if any of them isn't finite."""
-        totals = self.derivatives(raw, grad, hess, outputs, team)
+        totals = self.derivatives(raw, grad, hess, outputs, pool)
         for output, each in zip(outputs, totals, strict=True):
             if not each.is_finite:
-                raise self.blame(raw, grad[output], hess[output])
+                raise self.non_finite_error(raw, grad[output], hess[output])
         return totals
 
     def _weigh(self, grad: Array, hess: Array, outputs: range, start: int, stop: int) -> Array:
-        totals = np.empty((len(outputs), len(Totals._fields)))
+        totals = np.empty((len(outputs), len(GradientSums._fields)))
         weigh_and_sum(grad, hess, self.weight, (outputs.start, outputs.stop), start, stop, totals)
         return totals
 
-    def _weigh_all(self, grad: Array, hess: Array, outputs: range, team: Team) -> list[Totals]:
+    def _weigh_all(
+        self, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
         return add_up(
-            team.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1]),
-            team,
+            pool.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1]),
+            pool,
         )
 
-    def blame(self, raw: Array, grad: Array, hess: Array) -> LossError:
+    def non_finite_error(self, raw: Array, grad: Array, hess: Array) -> LossError:
         """Return an error that names the first row where one output's derivatives aren't finite."""
         bad = ~(np.isfinite(grad) & np.isfinite(hess))
         row = int(bad.argmax() if bad.any() else np.maximum(abs(grad), abs(hess)).argmax())
@@ -105,11 +108,11 @@ class Loss(ABC):
         return error
 
 
-def add_up(parts: list[Array], team: Team) -> list[Totals]:
-    if len(parts) > 1 or team.peers.size > 1:
+def add_up(parts: list[Array], pool: ThreadPool) -> list[GradientSums]:
+    if len(parts) > 1 or pool.comm.size > 1:
         with np.errstate(all="ignore"):
-            parts = [team.peers.sum(np.sum(parts, axis=0))]
-    return [Totals(*sums) for sums in parts[0].tolist()]
+            parts = [pool.comm.allreduce(np.sum(parts, axis=0))]
+    return [GradientSums(*sums) for sums in parts[0].tolist()]
 
 
 class RowLoss(Loss):
@@ -159,14 +162,14 @@ class RowLoss(Loss):
         return np.asarray(out[0])
 
     def derivatives(
-        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
-    ) -> list[Totals]:
+        self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
         def part(start: int, stop: int) -> Array:
             self.unweighted(raw, grad, hess, outputs, start, stop)
             return self._weigh(grad, hess, outputs, start, stop)
 
         step = max(1024, CACHED_ROWS // self.num_outputs)
-        return add_up(team.map_ranges(part, raw.shape[1], step), team)
+        return add_up(pool.map_ranges(part, raw.shape[1], step), pool)
 
 
 class GroupLoss(Loss):
@@ -176,10 +179,10 @@ class GroupLoss(Loss):
         slopes.compile()
 
     def derivatives(
-        self, raw: Array, grad: Array, hess: Array, outputs: range, team: Team
-    ) -> list[Totals]:
+        self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
         step = max(1, 1024 * self._num_groups // raw.shape[1])
-        team.map_ranges(
+        pool.map_ranges(
             lambda *part: self._slopes.run(raw, grad, hess, 0, *part), self._num_groups, step
         )
-        return self._weigh_all(grad, hess, outputs, team)
+        return self._weigh_all(grad, hess, outputs, pool)

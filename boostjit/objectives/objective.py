@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from boostjit._jit import Array, Team
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
 from boostjit.data import targets as per_row
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import BoundFunction
@@ -52,7 +53,7 @@ class Objective(DecoratedFunction):
         targets, scores = self._sample(y, raw, extra)
         loss = self.with_params(**changed)._bind(targets, len(scores))
         grad, hess = np.empty_like(scores), np.empty_like(scores)
-        loss.derivatives(scores, grad, hess, range(len(scores)), Team(1))
+        loss.derivatives(scores, grad, hess, range(len(scores)), ThreadPool(1))
         return by_row(grad), by_row(hess)
 
     def check(self, y: Any = None, raw: Any = None, **extra: Any) -> Report:
@@ -78,7 +79,7 @@ class Objective(DecoratedFunction):
         >>> [ax.get_title() for ax in bj.objectives.focal.plot()]
         ['loss', 'gradient', 'hessian']
         """
-        from boostjit.plotting.objective import plot_objective
+        from boostjit.display.objective_plot import plot_objective
 
         return plot_objective(self, y, raw, ax, output, extra)
 

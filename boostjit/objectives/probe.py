@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boostjit._jit import Array, Peers
+from boostjit._jit import Array
+from boostjit._parallel import Communicator
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import RowLoss
@@ -11,9 +12,9 @@ _PROBE_ROWS = 2000
 
 
 class Probe:
-    def __init__(self, loss: RowLoss, raw: Array, peers: Peers) -> None:
-        self._peers, count = peers, peers.count(raw.shape[1])
-        rows = peers.own(np.arange(0, count, 1 + count // _PROBE_ROWS))
+    def __init__(self, loss: RowLoss, raw: Array, comm: Communicator) -> None:
+        self._comm, count = comm, comm.total_rows(raw.shape[1])
+        rows = comm.local_rows(np.arange(0, count, 1 + count // _PROBE_ROWS))
         self._loss, self._raw = loss.take(rows), np.ascontiguousarray(raw[:, rows])
         self._grad, self._hess = self._at(self._raw)
 
@@ -26,10 +27,10 @@ class Probe:
         return grad, hess
 
     def _any(self, found: object) -> bool:
-        return any(self._peers.gather(bool(found)))
+        return any(self._comm.allgather(bool(found)))
 
     def mean_curvature(self) -> float:
-        return self._peers.mean(np.abs(self._hess))
+        return self._comm.mean(np.abs(self._hess))
 
     def overshoot(self) -> float:
         """Return how many times longer a typical row's Newton step is than the way to its label."""
@@ -41,12 +42,12 @@ class Probe:
         ):
             return 0.0
         with np.errstate(all="ignore"):
-            step = self._peers.median(np.abs(self._grad[0] / self._hess[0]))
-        return step / max(1.0, self._peers.mean(np.abs(label - self._raw[0])))
+            step = self._comm.median(np.abs(self._grad[0] / self._hess[0]))
+        return step / max(1.0, self._comm.mean(np.abs(label - self._raw[0])))
 
     def _reach(self) -> Array:
         assert self._loss.targets.label is not None
-        largest = max(self._peers.gather(np.abs(self._loss.targets.label).max(initial=0)))
+        largest = max(self._comm.allgather(np.abs(self._loss.targets.label).max(initial=0)))
         return np.asarray(1 + np.abs(self._raw) + largest)
 
     def require_slope(self) -> None:

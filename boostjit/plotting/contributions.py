@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from boostjit._optional import require
+from boostjit.display.axes import GREY, Axes, Pair, finish, name_rows, new_axes, size_for_rows
 from boostjit.display.text import BLUE, ORANGE, count_of, shorten, show_number, show_value
 from boostjit.params import whole_number
-from boostjit.plotting.axes import GREY, Axes, Pair, finish, name_rows, new_axes, size_for_rows
 from boostjit.plotting.explanation import Explanation, swarm
 
 

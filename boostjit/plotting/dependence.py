@@ -7,8 +7,7 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit.data.schema import feature_positions
-from boostjit.display.text import BLUE, ORANGE, shorten, show_value
-from boostjit.plotting.axes import (
+from boostjit.display.axes import (
     GREY,
     NAME_LENGTH,
     Axes,
@@ -20,6 +19,7 @@ from boostjit.plotting.axes import (
     new_axes,
     size_for_rows,
 )
+from boostjit.display.text import BLUE, ORANGE, shorten, show_value
 from boostjit.plotting.explanation import Explanation, swarm
 
 _LEVELS_SHOWN, _STRETCHES = 20, 30
@@ -54,18 +54,22 @@ def plot_dependence(
     name = shorten(described.name, NAME_LENGTH)
     meaning = f"Contribution to the {explanation.scale}"
     column, numbers = explanation.column(position), explanation.numbers(position)
-    if described.levels is None and not described.categorical:
+    if described.categories is None and not described.categorical:
         ax = new_axes(figsize or (6.4, 3.8)) if ax is None else ax
         _by_number(ax, column, numbers, effects)
         return finish(ax, None, name, meaning, grid="both")
 
-    levels = np.array(["missing" if pd.isna(v) else show_value(v) for v in column.tolist()], object)
-    rows = pd.DataFrame({"level": levels, "effect": effects, "number": numbers}).groupby("level")
+    categories = np.array(
+        ["missing" if pd.isna(v) else show_value(v) for v in column.tolist()], object
+    )
+    rows = pd.DataFrame({"level": categories, "effect": effects, "number": numbers}).groupby(
+        "level"
+    )
     frequent = rows.mean().loc[rows.size().nlargest(_LEVELS_SHOWN).index]
     means = frequent.sort_values("effect" if described.categorical else "number")["effect"]
     ax = new_axes(figsize or size_for_rows(list(means.index), 0.28)) if ax is None else ax
     for row, level in enumerate(means.index):
-        values = effects[levels == level]
+        values = effects[categories == level]
         ax.scatter(values, row + swarm(values, 0.3), **_DOTS)
     ax.plot(means.values, range(len(means)), "|", color=ORANGE, ms=16, mew=2.5, label="mean")
     name_rows(ax, list(means.index))

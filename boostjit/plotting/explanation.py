@@ -7,9 +7,9 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit.data.table import as_table
+from boostjit.display.axes import as_booster
 from boostjit.display.columns import as_series
 from boostjit.params import whole_number
-from boostjit.plotting.axes import as_booster
 
 _MAX_ROWS = 2000  # more would take longer and only hide each other
 
@@ -60,7 +60,7 @@ class Explanation:
 
     def numbers(self, feature: int) -> Array:
         """Return a feature's values as trees see them: NaN if missing, a position if a level."""
-        table = self.schema.with_frame_levels_coded(self._table)
+        table = self.schema.with_pandas_categories_coded(self._table)
         positions = self.schema.locate(table)
         column = table.column(positions[feature] if positions else feature)
         return np.asarray(self.schema.features[feature].encode(column), float)

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from boostjit.display.text import BLUE, show_number
-from boostjit.plotting.axes import (
+from boostjit.display.axes import (
     Axes,
     Pair,
     as_booster,
@@ -14,6 +13,7 @@ from boostjit.plotting.axes import (
     new_axes,
     size_for_rows,
 )
+from boostjit.display.text import BLUE, show_number
 
 _MOST_THAT_FIT = 50
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boostjit.plotting.axes import GREY, Axes, Pair, add_legend, as_booster, finish, new_axes
+from boostjit.display.axes import GREY, Axes, Pair, add_legend, as_booster, finish, new_axes
 
 _Curves = dict[str, dict[str, pd.Series]]  # by set, and then by metric; indexed by round
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from boostjit._jit import Record
 from boostjit.data.schema import Feature, Schema
+from boostjit.display.axes import GREY, LITERAL, Axes, Pair, as_booster, new_axes
 from boostjit.display.text import BLUE, GREEN, ORANGE, count_of, shorten, show_number, show_value
 from boostjit.params import whole_number
-from boostjit.plotting.axes import GREY, LITERAL, Axes, Pair, as_booster, new_axes
 from boostjit.tree.tree import LEAF, Tree
 
 _DETAILS = [
@@ -129,8 +129,8 @@ def _labels(
 ) -> list[list[str]]:
     """Return the parts of each node's label."""
     labels, all_rows = [], max(1, tree.nodes["count"][0])
-    levels = tree.level_sets(np.arange(len(tree.nodes)))
-    for node, value, chosen in zip(tree.nodes, tree.mean_values(), levels, strict=True):
+    categories = tree.category_sets(np.arange(len(tree.nodes)))
+    for node, value, chosen in zip(tree.nodes, tree.mean_values(), categories, strict=True):
         if node["left"] == LEAF:
             kind, head = "leaf", show_number(value, precision)
         else:
@@ -152,17 +152,17 @@ def _labels(
 def _question(node: Record, feature: Feature, chosen: Any, precision: int | None) -> str:
     name, threshold = shorten(feature.name, _NAME_LENGTH), node["threshold"]
     if node["categorical"]:
-        levels = (chosen if feature.levels is None else feature.levels[chosen]).tolist()
-        names = [shorten(show_value(level), 20) for level in levels[:_LEVELS_SHOWN]]
-        if len(levels) > len(names):
-            names.append(f"{len(levels) - len(names):,} more")
+        categories = (chosen if feature.categories is None else feature.categories[chosen]).tolist()
+        names = [shorten(show_value(level), 20) for level in categories[:_LEVELS_SHOWN]]
+        if len(categories) > len(names):
+            names.append(f"{len(categories) - len(names):,} more")
         if len(names) > 1:
             return f"{name} in {{{', '.join(names)}}}"
         return f"{name} is {names[0] if names else 'missing'}"
     if threshold >= np.finfo(float).max:
         return f"{name} is not missing" if np.isinf(threshold) else f"{name} < inf"
-    if feature.levels is not None and threshold >= 0:
-        last = feature.levels.tolist()[min(int(threshold), len(feature.levels) - 1)]
+    if feature.categories is not None and threshold >= 0:
+        last = feature.categories.tolist()[min(int(threshold), len(feature.categories) - 1)]
         return f"{name} ≤ {shorten(show_value(last), 20)}"
     return f"{name} ≤ {show_number(threshold, precision)}"
 

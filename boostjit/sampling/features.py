@@ -2,15 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from boostjit._jit import Array, kernel
 from boostjit._jit.random import random_bits, stream_key, uniform
-from boostjit.data.binned import BinnedData
 from boostjit.params import Settings
 
 
-class FeatureDraw(NamedTuple):
+class FeatureSample(NamedTuple):
     allowed: Array  # for each of the schema's features: whether this tree may split on it
     key: int  # for the draws within the tree
     level_share: float
@@ -18,15 +15,13 @@ class FeatureDraw(NamedTuple):
 
 
 class FeatureSampler:
-    def __init__(self, settings: Settings, data: BinnedData) -> None:
+    def __init__(self, settings: Settings, is_splittable: Array) -> None:
+        """Draw among the features that are splittable, since a constant one would waste a draw."""
         self._settings = settings
-        features = data.by_column.features
-        varying = np.zeros(len(features), np.bool_)  # constant features would waste a draw
-        varying[features["index"]] = features["num_bins"] > 1
         shares = settings.feature_fraction_bylevel, settings.feature_fraction_bynode
-        self._all = FeatureDraw(varying, 0, *shares)
+        self._all = FeatureSample(is_splittable, 0, *shares)
 
-    def draw(self, iteration: int, output: int) -> FeatureDraw:
+    def draw(self, iteration: int, output: int) -> FeatureSample:
         settings, draw = self._settings, self._all
         if settings.feature_fraction == draw.level_share == draw.node_share == 1:
             return draw

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array, Team, inline, kernel, u64
+from boostjit._jit import Array, inline, kernel, u64
 from boostjit._jit.intrinsics import float_to_bits
 from boostjit._jit.random import random_bits, skip, spread_sample, stream_key, uniform
+from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
 from boostjit.params import Settings
 
-LEFT_OUT, KEPT, AMPLIFIED = 0, 1, 2
+OUT_OF_BAG, IN_BAG, AMPLIFIED = 0, 1, 2
 
 # GOSS finds its cut-off among this many rows: exactly on smaller data, and otherwise so that the
 # share kept is off by about 0.2% of the rows.
@@ -18,7 +19,7 @@ _PROBES = 1 << 15
 _TIE_BITS = (1 << 24) - 1
 
 
-class Bag(NamedTuple):
+class RowSample(NamedTuple):
     """The rows that one round's trees are grown on."""
 
     marks: Array  # for each row: LEFT_OUT, KEPT or AMPLIFIED
@@ -31,52 +32,52 @@ class RowSampler:
         assert targets.label is not None
         self._settings, num_rows = settings, len(targets.label)
         self._shares = _bagging_shares(settings, targets.label)
-        self._all_rows = Bag(np.full(num_rows, KEPT, np.uint8), 1.0, False)
+        self._all_rows = RowSample(np.full(num_rows, IN_BAG, np.uint8), 1.0, False)
         self._marks = np.empty(num_rows, np.uint8)
 
-    def draw(self, iteration: int, grad: Array, hess: Array | None, team: Team) -> Bag:
+    def draw(self, iteration: int, grad: Array, hess: Array | None, pool: ThreadPool) -> RowSample:
         """Return this round's bag. `hess` is None where the hessians say nothing about a row."""
         settings, marks = self._settings, self._marks
         if settings.data_sample_strategy == "goss":
             # Early gradients say little about a row, so the first trees see all rows.
             if iteration >= int(1 / settings.learning_rate):
-                return self._draw_goss(iteration, grad, grad if hess is None else hess, team)
+                return self._draw_goss(iteration, grad, grad if hess is None else hess, pool)
         elif settings.bagging_fraction < 1 or settings.bags_by_class:
             draw = iteration // max(1, settings.bagging_freq)
             key = stream_key("bagging", settings.seed, settings.bagging_seed, draw)
             shares = self._shares
-            team.map_rows(
-                lambda start, stop, ahead: _bag(skip(key, ahead), shares, marks, start, stop),
+            pool.map_rows(
+                lambda start, stop, offset: _bag(skip(key, offset), shares, marks, start, stop),
                 len(marks),
             )
-            return Bag(marks, 1.0, True)
+            return RowSample(marks, 1.0, True)
         return self._all_rows
 
-    def _draw_goss(self, iteration: int, grad: Array, hess: Array, team: Team) -> Bag:
-        settings, marks, peers = self._settings, self._marks, team.peers
+    def _draw_goss(self, iteration: int, grad: Array, hess: Array, pool: ThreadPool) -> RowSample:
+        settings, marks, comm = self._settings, self._marks, pool.comm
         probe_key, tie_key, key = (
             stream_key(purpose, settings.seed, settings.bagging_seed, iteration)
             for purpose in ("goss probes", "goss ties", "goss")
         )
-        probes = peers.own(spread_sample(probe_key, peers.count(len(marks)), _PROBES))
+        probes = comm.local_rows(spread_sample(probe_key, comm.total_rows(len(marks)), _PROBES))
         ranks = np.empty(len(probes), np.int64)
 
-        def rank(start: int, stop: int, ahead: int) -> None:
+        def rank(start: int, stop: int, offset: int) -> None:
             part = slice(*probes.searchsorted((start, stop)))
-            _rank_rows(grad, hess, skip(tie_key, ahead), probes[part], ranks[part])
+            _rank_rows(grad, hess, skip(tie_key, offset), probes[part], ranks[part])
 
-        team.map_rows(rank, len(marks))
-        ranks = np.concatenate(peers.gather(ranks))
+        pool.map_rows(rank, len(marks))
+        ranks = np.concatenate(comm.allgather(ranks))
         below = len(ranks) - max(1, round(settings.top_rate * len(ranks)))
         cutoff = int(np.partition(ranks, below)[below])
         factor = max(1.0, (1 - settings.top_rate) / settings.other_rate)
 
-        def mark(start: int, stop: int, ahead: int) -> None:
-            ties, draws = skip(tie_key, ahead), skip(key, ahead)
+        def mark(start: int, stop: int, offset: int) -> None:
+            ties, draws = skip(tie_key, offset), skip(key, offset)
             _goss(grad, hess, ties, cutoff, draws, 1 / factor, marks, start, np.zeros(stop - start))
 
-        team.map_rows(mark, len(marks))
-        return Bag(marks, factor, True)
+        pool.map_rows(mark, len(marks))
+        return RowSample(marks, factor, True)
 
 
 def _bagging_shares(settings: Settings, label: Array) -> Array:
@@ -95,7 +96,7 @@ def _bagging_shares(settings: Settings, label: Array) -> Array:
 def _bag(key: int, shares: Array, marks: Array, start: int, stop: int) -> None:
     for row in range(u64(start), u64(stop)):
         share = shares[row] if len(shares) > 1 else shares[0]
-        marks[row] = KEPT if uniform(key, row) < share else LEFT_OUT
+        marks[row] = IN_BAG if uniform(key, row) < share else OUT_OF_BAG
 
 
 @inline
@@ -132,4 +133,6 @@ def _goss(
             sizes[i] += abs(grad[output, first + i] * hess[output, first + i])
     for i in range(count):
         top = _rank(sizes[i], tie_key, first + i) >= cutoff
-        marks[first + i] = KEPT * top + AMPLIFIED * ((uniform(key, first + i) < chance) & (not top))
+        marks[first + i] = IN_BAG * top + AMPLIFIED * (
+            (uniform(key, first + i) < chance) & (not top)
+        )

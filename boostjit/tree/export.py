@@ -3,11 +3,11 @@
 import numpy as np
 
 from boostjit._jit import Array, kernel
-from boostjit.data.binned import BinnedData
-from boostjit.tree.fixed_point import Scale
-from boostjit.tree.gain import node_value
+from boostjit.data.binning.binned import BinnedData
 from boostjit.tree.grow import Growth
-from boostjit.tree.records import NONE, Rules
+from boostjit.tree.histogram.quantize import Scale
+from boostjit.tree.records import NONE, TreeParams
+from boostjit.tree.split.gain import node_value
 from boostjit.tree.tree import LEAF, NODE, Tree
 
 
@@ -17,13 +17,13 @@ class Exporter:
         self._edge_starts = np.cumsum([0] + [len(bins.edges) for bins in data.bins])
         self._categorical = np.array([feature.categorical for feature in data.schema.features])
 
-    def export(self, growth: Growth, num_splits: int, rules: Rules, scale: Scale) -> Tree:
+    def export(self, growth: Growth, num_splits: int, params: TreeParams, scale: Scale) -> Tree:
         nodes = np.zeros(2 * num_splits + 1, NODE)
-        levels = np.empty(num_splits * growth.levels.shape[2], np.int32)
+        categories = np.empty(num_splits * growth.categories.shape[2], np.int32)
         features = self._edges, self._edge_starts, self._categorical
-        grown = growth.nodes[0], growth.proposals, growth.levels
-        used = _export(*grown, *features, rules, scale, nodes, levels)
-        return Tree(nodes, levels[:used].copy())
+        grown = growth.nodes[0], growth.proposals, growth.categories
+        used = _export(*grown, *features, params, scale, nodes, categories)
+        return Tree(nodes, categories[:used].copy())
 
 
 @kernel
@@ -34,18 +34,18 @@ def _export(
     edges: Array,
     edge_starts: Array,
     categorical: Array,
-    rules: Rules,
+    params: TreeParams,
     scale: Scale,
     nodes: Array,
-    levels: Array,
+    categories: Array,
 ) -> int:
-    """Turn units into floats and bins into thresholds. Return the number of `levels` written."""
+    """Turn units into floats and bins into thresholds. Return the number of `categories` written."""
     used = 0
     for index in range(len(nodes)):
         grown, node = open_nodes[index], nodes[index]
         node.count, node.hess = grown.count, grown.hess * scale.hess_unit
-        node.value = node_value(grown, rules, scale)
-        if node.hess < rules.min_hess:  # only a root can be that light
+        node.value = node_value(grown, params, scale)
+        if node.hess < params.min_hess:  # only a root can be that light
             node.value = 0.0
         node.left = LEAF
         if grown.left == NONE:
@@ -55,9 +55,9 @@ def _export(
         node.categorical, node.missing_left = categorical[split.feature], split.missing_left
         if node.categorical:
             node.threshold = edge_starts[split.feature + 1] - edge_starts[split.feature]
-            node.first_level, node.num_levels = used, split.bin
+            node.first_category, node.num_categories = used, split.bin
             for position in range(split.bin):
-                levels[used] = proposed_levels[grown.finder, index, position]
+                categories[used] = proposed_levels[grown.finder, index, position]
                 used += 1
         else:
             node.threshold = edges[edge_starts[split.feature] + split.bin]

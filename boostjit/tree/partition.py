@@ -14,9 +14,9 @@ import numpy as np
 
 from boostjit._jit import Array, Record, helper, inline, u64
 from boostjit._jit.intrinsics import count_ones, prefetch, split_eight
-from boostjit.data.bins import NO_DEFAULT
-from boostjit.data.storage import ByColumn
-from boostjit.sampling.rows import LEFT_OUT
+from boostjit.data.binning.edges import NO_DEFAULT
+from boostjit.data.binning.storage import ByColumn
+from boostjit.sampling.rows import OUT_OF_BAG
 
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 1024, 32768  # the processor reads ahead better in long ones
 _BATCH = 512
@@ -57,7 +57,7 @@ def fill_root(shard: int, partition: Partition, marks: Array, in_bag: bool) -> N
     for start in range(shard * stretch, len(rows), len(partition.bounds) * stretch):
         for row in range(u64(start), u64(min(start + stretch, len(rows)))):
             rows[at] = row
-            at += u64((marks[row] != LEFT_OUT) == in_bag)
+            at += u64((marks[row] != OUT_OF_BAG) == in_bag)
     partition.bounds[shard, 0, 0] = partition.shard_starts[shard]
     partition.bounds[shard, 0, 1] = at
 
@@ -73,7 +73,7 @@ def _code_of(feature: Record, bin: int) -> int:
 
 @inline
 def _tabulate(
-    goes_left: Array, num_codes: int, feature: Record, split: Record, levels: Array
+    goes_left: Array, num_codes: int, feature: Record, split: Record, categories: Array
 ) -> None:
     """Reduce any kind of split to a side for each code, so that one loop serves them all."""
     for bin in range(feature.num_bins):
@@ -83,7 +83,7 @@ def _tabulate(
             goes_left[_code_of(feature, bin)] = not feature.categorical and bin <= split.bin
     if feature.categorical:
         for position in range(split.bin):
-            goes_left[_code_of(feature, levels[position])] = 1
+            goes_left[_code_of(feature, categories[position])] = 1
     if feature.default_bin != NO_DEFAULT:  # where another feature is set, this one is at default
         for code in range(1, num_codes):
             if not 0 <= code - feature.first_code < feature.num_bins - 1:
@@ -108,12 +108,12 @@ def _look_up(sides: Array, codes: Array, goes_left: Array, rows: Array, later: A
 
 @helper
 def split_rows(
-    shard: int, partition: Partition, data: ByColumn, split: Record, levels: Array, left: int
+    shard: int, partition: Partition, data: ByColumn, split: Record, categories: Array, left: int
 ) -> None:
     """Divide the shard's rows in `split.parent` between the nodes `left` and `left + 1`."""
     feature, goes_left = data.features[partition.places[split.feature]], partition.goes_left[shard]
     column, num_narrow = feature.column, len(data.narrow)
-    _tabulate(goes_left, data.columns[column].num_codes, feature, split, levels)
+    _tabulate(goes_left, data.columns[column].num_codes, feature, split, categories)
     entry, last_entry = data.columns[column].first_entry, data.columns[column + 1].first_entry
 
     rows, spare, bounds = partition.rows, partition.spare, partition.bounds[shard]

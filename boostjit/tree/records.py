@@ -50,7 +50,7 @@ def sibling_of(node: int) -> int:
     return node + 1 if node % 2 else node - 1
 
 
-class Rules(NamedTuple):
+class TreeParams(NamedTuple):
     """The settings that kernels need."""
 
     levelwise: bool
@@ -64,7 +64,7 @@ class Rules(NamedTuple):
     max_step: float
     max_cat_to_onehot: int
     min_rows_per_group: int
-    min_level_rows: float  # cat_smooth is both a number of rows…
+    min_category_rows: float  # cat_smooth is both a number of rows…
     cat_prior: float  # …and a hessian
     cat_l2: float
 
@@ -73,7 +73,7 @@ class Rules(NamedTuple):
         """No leaf's H + λ can be below this."""
         return self.min_hess + self.l2
 
-    def in_units_of(self, curvature: float) -> "Rules":
+    def in_units_of(self, curvature: float) -> "TreeParams":
         """Measure all that is added to or compared with hessians in units of `curvature`."""
         return self._replace(
             min_hess=self.min_hess * curvature,
@@ -83,10 +83,10 @@ class Rules(NamedTuple):
         )
 
 
-def make_rules(settings: Settings, num_rows: int) -> Rules:
+def make_tree_params(settings: Settings, num_rows: int) -> TreeParams:
     min_rows = min(max(1, settings.min_data_in_leaf), NEVER // 4)
     max_depth = min(settings.max_depth, num_rows) if settings.max_depth > 0 else NEVER
-    return Rules(
+    return TreeParams(
         levelwise=settings.grow_policy == "levelwise",
         max_leaves=max(1, min(settings.num_leaves, 1 << min(max_depth, 62), num_rows // min_rows)),
         max_depth=max_depth,
@@ -98,7 +98,7 @@ def make_rules(settings: Settings, num_rows: int) -> Rules:
         max_step=settings.max_delta_step if settings.max_delta_step > 0 else math.inf,
         max_cat_to_onehot=min(settings.max_cat_to_onehot, NEVER),
         min_rows_per_group=min(settings.min_data_per_group, NEVER),
-        min_level_rows=max(1.0, settings.cat_smooth),
+        min_category_rows=max(1.0, settings.cat_smooth),
         cat_prior=settings.cat_smooth,
         cat_l2=settings.cat_l2,
     )

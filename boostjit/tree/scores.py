@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from boostjit._jit import Array, Team, kernel, u64
+from boostjit._jit import Array, kernel, u64
 from boostjit._jit.intrinsics import prefetch
-from boostjit.data.storage import ByColumn
-from boostjit.sampling.rows import LEFT_OUT
+from boostjit._parallel import ThreadPool
+from boostjit.data.binning.storage import ByColumn
+from boostjit.sampling.rows import OUT_OF_BAG
 from boostjit.tree.partition import Partition, fill_root, make_partition, split_rows
 from boostjit.tree.tree import LEAF
 
@@ -41,14 +42,14 @@ def label_rows(shard: int, partition: Partition, nodes: Array, leaf_of_row: Arra
 
 @kernel
 def _replay(
-    shard: int, partition: Partition, data: ByColumn, marks: Array, splits: Array, levels: Array
+    shard: int, partition: Partition, data: ByColumn, marks: Array, splits: Array, categories: Array
 ) -> None:
     fill_root(shard, partition, marks, False)
     for k in range(len(splits)):
-        split_rows(shard, partition, data, splits[k], levels[k], 2 * k + 1)
+        split_rows(shard, partition, data, splits[k], categories[k], 2 * k + 1)
 
 
-class Follower:
+class RowRouter:
     """Takes rows that a tree wasn't grown on through its splits: validation and out-of-bag rows."""
 
     def __init__(self, data: ByColumn, threads: int) -> None:
@@ -56,14 +57,14 @@ class Follower:
         self._data = data
         self._shards = max(1, min(threads, num_rows // _ROWS_PER_THREAD))
         self._partition = make_partition(data, self._shards, 1)
-        self._no_rows = np.full(num_rows, LEFT_OUT, np.uint8)
+        self._no_rows = np.full(num_rows, OUT_OF_BAG, np.uint8)
 
     def add_tree(
         self,
         nodes: Array,
         splits: tuple[Array, Array],
         raw: Array,
-        team: Team,
+        pool: ThreadPool,
         skip: Array | None = None,
     ) -> None:
         """Update the `raw` scores of all rows but those in the bag whose marks are `skip`."""
@@ -76,4 +77,4 @@ class Follower:
             _replay(shard, self._partition, self._data, skipped, *splits)
             add_leaf_values(shard, self._partition, nodes, raw)
 
-        team.run(self._shards, follow)
+        pool.run(self._shards, follow)

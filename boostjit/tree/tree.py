@@ -21,8 +21,8 @@ NODE = np.dtype(
         ("count", np.int64),
         ("feature", np.int32),
         ("left", np.int32),  # or LEAF
-        ("first_level", np.int32),
-        ("num_levels", np.int32),
+        ("first_category", np.int32),
+        ("num_categories", np.int32),
         ("categorical", np.bool_),
         ("missing_left", np.bool_),
     ],
@@ -32,7 +32,7 @@ NODE = np.dtype(
 
 class Tree(NamedTuple):
     nodes: Array
-    levels: Array  # int32; each categorical node has a run of them
+    categories: Array  # int32; each categorical node has a run of them
     rate: float = 1.0  # the learning rate that its values include
 
     @property
@@ -60,10 +60,13 @@ class Tree(NamedTuple):
         """Return the nodes that were split, in that order."""
         return np.argsort(self.nodes["left"], kind="stable")[self.num_leaves :]
 
-    def level_sets(self, nodes: Array) -> list[Array]:
+    def category_sets(self, nodes: Array) -> list[Array]:
         """Return the categories that each of `nodes` sends left."""
-        runs = self.nodes["first_level"][nodes].tolist(), self.nodes["num_levels"][nodes].tolist()
-        return [self.levels[first : first + count] for first, count in zip(*runs, strict=True)]
+        runs = (
+            self.nodes["first_category"][nodes].tolist(),
+            self.nodes["num_categories"][nodes].tolist(),
+        )
+        return [self.categories[first : first + count] for first, count in zip(*runs, strict=True)]
 
     def leaf_numbers(self) -> Array:
         """Number the nodes as LightGBM numbers the leaves of this tree once it is exported.

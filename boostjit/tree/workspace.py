@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from boostjit._jit import Array, Team, aligned_zeros
-from boostjit.data.binned import BinnedData
-from boostjit.data.storage import TILE_COLUMNS, ByColumn
+from boostjit._jit import Array, aligned_zeros
+from boostjit._parallel import ThreadPool
+from boostjit.data.binning.binned import BinnedData
+from boostjit.data.binning.storage import TILE_COLUMNS, ByColumn
 from boostjit.params import Settings
-from boostjit.tree import lookahead
-from boostjit.tree.fixed_point import CELL
+from boostjit.tree import speculation
 from boostjit.tree.grow import Growth
+from boostjit.tree.histogram.build import Histograms
+from boostjit.tree.histogram.quantize import CELL
+from boostjit.tree.histogram.slots import MIN_SLOTS
 from boostjit.tree.partition import make_partition
-from boostjit.tree.pool import MIN_SLOTS
-from boostjit.tree.records import NEVER, NONE, OPEN_NODE, SPLIT, Rules
-from boostjit.tree.split import Scratch
-from boostjit.tree.sums import Histograms
+from boostjit.tree.records import NEVER, NONE, OPEN_NODE, SPLIT, TreeParams
+from boostjit.tree.split.search import Scratch
 
 _DEFAULT_POOL_MEGABYTES = 1024
 
@@ -25,19 +26,19 @@ class Workspace:
         self,
         data: BinnedData,
         settings: Settings,
-        rules: Rules,
-        team: Team,
+        params: TreeParams,
+        pool: ThreadPool,
         threads: int,
         planes: int,
     ) -> None:
         self.threads, self.planes = threads, planes
         self._stored = stored = data.by_column
-        num_cells, leaves = int(stored.columns["first_cell"][-1]), rules.max_leaves
+        num_cells, leaves = int(stored.columns["first_cell"][-1]), params.max_leaves
         megabytes = settings.histogram_pool_size
         cap = (megabytes if megabytes > 0 else _DEFAULT_POOL_MEGABYTES) * 2**20
         # The number of slots decides which nodes are summed, so all machines need the same.
-        room = min(team.peers.gather(int(cap / CELL.itemsize / planes / num_cells)))
-        has_trials = team.peers.size > 1 and lookahead.suits(rules) and room >= 2 * leaves
+        room = min(pool.comm.allgather(int(cap / CELL.itemsize / planes / num_cells)))
+        has_trials = pool.comm.size > 1 and speculation.suits(params) and room >= 2 * leaves
         self.first_trial = 2 * leaves - 1 if has_trials else NONE
         num_nodes = (2 * leaves - 1) * (3 if has_trials else 1)  # each may have two trial children
         slots = max(MIN_SLOTS, min(leaves * (1 + has_trials), room))
@@ -50,12 +51,12 @@ class Workspace:
             _share_columns(stored, threads),
             min_rows_to_shard,
             np.ones(len(stored.columns) - 1, np.bool_),
-            team.signals,
+            pool.barrier,
         )
         self._allowed: Array | None = None
 
         bins = stored.features["num_bins"]
-        levels = min(
+        categories = min(
             settings.max_cat_threshold, int(bins[stored.features["categorical"]].max(initial=1))
         )
         most_bins = int(bins.max()) // 8 * 8 + 16
@@ -63,15 +64,15 @@ class Workspace:
         self.growth = Growth(
             aligned_zeros((threads, num_nodes), OPEN_NODE),
             aligned_zeros((threads, num_nodes), SPLIT),
-            np.zeros((threads, num_nodes, levels), np.int32),
+            np.zeros((threads, num_nodes, categories), np.int32),
             np.zeros((threads, leaves + 8), np.int64),
             np.zeros((threads, slots), np.int64),
             np.zeros((threads, leaves + 8), np.int64),
         )
         self.scratch = Scratch(
             aligned_zeros((threads, planes, most_bins), CELL),
-            np.zeros((threads, 2, levels), np.int64),
-            np.zeros((threads, 2, levels)),
+            np.zeros((threads, 2, categories), np.int64),
+            np.zeros((threads, 2, categories)),
             aligned_zeros((threads, planes, most_bins), CELL),
             aligned_zeros((threads, most_bins), np.int64),
             np.zeros((threads, len(stored.features) + 64), np.bool_),

@@ -17,7 +17,8 @@ from numba.core import event
 from tables import numbers
 
 import boostjit as bj
-from boostjit._jit import Team, kernel, team, wait_for_team
+from boostjit._jit import kernel
+from boostjit._parallel import ThreadPool, thread_pool, wait_at_barrier
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 PARAMS = {"num_threads": 2, "subsample": 0.8, "num_leaves": 8}
@@ -107,18 +108,18 @@ def test_the_traceback_shows_the_users_code_but_not_the_engine_alone(table):
 @kernel
 def _until_aborted(rank, signals, size):
     for _ in range(10**9):
-        if not wait_for_team(signals, size):
+        if not wait_at_barrier(signals, size):
             return
     signals[1] = 1
 
 
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_long_kernel_is_cut_short(size, monkeypatch):
-    monkeypatch.setattr(team, "_LONG_SECONDS", -1)
-    with Team(size) as threads:
-        signals = threads.signals
+    monkeypatch.setattr(thread_pool, "_LONG_SECONDS", -1)
+    with ThreadPool(size) as threads:
+        signals = threads.barrier
         _until_aborted(0, np.ones_like(signals), 1)
-        monkeypatch.setattr(team, "report_waiting", press_ctrl_c)
+        monkeypatch.setattr(thread_pool, "report_waiting", press_ctrl_c)
         outcomes = []
 
         def work(rank):

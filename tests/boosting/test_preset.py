@@ -5,8 +5,9 @@ import pytest
 import tables
 
 import boostjit as bj
-from boostjit.boosting import pilot, preset
-from boostjit.boosting.recipe import read_recipe
+from boostjit.config import parse_config
+from boostjit.preset import holdout as pilot
+from boostjit.preset import plan as preset
 
 X, Y = tables.mixed_frame(600)
 X_NEW, Y_NEW = tables.mixed_frame(2000, seed=1)
@@ -104,9 +105,9 @@ def test_derivatives_alone_judge_as_the_loss_does():
 
     data, outcomes = bj.Dataset(X, Y), []
     for objective in (square, "regression"):
-        recipe = read_recipe({"objective": objective, "eta": 0.5, "boost_from_average": False})
-        trial = pilot.Pilot(recipe, data, preset._blank_forest(recipe, data))
-        outcomes.append(trial.run(recipe.settings).rounds)
+        config = parse_config({"objective": objective, "eta": 0.5, "boost_from_average": False})
+        trial = pilot.HoldoutSearch(config, data, preset._blank_forest(config, data))
+        outcomes.append(trial.run(config.settings).rounds)
     assert 3 < outcomes[0] == outcomes[1] < 100
 
 

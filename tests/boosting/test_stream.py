@@ -8,7 +8,7 @@ import pytest
 import tables
 
 import boostjit as bj
-from boostjit.boosting.stream import Stream
+from boostjit.gbdt.fused import FusedGradients
 
 X, Y = tables.numbers(70_001)
 RNG = np.random.default_rng(0)
@@ -46,16 +46,16 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_streaming_changes_nothing(case, monkeypatch):
     params, dataset, streams = CASES[case]
-    data, run, outcomes = bj.Dataset(X, **dataset), Stream.run, []
+    data, run, outcomes = bj.Dataset(X, **dataset), FusedGradients.run, []
 
     def recorded(*args):
         outcomes.append(run(*args))
         return outcomes[-1]
 
-    monkeypatch.setattr(Stream, "run", recorded)
+    monkeypatch.setattr(FusedGradients, "run", recorded)
     streamed = bj.train(params, data, 6).model_to_string()
     assert [each is not None for each in outcomes] == ([True] * 6 if streams else [False])
-    monkeypatch.setattr(Stream, "run", lambda *_: None)
+    monkeypatch.setattr(FusedGradients, "run", lambda *_: None)
     assert bj.train(params, data, 6).model_to_string() == streamed
 
 
@@ -93,7 +93,7 @@ def test_the_floats_take_no_memory(monkeypatch):
 
     bj.train({}, data, 2)
     streamed = held()
-    monkeypatch.setattr(Stream, "run", lambda *_: None)
+    monkeypatch.setattr(FusedGradients, "run", lambda *_: None)
     assert held() - streamed > 15 * len(Y)
 
 
@@ -107,7 +107,7 @@ def test_long_ranges_and_a_change_of_sampling_midway_change_nothing(monkeypatch)
         return booster.model_to_string()
 
     streamed = model()
-    monkeypatch.setattr(Stream, "run", lambda *_: None)
+    monkeypatch.setattr(FusedGradients, "run", lambda *_: None)
     assert model() == streamed
 
 

@@ -7,11 +7,11 @@ import pytest
 import scipy.sparse
 
 import boostjit as bj
-from boostjit.boosting import encoding
-from boostjit.boosting.recipe import read_recipe
-from boostjit.boosting.start import find_start
-from boostjit.data import tallying
+from boostjit.config import parse_config
 from boostjit.data.table import as_table
+from boostjit.encoding import statistics
+from boostjit.encoding import training as encoding
+from boostjit.objectives.binding import find_start
 
 TARGET = {"categorical_encoding": "target"}
 
@@ -39,12 +39,12 @@ def error(model, X=X_NEW, y=Y_NEW):
 
 def training_view(data, params=TARGET, known=None):
     """Return the encoder, the rows' folds, and the columns that the rows are trained on."""
-    recipe = read_recipe(params)
-    with bj._jit.Team(1) as team:
-        start = find_start(recipe, data._weighted_targets(), None, team)
-        encoder, rows = encoding.read_rows(recipe, data, start, known, team)
-    encoder = tallying.absorb(encoder, rows)
-    return encoder, rows.folds, np.array(tallying.out_of_fold(encoder, rows)[0])
+    config = parse_config(params)
+    with bj._parallel.ThreadPool(1) as pool:
+        start = find_start(config, data._weighted_targets(), None, pool)
+        encoder, rows = encoding.read_rows(config, data, start, known, pool)
+    encoder = statistics.absorb(encoder, rows)
+    return encoder, rows.folds, np.array(statistics.out_of_fold(encoder, rows)[0])
 
 
 def naive_effect(levels, y, weight, level, smoothing):
@@ -56,7 +56,7 @@ def naive_effect(levels, y, weight, level, smoothing):
 def test_statistics_equal_a_naive_computation():
     weight, shop = np.random.default_rng(0).exponential(size=len(Y)), X["shop"].to_numpy()
     encoder, folds, columns = training_view(bj.Dataset(X, Y, weight=weight))
-    smoothing, new = encoder.tallies[0].smoothing, encoder.encode(as_table(X_NEW)).source
+    smoothing, new = encoder.stats[0].smoothing, encoder.encode(as_table(X_NEW)).source
     for row in range(25):
         rest = folds != folds[row]
         expected = naive_effect(shop[rest], Y[rest], weight[rest], shop[row], smoothing)
@@ -72,7 +72,9 @@ def test_a_label_has_no_effect_on_its_own_fold(objective):
     y, params = Y if objective == "regression" else 1.0 * (Y > 1), TARGET | {"objective": objective}
     encoder, folds, before = training_view(bj.Dataset(X, y), params)
     own = folds == folds[0]
-    after = training_view(bj.Dataset(X, np.where(own, 1 - y, y)), params, tallying.emptied(encoder))
+    after = training_view(
+        bj.Dataset(X, np.where(own, 1 - y, y)), params, statistics.emptied(encoder)
+    )
     np.testing.assert_allclose(after[2][:, own], before[:, own], atol=1e-12)
     assert not np.allclose(after[2][:, ~own], before[:, ~own])
 

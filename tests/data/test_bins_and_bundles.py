@@ -6,7 +6,7 @@ import scipy.sparse
 import tables
 
 import boostjit as bj
-from boostjit._jit import Team
+from boostjit._parallel import ThreadPool
 from boostjit.data import sparse
 
 
@@ -106,8 +106,8 @@ def test_threads_transpose_a_sparse_matrix_as_scipy_does(dtype, value, columns, 
         matrix.indices[:] = (
             matrix.indices // 2 if columns == "repeated" else matrix.shape[1] - 1 - matrix.indices
         )
-    with Team(5) as team:
-        ours, theirs = sparse.to_columns(matrix, team), matrix.tocsc()
+    with ThreadPool(5) as pool:
+        ours, theirs = sparse.to_columns(matrix, pool), matrix.tocsc()
     theirs.sum_duplicates()
     for own, other in zip(ours, (theirs.indptr, theirs.indices, theirs.data), strict=True):
         np.testing.assert_array_equal(own, other)

@@ -87,7 +87,7 @@ def test_new_levels_come_after_the_old_ones():
     known = schema_of(frame(["m", "z"]))
     assert extend_schema(known, as_table(frame(["z"])), 1) is known
     grown = extend_schema(known, as_table(frame(["z", "a", "a", "rare"])), 2)
-    assert grown.features[0].levels.tolist() == ["m", "z", "a"]
+    assert grown.features[0].categories.tolist() == ["m", "z", "a"]
 
 
 def test_lightgbms_category_lists_and_zeros():

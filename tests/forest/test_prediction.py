@@ -5,8 +5,8 @@ import pytest
 import tables
 
 import boostjit as bj
-from boostjit.data.binning import _bin_block
-from boostjit.data.ruler import make_ruler
+from boostjit.data.binning.assign import _bin_block
+from boostjit.data.binning.lookup import make_bin_lookup
 
 
 def in_small_batches(model, X, **keywords):
@@ -63,5 +63,5 @@ def test_the_ruler_is_a_search_in_sorted_edges(seed):
     edges = np.unique(np.concatenate([inner, extremes[: seed % 5], [np.inf]]))
     values = np.concatenate([edges, np.nextafter(edges, np.inf), np.nextafter(edges, 0), extremes])
     out = np.empty((1, len(values)), np.uint16)
-    _bin_block(make_ruler([edges]), 0, values[None], np.empty(len(values), np.uint32), out, 0)
+    _bin_block(make_bin_lookup([edges]), 0, values[None], np.empty(len(values), np.uint32), out, 0)
     np.testing.assert_array_equal(out[0], np.searchsorted(edges, values))

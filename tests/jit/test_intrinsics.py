@@ -11,7 +11,7 @@ import pytest
 from boostjit._jit import intrinsics as ops
 from boostjit._jit import u64
 from boostjit._jit.decorators import compile_lazily
-from boostjit.tree.fixed_point import CELL
+from boostjit.tree.histogram.quantize import CELL
 
 
 def use_all(cells, codes, rows, spare, counter, sides, a, b):
@@ -93,7 +93,8 @@ def test_the_intrinsics_compile_for_other_systems(triple):
 def test_with_bounds_checks_on_an_overrun_on_any_thread_is_an_error(tmp_path):
     script = """
         import numpy as np, pytest
-        from boostjit._jit import Team, inline, kernel, u64, wait_for_team
+        from boostjit._jit import inline, kernel, u64
+        from boostjit._parallel import ThreadPool, wait_at_barrier
 
         @inline
         def read(values, index):
@@ -102,10 +103,10 @@ def test_with_bounds_checks_on_an_overrun_on_any_thread_is_an_error(tmp_path):
         @kernel
         def overrun(rank, signals, values, culprit):
             values[0] = read(values, len(values) if rank == culprit else 0)
-            wait_for_team(signals, 3)
+            wait_at_barrier(signals, 3)
 
         for culprit in range(3):
-            with Team(3) as team, pytest.raises(IndexError):
-                team.run(3, overrun, team.signals, np.zeros(4), culprit)
+            with ThreadPool(3) as pool, pytest.raises(IndexError):
+                pool.run(3, overrun, pool.barrier, np.zeros(4), culprit)
     """
     processes.run(script, tmp_path, NUMBA_BOUNDSCHECK=1, BOOSTJIT_CACHE_DIR=tmp_path)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import boostjit as bj
-from boostjit._jit import ALONE
+from boostjit._parallel import SINGLE_WORKER
 from boostjit.objectives.exact_sums import exact_sums
 
 
@@ -13,16 +13,18 @@ from boostjit.objectives.exact_sums import exact_sums
 def test_sums_ignore_the_order_and_match_exact_arithmetic(seed, size):
     rng = np.random.default_rng(seed)
     values = rng.standard_cauchy(5000) * size
-    sums = exact_sums(values, ALONE)
-    assert sums == exact_sums(rng.permutation(values), ALONE)
+    sums = exact_sums(values, SINGLE_WORKER)
+    assert sums == exact_sums(rng.permutation(values), SINGLE_WORKER)
     expected = math.fsum(values), math.fsum(abs(values))
     assert sums == pytest.approx(expected, rel=0, abs=1e-15 * expected[1])
 
 
 def test_zeros_and_values_that_are_not_finite():
-    assert exact_sums(np.zeros(3), ALONE) == exact_sums(np.empty(0), ALONE) == (0, 0)
+    assert (
+        exact_sums(np.zeros(3), SINGLE_WORKER) == exact_sums(np.empty(0), SINGLE_WORKER) == (0, 0)
+    )
     for bad in (np.nan, -np.inf):
-        assert np.isnan(exact_sums(np.array([1.0, bad, 2.0]), ALONE)).all()
+        assert np.isnan(exact_sums(np.array([1.0, bad, 2.0]), SINGLE_WORKER)).all()
 
 
 @pytest.mark.parametrize("objective", ["regression", "huber", "quantile"])

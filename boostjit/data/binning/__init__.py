@@ -1,0 +1,1 @@
+"""From feature values to bins: edges, assigning bins, bundling and storage."""

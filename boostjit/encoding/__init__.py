@@ -1,0 +1,1 @@
+"""Target encoding of categorical features."""

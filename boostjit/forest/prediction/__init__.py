@@ -1,0 +1,1 @@
+"""Compiled prediction: raw scores, leaves and SHAP values."""

@@ -1,0 +1,1 @@
+"""The boosting algorithm. `loop.py` shows one round."""

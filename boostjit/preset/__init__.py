@@ -1,0 +1,1 @@
+"""`preset="accurate"`: choosing settings on held-out rows, and averaging several models."""

@@ -1,0 +1,1 @@
+"""Gradient histograms: quantizing, accumulating, caching and summing over workers."""

@@ -6,16 +6,14 @@ from typing import NamedTuple
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.data.binning.binned import BinnedData
-from boostjit.data.binning.storage import ByColumn
 from boostjit.gbdt.leaf_values import Stepper
 from boostjit.gbdt.scores import TrackedSet
 from boostjit.objectives.losses import GradientSums
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureSample
 from boostjit.sampling.rows import RowSample
-from boostjit.tree.histogram.quantize import QuantizedGradients, Quantizer
-from boostjit.tree.learner import TreeLearner
-from boostjit.tree.scores import RowRouter
+from boostjit.tree.histogram.quantize import FloatGradients, QuantizedGradients, Quantizer
+from boostjit.tree.learner import TreeGradients, TreeLearner
 from boostjit.tree.split.constraints import enforce_monotonicity
 from boostjit.tree.tree import Tree
 
@@ -44,19 +42,19 @@ class Fitter:
         self._data, self._stepper, self._pool = data, stepper, pool
         self._grower = TreeLearner(data, settings, pool)
         self.quantizer, self.params = Quantizer(data.by_row.num_rows, pool), self._grower.params
-        self._followers: dict[int, RowRouter] = {}
 
     def fit(self, now: Round, output: int, features: FeatureSample) -> Tree:
         grad, hess, totals = now.grad[output], now.hess[output], now.totals[output]
         curvature, params = self._stepper.curvature(hess, totals), self.params
         if curvature.unit is not None:
             params = params.in_units_of(curvature.unit)
-        gradients = now.streamed or self.quantizer.quantize(
-            grad, curvature.hess, (totals.abs_grad, curvature.total), now.sample, params.least_hess
+        values = now.streamed or FloatGradients(
+            grad, curvature.hess, totals.abs_grad, curvature.total
         )
-        tree = self._grower.grow(gradients, now.sample, features, params)
+        self._grown = self._grower.grow(TreeGradients(values, now.sample, curvature.unit), features)
+        tree = self._grown.tree
         self._stepper.set_leaves(
-            tree, self._grower.leaf_of_each_row, curvature, (grad, hess), now.raw, output, now.sample,
+            tree, lambda _: self._grown.leaf_of_row(), curvature, (grad, hess), now.raw, output, now.sample,
             params, now.rate, now.previous[output] if now.previous else None,
         )  # fmt: skip
         enforce_monotonicity(tree, self._grower.constraints)
@@ -67,14 +65,6 @@ class Fitter:
         self, tree: Tree, output: int, sample: RowSample, raw: Array, tracked: Iterable[TrackedSet]
     ) -> None:
         """Add the tree that was fitted last to the training scores `raw`, and to the others."""
-        self._grower.add_last_tree(tree.nodes, raw[output])
-        if sample.is_partial:
-            self._follow(tree, self._data.by_column, raw[output], sample.marks)
+        self._grown.add_to_training_scores(tree.nodes["value"], raw[output])
         for each in tracked:
-            self._follow(tree, each.binned, each.raw[output], None)
-
-    def _follow(self, tree: Tree, rows: ByColumn, raw: Array, skip: Array | None) -> None:
-        if id(rows) not in self._followers:
-            self._followers[id(rows)] = RowRouter(rows, self._pool.size)
-        splits = self._grower.last_splits()
-        self._followers[id(rows)].add_tree(tree.nodes, splits, raw, self._pool, skip)
+            self._grown.add_to_scores(tree.nodes["value"], each.binned, each.raw[output])

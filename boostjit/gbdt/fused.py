@@ -19,10 +19,10 @@ class FusedGradients:
     """Serves the rounds of one tree that take Newton's step. It gives the same model as floats."""
 
     def __init__(
-        self, loss: RowLoss, quantizer: Quantizer, least_hess: float, pool: ThreadPool
+        self, loss: RowLoss, quantizer: Quantizer, min_leaf_hess: float, pool: ThreadPool
     ) -> None:
         self._loss, self._quantizer = loss, quantizer
-        self._least_hess, self._pool = least_hess, pool
+        self._min_leaf_hess, self._pool = min_leaf_hess, pool
         self._parts: dict[int, RowLoss] = {}
         self._scale = Scale(1.0, 1.0, 0, 0)  # never the right one
         assert loss.targets.label is not None
@@ -36,11 +36,11 @@ class FusedGradients:
         totals, parts = self._pass(raw, sample)
         if not (totals.is_finite and are_usable(totals, self._pool.comm.total_rows(raw.shape[1]))):
             return None
-        scale = self._quantizer.packed_scale((totals.abs_grad, totals.abs_hess), sample)
+        scale = self._quantizer.packed_scale(totals.abs_grad, totals.abs_hess, sample)
         if scale != self._scale:
             self._scale = scale
             _, parts = self._pass(raw, sample)
-        gradients = self._quantizer.if_sharp(parts, scale, self._least_hess)
+        gradients = self._quantizer.finish_packed(parts, scale, self._min_leaf_hess)
         return None if gradients is None else ([totals], gradients)
 
     def _pass(self, raw: Array, sample: RowSample) -> tuple[GradientSums, list[QuantizedSums]]:

@@ -15,7 +15,7 @@ from boostjit.gbdt.line_search import LeafSearch, Sums
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.losses import GradientSums, Loss, RowLoss
 from boostjit.sampling.rows import RowSample
-from boostjit.tree.records import TreeParams
+from boostjit.tree.params import TreeParams
 from boostjit.tree.tree import LEAF, Tree
 
 _ROUNDING = 1e-9  # negative hessians this small, beside the others, are rounding error

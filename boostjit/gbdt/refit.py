@@ -21,7 +21,7 @@ from boostjit.objectives.binding import Start, find_start, offsets
 from boostjit.objectives.bound import naming_the_round
 from boostjit.objectives.losses import GradientSums
 from boostjit.sampling.rows import IN_BAG, RowSample
-from boostjit.tree.records import make_tree_params
+from boostjit.tree.params import make_tree_params
 from boostjit.tree.split.constraints import enforce_monotonicity, make_constraints
 from boostjit.tree.tree import LEAF, Tree
 

@@ -99,7 +99,7 @@ class Trainer:
         if needs_floats or len(self._raw) > 1 or not isinstance(self._loss, RowLoss):
             return None
         fitter = self._fitters[0]
-        return FusedGradients(self._loss, fitter.quantizer, fitter.params.least_hess, self.pool)
+        return FusedGradients(self._loss, fitter.quantizer, fitter.params.min_leaf_hess, self.pool)
 
     def reset(self, params: Mapping[str, Any]) -> None:
         """Change some of the engine's settings."""

@@ -27,18 +27,31 @@ class RowSample(NamedTuple):
     is_partial: bool
 
 
+def all_rows(num_rows: int) -> RowSample:
+    """Return the sample in which every row is in bag."""
+    return RowSample(np.full(num_rows, IN_BAG, np.uint8), factor=1.0, is_partial=False)
+
+
 class RowSampler:
     def __init__(self, settings: Settings, targets: Targets) -> None:
         assert targets.label is not None
         self._settings, num_rows = settings, len(targets.label)
         self._shares = _bagging_shares(settings, targets.label)
-        self._all_rows = RowSample(np.full(num_rows, IN_BAG, np.uint8), 1.0, False)
+        self._all_rows = all_rows(num_rows)
         self._marks = np.empty(num_rows, np.uint8)
 
-    def draw(self, iteration: int, grad: Array, hess: Array | None, pool: ThreadPool) -> RowSample:
+    @property
+    def needs_gradients(self) -> bool:
+        """Whether `draw` reads the gradients."""
+        return self._settings.data_sample_strategy == "goss"
+
+    def draw(
+        self, iteration: int, grad: Array | None, hess: Array | None, pool: ThreadPool
+    ) -> RowSample:
         """Return this round's bag. `hess` is None where the hessians say nothing about a row."""
         settings, marks = self._settings, self._marks
-        if settings.data_sample_strategy == "goss":
+        if self.needs_gradients:
+            assert grad is not None
             # Early gradients say little about a row, so the first trees see all rows.
             if iteration >= int(1 / settings.learning_rate):
                 return self._draw_goss(iteration, grad, grad if hess is None else hess, pool)

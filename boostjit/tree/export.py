@@ -6,7 +6,8 @@ from boostjit._jit import Array, kernel
 from boostjit.data.binning.binned import BinnedData
 from boostjit.tree.grow import Growth
 from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.records import NONE, TreeParams
+from boostjit.tree.params import TreeParams
+from boostjit.tree.records import NONE, SPLIT
 from boostjit.tree.split.gain import node_value
 from boostjit.tree.tree import LEAF, NODE, Tree
 
@@ -17,13 +18,16 @@ class Exporter:
         self._edge_starts = np.cumsum([0] + [len(bins.edges) for bins in data.bins])
         self._categorical = np.array([feature.categorical for feature in data.schema.features])
 
-    def export(self, growth: Growth, num_splits: int, params: TreeParams, scale: Scale) -> Tree:
+    def export(
+        self, growth: Growth, num_splits: int, params: TreeParams, scale: Scale
+    ) -> tuple[Tree, Array]:
         nodes = np.zeros(2 * num_splits + 1, NODE)
         categories = np.empty(num_splits * growth.categories.shape[2], np.int32)
+        splits = np.empty(num_splits, SPLIT)
         features = self._edges, self._edge_starts, self._categorical
         grown = growth.nodes[0], growth.proposals, growth.categories
-        used = _export(*grown, *features, params, scale, nodes, categories)
-        return Tree(nodes, categories[:used].copy())
+        used = _export(*grown, *features, params, scale, nodes, categories, splits)
+        return Tree(nodes, categories[:used].copy()), splits
 
 
 @kernel
@@ -38,6 +42,7 @@ def _export(
     scale: Scale,
     nodes: Array,
     categories: Array,
+    splits: Array,
 ) -> int:
     """Turn units into floats and bins into thresholds. Return the number of `categories` written."""
     used = 0
@@ -51,6 +56,7 @@ def _export(
         if grown.left == NONE:
             continue
         split = proposals[grown.finder, index]
+        splits[grown.left // 2] = split
         node.left, node.feature, node.gain = grown.left, split.feature, split.gain
         node.categorical, node.missing_left = categorical[split.feature], split.missing_left
         if node.categorical:

@@ -20,8 +20,9 @@ from boostjit.tree.histogram.allreduce import Wire
 from boostjit.tree.histogram.build import Histograms, fill_histograms
 from boostjit.tree.histogram.quantize import QuantizedGradients
 from boostjit.tree.histogram.slots import release_slot
+from boostjit.tree.params import TreeParams
 from boostjit.tree.partition import Partition, fill_root, split_rows
-from boostjit.tree.records import DERIVED, NONE, SUMMED, TreeParams, sibling_of
+from boostjit.tree.records import DERIVED, NONE, SUMMED, sibling_of
 from boostjit.tree.speculation import adopt_trial, start_trials
 from boostjit.tree.split.constraints import Constraints, allow_features, bound_children
 from boostjit.tree.split.search import Scratch, find_split

@@ -10,8 +10,9 @@ Leaf p's trial children are the nodes `first_trial + 2p` and the next, beyond al
 
 from boostjit._jit import Array, helper, inline
 from boostjit.data.binning.storage import ByColumn
+from boostjit.tree.params import TreeParams
 from boostjit.tree.partition import Partition, split_rows
-from boostjit.tree.records import NONE, SUMMED, TreeParams
+from boostjit.tree.records import NONE, SUMMED
 
 _MAX_LEAVES = 1024  # trials are found by scanning, which is quadratic in the leaves
 

@@ -12,8 +12,9 @@ from boostjit.tree.grow import Growth
 from boostjit.tree.histogram.build import Histograms
 from boostjit.tree.histogram.quantize import CELL
 from boostjit.tree.histogram.slots import MIN_SLOTS
+from boostjit.tree.params import UNLIMITED, TreeParams
 from boostjit.tree.partition import make_partition
-from boostjit.tree.records import NEVER, NONE, OPEN_NODE, SPLIT, TreeParams
+from boostjit.tree.records import NONE, OPEN_NODE, SPLIT
 from boostjit.tree.split.search import Scratch
 
 _DEFAULT_POOL_MEGABYTES = 1024
@@ -47,7 +48,7 @@ class Workspace:
         min_rows_to_shard = _min_rows_to_shard(data, threads)
         self.histograms = Histograms(
             aligned_zeros((slots, planes, num_cells), CELL),
-            aligned_zeros((2, threads * (min_rows_to_shard < NEVER), planes, num_cells), CELL),
+            aligned_zeros((2, threads * (min_rows_to_shard < UNLIMITED), planes, num_cells), CELL),
             _share_columns(stored, threads),
             min_rows_to_shard,
             np.ones(len(stored.columns) - 1, np.bool_),
@@ -100,5 +101,5 @@ def _min_rows_to_shard(data: BinnedData, threads: int) -> int:
     rows = data.by_row
     has_tile_each = rows.num_narrow >= 2 * TILE_COLUMNS * threads
     if threads == 1 or (has_tile_each and not len(rows.row_cells)):
-        return NEVER
+        return UNLIMITED
     return 8 * threads * data.num_codes * rows.num_rows // max(1, data.num_updates)

@@ -42,6 +42,15 @@ class Scale(NamedTuple):
     count_mask: int
 
 
+class FloatGradients(NamedTuple):
+    """One output's gradients and hessians, with the rows' weights applied."""
+
+    grad: Array  # (rows,) float64
+    hess: Array  # (rows,) float64
+    abs_grad: float  # Σ|grad| over all workers' rows
+    abs_hess: float  # Σ|hess| over all workers' rows
+
+
 class QuantizedGradients(NamedTuple):
     pairs: Array  # CELLs of shape (planes, rows); the last plane holds the count
     scale: Scale
@@ -63,28 +72,26 @@ class Quantizer:
         self._pairs, self._pool = aligned_zeros((1, num_rows), CELL), pool
 
     def quantize(
-        self,
-        grad: Array,
-        hess: Array,
-        sizes: tuple[float, float],
-        sample: RowSample,
-        least_hess: float,
+        self, gradients: FloatGradients, sample: RowSample, min_leaf_hess: float
     ) -> QuantizedGradients:
-        """`sizes` holds Σ|grad| and Σ|hess|. No leaf's H + λ can be below `least_hess`."""
-        scale = self.packed_scale(sizes, sample)
-        if packed := self.if_sharp(self._convert_all(grad, hess, sample, scale), scale, least_hess):
+        """No leaf's H + λ can be below `min_leaf_hess`."""
+        grad, hess, abs_grad, abs_hess = gradients
+        scale = self.packed_scale(abs_grad, abs_hess, sample)
+        if packed := self.finish_packed(
+            self._convert_all(grad, hess, sample, scale), scale, min_leaf_hess
+        ):
             return packed
         if len(self._pairs) == 1:
             self._pairs = aligned_zeros((2, len(grad)), CELL)
             self._pairs[1]["hess"] = 1
-        scale = Scale(scale.grad_unit, _unit(sizes[1] * sample.factor, _SUM_BITS), 0, -1)
+        scale = Scale(scale.grad_unit, _unit(abs_hess * sample.factor, _SUM_BITS), 0, -1)
         sums = self._add_up(self._convert_all(grad, hess, sample, scale))
         return QuantizedGradients(self._pairs, scale, *sums[:3])
 
-    def packed_scale(self, sizes: tuple[float, float], sample: RowSample) -> Scale:
+    def packed_scale(self, abs_grad: float, abs_hess: float, sample: RowSample) -> Scale:
         count_bits = self._pool.comm.total_rows(len(sample.marks)).bit_length()
-        grad_unit = _unit(sizes[0] * sample.factor, _SUM_BITS)
-        hess_unit = _unit(sizes[1] * sample.factor, _SUM_BITS - count_bits)
+        grad_unit = _unit(abs_grad * sample.factor, _SUM_BITS)
+        hess_unit = _unit(abs_hess * sample.factor, _SUM_BITS - count_bits)
         return Scale(grad_unit, hess_unit, count_bits, (1 << count_bits) - 1)
 
     def convert(
@@ -97,12 +104,12 @@ class Quantizer:
             scale.count_shift, self._pairs[0, rows],
         )  # fmt: skip
 
-    def if_sharp(
-        self, parts: list[QuantizedSums], scale: Scale, least_hess: float
+    def finish_packed(
+        self, parts: list[QuantizedSums], scale: Scale, min_leaf_hess: float
     ) -> QuantizedGradients | None:
         """Return all that was converted to the packed form, unless that blurred the hessians."""
         grad, hess, count, faint, faint_rounded = self._add_up(parts)
-        if abs(faint - faint_rounded) <= _TOLERANCE * (faint + least_hess / scale.hess_unit):
+        if abs(faint - faint_rounded) <= _TOLERANCE * (faint + min_leaf_hess / scale.hess_unit):
             return QuantizedGradients(self._pairs[:1], scale, grad, hess, count)
         return None
 

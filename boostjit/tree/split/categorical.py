@@ -2,7 +2,7 @@
 
 from boostjit._jit import Array, Record, helper, inline
 from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.records import TreeParams
+from boostjit.tree.params import TreeParams
 from boostjit.tree.split.gain import offer
 
 

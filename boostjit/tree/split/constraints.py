@@ -10,7 +10,8 @@ from boostjit.data.schema import Schema, feature_positions
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureSample, thin_out
 from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.records import NONE, TreeParams
+from boostjit.tree.params import TreeParams
+from boostjit.tree.records import NONE
 from boostjit.tree.split.gain import node_value
 from boostjit.tree.tree import LEAF, Tree
 

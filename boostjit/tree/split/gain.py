@@ -4,7 +4,7 @@ import math
 
 from boostjit._jit import Record, helper, inline
 from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.records import TreeParams
+from boostjit.tree.params import TreeParams
 
 # A gain this small beside the parent's score is rounding error.
 _NOISE = 1e-14

@@ -18,7 +18,7 @@ from boostjit._jit import Array, Record, inline, u64
 from boostjit._jit.conversions import to_float
 from boostjit._jit.intrinsics import bits_to_float, float_to_bits
 from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.records import TreeParams
+from boostjit.tree.params import TreeParams
 from boostjit.tree.split.gain import node_score, offer
 
 _SLACK = 1e-11  # of the children's score: well above the rounding of either way to compute it

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from boostjit._jit import Array, Record, helper, inline
 from boostjit.data.binning.edges import NO_DEFAULT
 from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.records import NONE, TreeParams
+from boostjit.tree.params import TreeParams
+from boostjit.tree.records import NONE
 from boostjit.tree.split.categorical import scan_categories
 from boostjit.tree.split.gain import gain_to_beat
 from boostjit.tree.split.numeric import may_win, scan_thresholds, yardstick_for

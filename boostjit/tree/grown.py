@@ -1,0 +1,91 @@
+"""A tree as the learner returns it, with what is needed to apply it to binned rows."""
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.data.binning.storage import ByColumn
+from boostjit.sampling.rows import RowSample
+from boostjit.tree.partition import Partition
+from boostjit.tree.routing import RowRouter
+from boostjit.tree.tree import Tree
+
+
+class GrownTree:
+    """A new tree, its splits in terms of bins, and the training rows of its leaves.
+
+    `tree` has Newton's leaf values, not yet shrunk by the learning rate. `splits` holds its SPLIT
+    records, of shape (splits,), in the order in which they were made.
+
+    The methods may be called in any order and any number of times. The leaves' rows are in the
+    learner's partition, so they are known only until the learner grows its next tree. From then
+    on, rows are routed through `splits`, which is slower and gives the same scores.
+    """
+
+    __slots__ = ("_partition", "_router", "_sample", "_training_rows", "splits", "tree")
+
+    def __init__(
+        self,
+        tree: Tree,
+        splits: Array,
+        training_rows: ByColumn,
+        sample: RowSample,
+        partition: Partition,
+        router: RowRouter,
+    ) -> None:
+        self.tree = tree
+        self.splits = splits
+        self._training_rows = training_rows
+        self._sample: RowSample | None = sample
+        self._partition: Partition | None = partition
+        self._router = router
+
+    def release_partition(self) -> None:
+        """Forget the leaves' rows. The learner calls this before it overwrites them."""
+        self._sample = None
+        self._partition = None
+
+    def leaf_of_row(self) -> Array:
+        """Return each training row's node as uint32, or `len(tree.nodes)` if it is out of bag."""
+        if self._partition is None:
+            raise RuntimeError(
+                "The rows of this tree's leaves are gone, because its learner has grown another "
+                "tree. Call leaf_of_row() before the next grow()."
+            )
+        return self._router.leaf_of_row(self.tree, self._partition)
+
+    def add_to_training_scores(self, values: Array, raw: Array) -> None:
+        """Add the value of each training row's leaf to its raw score, whether in bag or not.
+
+        `values` has the shape (nodes,) and `raw` the shape (rows,).
+        """
+        if self._partition is None or self._sample is None:
+            self.add_to_scores(values, self._training_rows, raw)
+            return
+        values = self._checked_values(values, self._training_rows, raw)
+        self._router.add_to_partitioned(self.tree, values, self._partition, raw)
+        if self._sample.is_partial:
+            self._router.route_and_add(
+                self.tree, self.splits, values, self._training_rows, raw, skip=self._sample
+            )
+
+    def add_to_scores(self, values: Array, rows: ByColumn, raw: Array) -> None:
+        """Add the value of each row's leaf to its raw score, for any `rows` with the same bins.
+
+        `values` has the shape (nodes,) and `raw` the shape (rows,).
+        """
+        values = self._checked_values(values, rows, raw)
+        self._router.route_and_add(self.tree, self.splits, values, rows, raw)
+
+    def _checked_values(self, values: Array, rows: ByColumn, raw: Array) -> Array:
+        """Return a contiguous copy of `values`, so that one compiled kernel serves any layout.
+
+        The lengths are checked here, because kernels don't check bounds.
+        """
+        num_nodes = len(self.tree.nodes)
+        num_rows = rows.narrow.shape[1]
+        if len(values) != num_nodes or len(raw) != num_rows:
+            raise ValueError(
+                f"Got {len(values)} values and {len(raw)} raw scores. Pass one value for each of "
+                f"the {num_nodes} nodes, and one raw score for each of the {num_rows} rows."
+            )
+        return np.array(values, np.float64)

@@ -7,12 +7,12 @@ import lightgbm
 import pytest
 
 import boostjit as bj
-from boostjit._foreign_params import NOT_BUILT, WITHOUT_EFFECT
 from boostjit.metrics.catalog import metric_named
 from boostjit.objectives.catalog import PARAMETER_ALIASES, PARAMETER_DEFAULTS, objective_named
 from boostjit.params import MAIN_NAMES, parse_settings
+from boostjit.params.foreign import IGNORED, UNSUPPORTED
 
-PAGE = (Path(__file__).parents[1] / "docs/from-lightgbm.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/from-lightgbm.md").read_text("utf-8")
 ALIASES = lightgbm.basic._ConfigAliases._get_all_param_aliases()
 
 
@@ -30,8 +30,8 @@ def not_built(kind):
 
 def test_each_of_lightgbms_parameters_means_one_thing_under_all_its_names():
     meaning = (
-        dict.fromkeys(WITHOUT_EFFECT, "no effect")
-        | NOT_BUILT
+        dict.fromkeys(IGNORED, "no effect")
+        | {name: off_values for name, (off_values, _) in UNSUPPORTED.items()}
         | MAIN_NAMES
         | {name: name for name in PARAMETER_DEFAULTS}
         | PARAMETER_ALIASES
@@ -40,12 +40,12 @@ def test_each_of_lightgbms_parameters_means_one_thing_under_all_its_names():
         assert {alias: meaning.get(alias) for alias in aliases} == dict.fromkeys(
             aliases, meaning[main]
         )
-    assert not (WITHOUT_EFFECT | NOT_BUILT.keys()) & MAIN_NAMES.keys()
+    assert not (IGNORED | UNSUPPORTED.keys()) & MAIN_NAMES.keys()
 
 
 @pytest.mark.parametrize(
     ("title", "names"),
-    [("Parameters that are refused", NOT_BUILT), ("Parameters without effect", WITHOUT_EFFECT)],
+    [("Parameters that are refused", UNSUPPORTED), ("Parameters without effect", IGNORED)],
 )
 def test_the_page_lists_the_parameters_that_arent_built(title, names):
     listed = names_in(section(title))
@@ -53,8 +53,8 @@ def test_the_page_lists_the_parameters_that_arent_built(title, names):
 
 
 def test_they_are_refused_unless_switched_off():
-    for name, off in NOT_BUILT.items():
-        for value in (*off, "", None):
+    for name, (off_values, _) in UNSUPPORTED.items():
+        for value in (*off_values, "", None):
             assert parse_settings({name: value}) == parse_settings({})
         with pytest.raises(ValueError, match=f"{name}=7 asks for something"):
             parse_settings({name: 7})

@@ -1,0 +1,28 @@
+"""Training parameters: from the user's `params` dict to validated `Settings`.
+
+settings    The table of all settings, each with its default, parser, aliases and meaning
+parsers     Checks of single values
+aliases     Merging and selecting the entries of `params` dicts, under any alias
+validation  Turning a `params` dict into `Settings`
+foreign     Parameters of LightGBM and XGBoost that are ignored or refused
+help        The table as Markdown and as numpydoc entries; not imported here
+"""
+
+from boostjit.params.aliases import MAIN_NAMES, merge_params, select_params
+from boostjit.params.parsers import whole_number
+from boostjit.params.settings import MAX_BINS, MAX_LEAVES, MAX_OUTPUTS, Settings
+from boostjit.params.validation import change_settings, count_threads, parse_settings
+
+__all__ = [
+    "MAIN_NAMES",
+    "MAX_BINS",
+    "MAX_LEAVES",
+    "MAX_OUTPUTS",
+    "Settings",
+    "change_settings",
+    "count_threads",
+    "merge_params",
+    "parse_settings",
+    "select_params",
+    "whole_number",
+]

@@ -1,0 +1,106 @@
+"""Parameters of LightGBM and XGBoost that are not settings of boostjit.
+
+One that can't change the model is ignored. One that would change it is refused, unless its value
+switches the feature off. docs/from-lightgbm.md lists both kinds.
+"""
+
+from typing import Any
+
+
+def _names(text: str) -> list[str]:
+    """Return all names in a text. Spaces separate parameters, and "|" a parameter's aliases."""
+    return text.replace("|", " ").split()
+
+
+# These control another library's internals or command line, or tune an unsupported feature.
+IGNORED = frozenset(
+    _names("""
+    force_col_wise force_row_wise deterministic feature_pre_filter
+    is_enable_sparse|is_sparse|enable_sparse|sparse pre_partition|is_pre_partition
+    two_round|two_round_loading|use_two_round_loading precise_float_parser header|has_header
+    save_binary|is_save_binary|is_save_binary_file output_model|model_out|model_output
+    output_result|name_pred|pred_name|predict_name|predict_result|prediction_name|prediction_result
+    convert_model|convert_model_file convert_model_language saved_feature_importance_type
+    metric_freq|output_freq
+    is_provide_training_metric|training_metric|is_training_metric|train_metric
+    pred_early_stop pred_early_stop_freq pred_early_stop_margin predict_disable_shape_check
+    gpu_platform_id gpu_device_id gpu_device_id_list gpu_use_dp num_gpu
+    local_listen_port|local_port|port time_out top_k|topk machines|nodes|workers
+    machine_list_filename|mlist|machine_list|machine_list_file
+    objective_seed extra_seed drop_seed drop_rate|rate_drop max_drop skip_drop xgboost_dart_mode
+    uniform_drop linear_lambda num_grad_quant_bins quant_train_renew_leaf stochastic_rounding
+    cegb_tradeoff lambdarank_position_bias_regularization
+    silent importance_type validate_parameters enable_categorical
+    """)
+)
+
+_REMOVE = "Remove it."
+_USE_PANDAS = "Load the data with pandas, and pass its parts to Dataset."
+_USE_PREDICT = "Pass it to predict, under the name that it has there."
+
+# These would change the model. Each row holds names, the values that switch the feature off, and
+# the advice that ends the error message for any other value.
+_UNSUPPORTED_TABLE: list[tuple[str, tuple[Any, ...], str]] = [
+    ("task|task_type", ("train",), _REMOVE),
+    ("device_type|device", ("cpu",), _REMOVE),
+    ("tree_learner|tree|tree_type|tree_learner_type", ("serial",), _REMOVE),
+    ("tree_method", ("hist", "auto"), _REMOVE),
+    ("num_machines|num_machine num_parallel_tree", (1,), _REMOVE),
+    ("linear_tree|linear_trees extra_trees|extra_tree use_quantized_grad", (False,), _REMOVE),
+    ("reg_sqrt", (False,), "Transform the label instead."),
+    ("zero_as_missing", (False,), "Replace the zeros with NaN instead."),
+    ("use_missing", (True,), "Fill in the missing values instead."),
+    ("path_smooth cegb_penalty_split", (0,), _REMOVE),
+    ("monotone_penalty|mc_penalty|ms_penalty|monotone_splits_penalty", (0,), _REMOVE),
+    ("monotone_constraints_method|monotone_constraining_method|mc_method", ("basic",), _REMOVE),
+    ("bagging_by_query", (False,), _REMOVE),
+    ("sigmoid multi_error_top_k", (1,), _REMOVE),
+    ("cegb_penalty_feature_lazy cegb_penalty_feature_coupled auc_mu_weights", (), _REMOVE),
+    ("feature_contri|feature_contrib|feature_penalty|fc|fp max_bin_by_feature", (), _REMOVE),
+    (
+        "forcedsplits_filename|forced_splits|forced_splits_file|forced_splits_filename|fs",
+        (),
+        _REMOVE,
+    ),
+    ("forcedbins_filename config|config_file", (), _REMOVE),
+    ("base_score", (), "Give the Dataset an init_score instead."),
+    ("snapshot_freq|save_period", (-1, 0), "Use the callback bj.checkpoint instead."),
+    ("input_model|model_in|model_input", (), "Pass it to train as init_model instead."),
+    ("refit_decay_rate", (0.9,), "Pass it to Booster.refit as decay_rate instead."),
+    ("data|train|train_data|data_filename|train_data_file parser_config_file", (), _USE_PANDAS),
+    ("valid|test|test_data|valid_data|test_data_file|valid_data_file", (), _USE_PANDAS),
+    ("valid_filenames label_column|label weight_column|weight", (), _USE_PANDAS),
+    ("group_column|group|group_id|query|query_id|query_column", (), _USE_PANDAS),
+    ("ignore_column|blacklist|ignore_feature", (), _USE_PANDAS),
+    ("predict_raw_score|raw_score|predict_rawscore|is_predict_raw_score", (False,), _USE_PREDICT),
+    ("predict_leaf_index|leaf_index|is_predict_leaf_index", (False,), _USE_PREDICT),
+    ("predict_contrib|contrib|is_predict_contrib", (False,), _USE_PREDICT),
+    ("start_iteration_predict num_iteration_predict", (0, -1), _USE_PREDICT),
+]
+
+# For each name of an unsupported parameter: the values that switch it off, and the advice.
+UNSUPPORTED = {
+    name: (off_values, advice)
+    for names, off_values, advice in _UNSUPPORTED_TABLE
+    for name in _names(names)
+}
+
+
+def require_switched_off(name: str, value: Any) -> None:
+    """Raise a ValueError unless `value` switches off the unsupported parameter `name`."""
+    off_values, advice = UNSUPPORTED[name]
+    if not _is_switched_off(value, off_values):
+        raise ValueError(
+            f"Parameter {name}={value!r} asks for something that boostjit doesn't have. {advice}"
+        )
+
+
+def _is_switched_off(value: Any, off_values: tuple[Any, ...]) -> bool:
+    """Return whether `value` is None, empty, or one of `off_values`, possibly written as text."""
+    is_empty = hasattr(value, "__len__") and len(value) == 0
+    if value is None or is_empty:
+        return True
+    if isinstance(value, str):
+        text = value.lower()
+        value = {"true": True, "false": False}.get(text, text)
+    return isinstance(value, str | int | float) and value in off_values

@@ -1,0 +1,167 @@
+"""Parsers, which check one parameter's value and convert it to a standard form.
+
+As in LightGBM, a value may also be given as text, such as "0.5", "true" or "1,3,5".
+"""
+
+import json
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+class Parser:
+    """The values that a setting accepts.
+
+    `type_name` describes them for the documentation, such as "int" or "list of str".
+
+    `parse` returns a value in its standard form. For an invalid value it raises a ValueError
+    whose text completes the sentence "Parameter 'name' must be ...".
+    """
+
+    def __init__(self, type_name: str, parse: Callable[[Any], Any]) -> None:
+        self.type_name = type_name
+        self.parse = parse
+
+
+def real(low: float = 0.0, high: float = math.inf, *, exclude_low: bool = False) -> Parser:
+    """Return a parser of finite numbers from `low` to `high`."""
+
+    def parse(value: Any) -> float:
+        number = _to_float(value)
+        is_high_enough = number > low if exclude_low else number >= low
+        if math.isfinite(number) and is_high_enough and number <= high:
+            return number
+        expected = f"a number above {low:g}" if exclude_low else f"a number of at least {low:g}"
+        if high < math.inf:
+            expected += f" and at most {high:g}"
+        raise ValueError(expected)
+
+    return Parser("float", parse)
+
+
+def integer(low: float = -math.inf, high: float = math.inf) -> Parser:
+    """Return a parser of whole numbers from `low` to `high`. It accepts 3.0 for 3."""
+
+    def parse(value: Any) -> int:
+        number = _to_float(value)
+        if number.is_integer() and low <= number <= high:
+            # Convert an integer directly: a float would round a large one, such as a seed.
+            return int(value if isinstance(value, numbers.Integral) else number)
+        expected = "a whole number"
+        if low > -math.inf:
+            expected += f" of at least {low}"
+        if high < math.inf:
+            expected += f" and at most {high}"
+        raise ValueError(expected)
+
+    return Parser("int", parse)
+
+
+def choice(*names: str, **synonyms: str) -> Parser:
+    """Return a parser of one of `names`, in any case. `synonyms` maps other spellings to them."""
+
+    def parse(value: Any) -> str:
+        spelling = str(value).lower()
+        name = synonyms.get(spelling, spelling)
+        if name not in names:
+            raise ValueError(" or ".join(map(repr, names)))
+        return name
+
+    return Parser('{"' + '", "'.join(names) + '"}', parse)
+
+
+def list_of(item_parser: Parser) -> Parser:
+    """Return a parser of a sequence, of comma-separated text or of one item, into a tuple."""
+
+    def parse(value: Any) -> tuple[Any, ...]:
+        items = value.split(",") if isinstance(value, str) else np.atleast_1d(value).tolist()
+        try:
+            return tuple(map(item_parser.parse, items))
+        except ValueError as expected:
+            raise ValueError(f"a list in which each item is {expected}") from None
+
+    return Parser(f"list of {item_parser.type_name}", parse)
+
+
+def unchecked(type_name: str) -> Parser:
+    """Return a parser that accepts any value, for a setting that is checked where it is used."""
+    return Parser(type_name, lambda value: value)
+
+
+def whole_number(value: Any, name: str) -> int:
+    """Return the function argument called `name` as an int, or raise a TypeError.
+
+    Unlike the parser `integer`, it accepts neither floats nor text.
+    """
+    if not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+def _to_float(value: Any) -> float:
+    """Return `value` as a float. Booleans and non-numbers become NaN, which is in no range."""
+    if isinstance(value, bool | np.bool_):
+        return math.nan
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def _parse_boolean(value: Any) -> bool:
+    text = str(value).lower()
+    if text not in ("true", "false", "1", "0"):
+        raise ValueError("True or False")
+    return text in ("true", "1")
+
+
+def _parse_metric_names(value: Any) -> tuple[str, ...]:
+    names = value
+    if isinstance(value, str):
+        names = value.split(",")
+    elif isinstance(value, set | frozenset):
+        names = sorted(value, key=str)
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise ValueError("a metric's name or a list of names (pass a function as feval=)")
+    return tuple(name.strip() for name in names if name.strip())
+
+
+def _parse_monotone_constraints(value: Any) -> tuple[tuple[Any, int], ...]:
+    """Return (feature, direction) pairs.
+
+    A dict gives each feature's name or position. A list must cover all features in order, and
+    its pairs have None as the feature.
+    """
+    direction = integer(-1, 1)
+    try:
+        if hasattr(value, "items"):
+            return tuple((feature, direction.parse(each)) for feature, each in value.items())
+        if isinstance(value, str):
+            value = value.strip("()[] ,") or []
+        return tuple((None, each) for each in list_of(direction).parse(value))
+    except ValueError:
+        raise ValueError("a list with -1, 0 or 1 for each feature, or a dict of them") from None
+
+
+def _parse_interaction_constraints(value: Any) -> tuple[tuple[Any, ...], ...]:
+    """Return a tuple of features for each set of features that may interact."""
+    try:
+        if isinstance(value, str):
+            # XGBoost writes "[[0,1],[2,3]]", and LightGBM leaves out the outer brackets.
+            has_outer_brackets = value.replace(" ", "").startswith("[[")
+            value = json.loads(value if has_outer_brackets else f"[{value}]")
+        if not any(isinstance(features, str) for features in value):
+            return tuple(tuple(features) for features in value)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("a list of lists of features")
+
+
+BOOLEAN = Parser("bool", _parse_boolean)
+POSITIVE_FRACTION = real(0, 1, exclude_low=True)
+METRIC_NAMES = Parser("str or list of str", _parse_metric_names)
+MONOTONE_CONSTRAINTS = Parser("list of int or dict", _parse_monotone_constraints)
+INTERACTION_CONSTRAINTS = Parser("list of lists", _parse_interaction_constraints)

@@ -1,0 +1,97 @@
+"""Turning a `params` dict into `Settings`: each value is checked, and then their combination."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from boostjit.params import foreign
+from boostjit.params.aliases import MAIN_NAMES, merge_params, select_params
+from boostjit.params.settings import MAX_LEAVES, Settings, resolve_num_threads
+
+_PARSERS = {setting.name: setting.metadata["parser"].parse for setting in fields(Settings)}
+
+# As in XGBoost, a level-wise tree is limited by its depth rather than by its number of leaves.
+_LEVELWISE_DEFAULTS = {"max_depth": 6, "num_leaves": MAX_LEAVES}
+
+
+def parse_settings(params: Mapping[str, Any]) -> Settings:
+    """Return the settings that `params` gives, or raise a ValueError that names the mistake.
+
+    The parameters of the objective and of the metrics must have been removed.
+    """
+    values = _parse_values(params)
+    if values.get("grow_policy") == "levelwise":
+        values = _LEVELWISE_DEFAULTS | values
+    return _resolve_sampling(Settings(**values))
+
+
+def change_settings(settings: Settings, params: Mapping[str, Any]) -> Settings:
+    """Return a validated copy of `settings` with the values that `params` gives."""
+    values = _parse_values(merge_params(params))
+    return _resolve_sampling(replace(settings, **values))
+
+
+def count_threads(params: Mapping[str, Any], requested: int | None) -> int:
+    """Return the number of threads to predict with: as `requested`, or else as in `params`."""
+    if requested is None:
+        values = _parse_values(select_params(params, "num_threads"))
+    else:
+        values = _parse_values({"num_threads": requested})
+    return resolve_num_threads(values.get("num_threads", Settings.num_threads))
+
+
+def _parse_values(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parsed value of each setting in `params`, under its main name."""
+    values: dict[str, Any] = {}
+    key_of: dict[str, str] = {}  # the alias that each setting was given under
+    for key, given in params.items():
+        name = MAIN_NAMES.get(key)
+        if name is None:
+            _check_foreign_param(key, given)
+            continue
+        if key == "max_leaves" and given == 0:  # XGBoost's way to say "no limit"
+            given = MAX_LEAVES
+        try:
+            value = _PARSERS[name](given)
+        except ValueError as expected:
+            raise ValueError(f"Parameter {key!r} must be {expected}, not {given!r}.") from None
+        if name in values and values[name] != value:
+            raise ValueError(
+                f"{key_of[name]}={values[name]!r} and {key}={given!r} set the same parameter. "
+                "Keep one of them."
+            )
+        values[name] = value
+        key_of[name] = key
+    return values
+
+
+def _check_foreign_param(key: Any, value: Any) -> None:
+    """Raise a ValueError unless this parameter, which is not a setting, can safely be ignored."""
+    if key in foreign.UNSUPPORTED:
+        foreign.require_switched_off(key, value)
+    elif key not in foreign.IGNORED:
+        known = [*MAIN_NAMES, *foreign.IGNORED, *foreign.UNSUPPORTED]
+        nearest = difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.0)[0]
+        raise ValueError(f"Unknown parameter {key!r}. Did you mean {nearest!r}?")
+
+
+def _resolve_sampling(settings: Settings) -> Settings:
+    """Apply `boosting="goss"`, and refuse ways of sampling rows that can't be combined."""
+    if settings.boosting == "goss":
+        settings = replace(settings, data_sample_strategy="goss")
+    elif settings.boosting not in ("gbdt", "gbrt", "gbtree"):
+        raise ValueError(
+            f"boosting={settings.boosting!r} is not built into boostjit. Use 'gbdt' or 'goss'."
+        )
+    if settings.data_sample_strategy == "goss":
+        if settings.top_rate + settings.other_rate > 1:
+            raise ValueError("top_rate and other_rate are shares of all rows: keep their sum ≤ 1.")
+        if settings.bagging_fraction < 1 or settings.bags_by_class:
+            raise ValueError("GOSS and bagging both choose the rows. Remove GOSS or `subsample`.")
+    if settings.bags_by_class and settings.bagging_fraction < 1:
+        raise ValueError(
+            "pos_bagging_fraction and neg_bagging_fraction take the place of bagging_fraction "
+            "(`subsample`). Remove it, or them."
+        )
+    return settings

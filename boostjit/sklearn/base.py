@@ -1,4 +1,6 @@
-"""What the three estimators share: the way from `fit` to `train`, and the fitted attributes."""
+"""What the three estimators share: calling `train`, predicting, and the fitted attributes."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -7,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from boostjit._jit import Array
-from boostjit._warn import warn
+from boostjit.boosting.booster import Booster
 from boostjit.boosting.callbacks import record_evaluation
 from boostjit.boosting.online import learn_online
 from boostjit.boosting.train import name_sets, train
@@ -15,89 +17,107 @@ from boostjit.data.containers import as_frame
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import Table, as_table
 from boostjit.objectives import catalog
-from boostjit.objectives.function import DecoratedFunction
 from boostjit.objectives.objective import Objective
-from boostjit.params import MAIN_NAMES, Settings, merge_params, parse_settings
-from boostjit.sklearn.functions import LabelFirst
-from boostjit.sklearn.parameters import Parameters
-from boostjit.sklearn.sets import Rows, hold_out
+from boostjit.params import merge_params, parse_settings, select_params
+from boostjit.sklearn.docstrings import PREDICT_ARGUMENTS, document_method
+from boostjit.sklearn.functions import adapt_for_train
+from boostjit.sklearn.parameters import EstimatorParameters, pop_param
+from boostjit.sklearn.sets import FitData, build_train_set, hold_out
 
-DEFAULT_PATIENCE = 10
+DEFAULT_PATIENCE = 10  # rounds without improvement on the rows of `validation_fraction`
 
 
-class Estimator(Parameters):
+class BaseBoostJIT(EstimatorParameters):
+    """The base class of the estimators.
+
+    A subclass's `fit` and `partial_fit` collect their arguments into `FitData`, and call `_fit`
+    and `_partial_fit`. Throughout, `classes` holds a classifier's sorted labels, and is None for
+    the other estimators. The classifier overrides the four methods that depend on them:
+    `_find_classes`, `_choose_objective`, `_objective_params` and `_resolve_metric_name`.
+    """
+
     _default_objective: ClassVar[str]
-    _default_metric: ClassVar[str]  # for an objective that has no loss to score with
+    _default_metric: ClassVar[str]  # for an objective that has no loss to evaluate
 
     def _fit(
         self,
-        rows: Rows,
-        eval_rows: list[Rows],
+        training: FitData,
+        validation: list[FitData],
         *,
         eval_names: Any,
         eval_metric: Any,
         callbacks: Any,
         init_model: Any,
         fit_params: Mapping[str, Any] | None = None,
-        **options: Any,
     ) -> Self:
-        """`options` are the training Dataset's. Nothing is stored until training has ended."""
-        classes = self._find_classes(_label_of(rows), init_model)
-        objective, params = self._train_params(classes, fit_params)
-        params["metric"], feval = self._choose_metrics(params, eval_metric)
+        """Train a model. If that fails, the estimator is left as it was.
 
-        data, held_out = _training_set(rows, classes, params, options), None
+        `fit_params` are training parameters that were given to `fit`. The estimator's own
+        override them.
+        """
+        training.require_labels()
+        classes = self._find_classes(training.y, init_model)
+        objective, params = self._train_params(classes, fit_params)
+        metric_names, metric_functions = self._choose_metrics(params, eval_metric)
+        params["metric"] = metric_names
+        train_set = build_train_set(training, classes, params["objective"])
         callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
-        settings = _settings(params, "seed", "early_stopping_round")
+
+        settings = parse_settings(select_params(params, "seed", "early_stopping_round"))
+        held_out = None
         if self.validation_fraction is not None:
             stratify = classes is not None
-            data, held_out = hold_out(data, self.validation_fraction, settings.seed, stratify)
-            has_own = any(hasattr(each, "stopping_rounds") for each in callbacks)
-            patience = None if has_own else DEFAULT_PATIENCE
-            params = merge_params({"early_stopping_round": patience, "verbosity": 0}, params)
-        elif settings.early_stopping_round > 0 and not eval_rows:
+            train_set, held_out = hold_out(
+                train_set, self.validation_fraction, settings.seed, stratify
+            )
+            params = _with_early_stopping(params, callbacks)
+        elif settings.early_stopping_round > 0 and not validation:
             raise ValueError("Early stopping needs validation_fraction=, or an eval_set in fit.")
 
-        sets = [data if each.repeats(rows) else each.to_dataset(classes) for each in eval_rows]
-        named = name_sets(data, sets, eval_names)
-        if held_out is not None:
-            named["held out" if "validation" in named else "validation"] = held_out
+        eval_sets = [
+            train_set if each.is_same_as(training) else each.to_dataset(classes)
+            for each in validation
+        ]
+        valid_sets = _name_valid_sets(train_set, eval_sets, eval_names, held_out)
 
-        results: dict[str, dict[str, list[float]]] = {}
-        callbacks.append(record_evaluation(results))
+        evals_result: dict[str, dict[str, list[float]]] = {}
         self.booster_ = train(
             params,
-            data,
-            valid_sets=list(named.values()),
-            valid_names=list(named),
-            feval=feval,
+            train_set,
+            valid_sets=list(valid_sets.values()),
+            valid_names=list(valid_sets),
+            feval=metric_functions,
             init_model=init_model,
-            callbacks=callbacks,
+            callbacks=[*callbacks, record_evaluation(evals_result)],
         )
-        self.objective_, self.evals_result_ = objective, results
-        self._note_names(rows.X, options["feature_name"])
+        self.objective_ = objective
+        self.evals_result_ = evals_result
+        self._set_feature_names_in(training)
         if classes is not None:
             self.classes_ = classes
         return self
 
-    def _partial_fit(self, rows: Rows, classes: Array | None, **options: Any) -> Self:
-        """Nothing is stored until the batch has been learnt."""
-        objective, params = self._train_params(classes, None)
-        params["metric"] = self._choose_metrics(params, None)[0]
-        patience = _settings(params, "early_stopping_round").early_stopping_round
-        if self.validation_fraction is not None or patience > 0:
+    def _partial_fit(self, batch: FitData, classes: Array | None) -> Self:
+        """Update the model with one batch. If that fails, the estimator is left as it was."""
+        objective, params = self._train_params(classes, fit_params=None)
+        metric_names, _ = self._choose_metrics(params, eval_metric=None)
+        params["metric"] = metric_names
+        settings = parse_settings(select_params(params, "early_stopping_round"))
+        if self.validation_fraction is not None or settings.early_stopping_round > 0:
             raise ValueError(
                 "partial_fit holds out rows by itself, and doesn't stop early. Remove "
                 "validation_fraction and early_stopping_rounds."
             )
-        earlier = self.booster_ if self.__sklearn_is_fitted__() else None
-        if earlier is not None:
-            self._table_like_training(rows.X)
-        data = _training_set(rows, classes, params, options)
-        self.booster_ = learn_online(params, data, earlier, self.max_trees)
-        self.objective_, self.evals_result_ = objective, {}
-        if earlier is None:
-            self._note_names(rows.X, options["feature_name"])
+
+        init_model = self.booster_ if self.__sklearn_is_fitted__() else None
+        if init_model is not None:
+            self._validate_table(batch.X)
+        train_set = build_train_set(batch, classes, params["objective"])
+        self.booster_ = learn_online(params, train_set, init_model, self.max_trees)
+        self.objective_ = objective
+        self.evals_result_ = {}
+        if init_model is None:
+            self._set_feature_names_in(batch)
         if classes is not None:
             self.classes_ = classes
         return self
@@ -105,46 +125,51 @@ class Estimator(Parameters):
     def _train_params(
         self, classes: Array | None, fit_params: Mapping[str, Any] | None
     ) -> tuple[Any, dict[str, Any]]:
-        """Return the objective as the caller knows it, and the parameters for `train`."""
+        """Return the objective for `objective_`, and the parameters for `train`."""
         params = merge_params(fit_params, self._given_params())
-        objective = take(params, "objective") or self._choose_objective(classes)
+        objective = pop_param(params, "objective") or self._choose_objective(classes)
         params |= self._objective_params(objective, classes, params)
         return objective, params
 
-    def _table_like_training(self, X: Any) -> Table:
-        expected, table = self.n_features_in_, as_table(X)
-        if table.names is None and table.num_columns != expected:
-            raise ValueError(
-                f"X has {table.num_columns} features, but {type(self).__name__} is expecting "
-                f"{expected} features as input."
-            )
-        return table
-
     def _find_classes(self, y: Any, init_model: Any) -> Array | None:
+        """Return the classes of the model that `fit` is about to train."""
         return None
 
     def _choose_objective(self, classes: Array | None) -> str:
+        """Return the objective to use if none is given."""
         return self._default_objective
 
     def _objective_params(
         self, objective: Any, classes: Any, params: dict[str, Any]
     ) -> dict[str, Any]:
-        """Return the parameters that give `train` the objective."""
-        return {"objective": _for_train(objective)}
+        """Return the parameters that pass `objective` to `train`.
+
+        An override may remove from `params` the entries that its result replaces.
+        """
+        return {"objective": adapt_for_train(objective)}
+
+    def _resolve_metric_name(self, name: Any, params: dict[str, Any]) -> Any:
+        """Return the name under which `train` knows this metric."""
+        return name
 
     def _choose_metrics(
         self, params: dict[str, Any], eval_metric: Any
     ) -> tuple[list[str], list[Any]]:
-        """Return the names and the functions. As in LightGBM, `eval_metric` adds to the others."""
-        given = _as_list(take(params, "metric"))
-        if all(map(callable, given)):
-            given += self._own_metric(params)
-        chosen = _as_list(eval_metric) + given
-        names = [self._metric_name(each, params) for each in chosen if not callable(each)]
-        return names, [_for_train(each) for each in chosen if callable(each)]
+        """Remove the metrics from `params`, and return the names and the functions to evaluate.
 
-    def _own_metric(self, params: dict[str, Any]) -> list[str]:
-        objective = params["objective"]
+        As in LightGBM, `eval_metric` adds to those in `params`. If `params` names none, the
+        objective's own metric is used.
+        """
+        given = _as_metric_list(pop_param(params, "metric"))
+        if all(callable(metric) for metric in given):
+            given += self._metrics_of_objective(params["objective"])
+        metrics = _as_metric_list(eval_metric) + given
+        names = [self._resolve_metric_name(each, params) for each in metrics if not callable(each)]
+        functions = [adapt_for_train(each) for each in metrics if callable(each)]
+        return names, functions
+
+    def _metrics_of_objective(self, objective: Any) -> list[str]:
+        """Return a list with the name of the objective's default metric, if it has one."""
         if isinstance(objective, str):
             if objective.lower() in catalog.RMSE_NAMES:
                 return ["rmse"]
@@ -154,20 +179,32 @@ class Estimator(Parameters):
         builtin = catalog.builtin_of(objective)
         if builtin or objective._kind == "loss" or objective._loss:
             return [(builtin and builtin.metric) or objective.name]
-        # Stopping on the square error would undo the point of a regression loss of one's own.
+        # A custom regression objective without a loss gets no metric, because stopping early on
+        # the squared error would defeat its purpose.
         return [] if self._default_metric == "l2" else [self._default_metric]
 
-    def _metric_name(self, name: Any, params: dict[str, Any]) -> Any:
-        return name
-
-    def _note_names(self, X: Any, feature_name: Any) -> None:
+    def _set_feature_names_in(self, training: FitData) -> None:
+        """Set `feature_names_in_` if the caller named the features, and otherwise remove it."""
         self.__dict__.pop("feature_names_in_", None)
-        named = as_frame(X)
-        if named and all(isinstance(label, str) for label in named[1]):
-            self.feature_names_in_ = np.array(named[1], object)
-        elif not isinstance(feature_name, str | None):
+        frame = as_frame(training.X)
+        column_names = frame[1] if frame else None
+        if column_names is not None and all(isinstance(name, str) for name in column_names):
+            self.feature_names_in_ = np.array(column_names, object)
+        elif not isinstance(training.feature_name, str | None):
             self.feature_names_in_ = np.array(self.feature_name_, object)
 
+    def _validate_table(self, X: Any) -> Table:
+        """Return `X` as a Table. Unnamed columns must be as many as in training."""
+        num_features = self.n_features_in_
+        table = as_table(X)
+        if table.names is None and table.num_columns != num_features:
+            raise ValueError(
+                f"X has {table.num_columns} features, but {type(self).__name__} is expecting "
+                f"{num_features} features as input."
+            )
+        return table
+
+    @document_method(PREDICT_ARGUMENTS)
     def predict(
         self,
         X: Any,
@@ -181,124 +218,117 @@ class Estimator(Parameters):
         init_score: Any = None,
         num_threads: int | None = None,
     ) -> Any:
-        """Return what `Booster.predict` does. Names are checked with any `validate_features`."""
-        table = self._table_like_training(X)
+        """Predict each row's target, or for a ranker its score.
+
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predictions, after the objective's link function. A ranker's scores order the
+            rows of a query, with the most relevant highest. With `raw_score`, `pred_leaf` or
+            `pred_contrib`, the result is what that argument describes.
+
+        Examples
+        --------
+        >>> X, y = bj.datasets.load_tips()
+        >>> model = bj.BoostJITRegressor(n_estimators=10).fit(X, y)
+        >>> model.predict(X).shape
+        (244,)
+        >>> model.predict(X, pred_leaf=True).shape
+        (244, 10)
+        """
+        table = self._validate_table(X)
         return self.booster_.predict(
             table,
-            start_iteration,
-            num_iteration,
-            raw_score,
-            pred_leaf,
-            pred_contrib,
+            start_iteration=start_iteration,
+            num_iteration=num_iteration,
+            raw_score=raw_score,
+            pred_leaf=pred_leaf,
+            pred_contrib=pred_contrib,
             init_score=init_score,
             num_threads=self.n_jobs if num_threads is None else num_threads,
         )
 
-    def _fitted(self) -> Any:
-        if not self.__sklearn_is_fitted__():  # scikit-learn's own check is slow beside one row
+    def _fitted_booster(self) -> Booster:
+        """Return `booster_`, or raise scikit-learn's NotFittedError."""
+        # Call scikit-learn's check only to raise, since it is slow next to predicting one row.
+        if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self.booster_
 
     @property
     def best_iteration_(self) -> int:
-        """The number of rounds that early stopping chose, or else 0."""
-        return int(self._fitted().best_iteration)
+        """The number of rounds that early stopping chose, or 0."""
+        return int(self._fitted_booster().best_iteration)
 
     @property
     def best_score_(self) -> dict[str, dict[str, float]]:
         """The metrics of the best round, or of the last, by validation set and then by name."""
-        return dict(self._fitted().best_score)
+        return dict(self._fitted_booster().best_score)
 
     @property
-    def feature_importances_(self) -> Array:
+    def feature_importances_(self) -> np.ndarray:
         """Each feature's number of splits or total gain, as `importance_type` says."""
-        return np.asarray(self._fitted().feature_importance(self.importance_type))
+        return np.asarray(self._fitted_booster().feature_importance(self.importance_type))
 
     @property
     def feature_name_(self) -> list[str]:
-        """The features' names."""
-        return list(self._fitted().feature_name())
+        """The features' names, whether given or generated."""
+        return list(self._fitted_booster().feature_name())
 
     @property
     def n_features_in_(self) -> int:
         """The number of features."""
-        return int(self._fitted().num_feature())
+        return int(self._fitted_booster().num_feature())
 
     @property
     def n_estimators_(self) -> int:
         """The number of rounds in the model."""
-        return int(self._fitted().current_iteration())
+        return int(self._fitted_booster().current_iteration())
 
-    n_features_, n_iter_ = n_features_in_, n_estimators_
+    n_features_ = n_features_in_
+    n_iter_ = n_estimators_
 
     def __sklearn_is_fitted__(self) -> bool:
         return "booster_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
         return tags
 
 
-def take(params: dict[str, Any], name: str) -> Any:
-    """Remove a parameter under all its aliases, and return its value."""
-    keys = [key for key in params if MAIN_NAMES.get(key) == name]
-    values = [params.pop(key) for key in keys]
-    if any(value != values[0] for value in values):
-        raise ValueError(f"{' and '.join(keys)} set the same parameter. Keep one of them.")
-    return values[0] if values else None
+def _with_early_stopping(params: dict[str, Any], callbacks: list[Any]) -> dict[str, Any]:
+    """Return `params` with silent early stopping, unless they or a callback say otherwise."""
+    has_stopping_callback = any(hasattr(callback, "stopping_rounds") for callback in callbacks)
+    patience = None if has_stopping_callback else DEFAULT_PATIENCE
+    return merge_params({"early_stopping_round": patience, "verbosity": 0}, params)
 
 
-def _settings(params: dict[str, Any], *names: str) -> Settings:
-    return parse_settings({k: value for k, value in params.items() if MAIN_NAMES.get(k) in names})
+def _name_valid_sets(
+    train_set: Dataset, eval_sets: list[Dataset], eval_names: Any, held_out: Dataset | None
+) -> dict[str, Dataset]:
+    """Return all validation sets by name: the caller's, and then the held-out rows."""
+    valid_sets = name_sets(train_set, eval_sets, eval_names)
+    if held_out is not None:
+        name = "held out" if "validation" in valid_sets else "validation"
+        valid_sets[name] = held_out
+    return valid_sets
 
 
-def _as_list(metrics: Any) -> list[Any]:
+def _as_metric_list(metrics: Any) -> list[Any]:
+    """Return a new list from None, one metric, comma-separated names or a collection."""
+    if metrics is None:
+        return []
     if isinstance(metrics, str):
         return [name.strip() for name in metrics.split(",") if name.strip()]
     if isinstance(metrics, set | frozenset):
         return sorted(metrics, key=str)
-    return list(metrics) if isinstance(metrics, list | tuple) else [metrics] * (metrics is not None)
-
-
-def _for_train(function: Any) -> Any:
-    takes_arrays = callable(function) and not isinstance(function, DecoratedFunction)
-    return LabelFirst(function) if takes_arrays else function
-
-
-def _label_of(rows: Rows) -> Any:
-    if rows.y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    return rows.y
-
-
-def _training_set(
-    rows: Rows, classes: Array | None, params: dict[str, Any], options: dict[str, Any]
-) -> Dataset:
-    _label_of(rows)
-    _require_extra_to_fit(rows)
-    data = rows.to_dataset(classes, **options)
-    _warn_if_weights_are_lost(params["objective"], data)
-    return data
-
-
-def _require_extra_to_fit(rows: Rows) -> None:
-    if not isinstance(rows.extra, Mapping):
-        return
-    count = as_table(rows.X).num_rows
-    for name, values in rows.extra.items():
-        if hasattr(values, "__len__") and len(values) > count:
-            raise ValueError(
-                f"extra[{name!r}] has {len(values)} rows, but X has {count}. scikit-learn doesn't "
-                "split a dict among folds: pass `extra` as a DataFrame."
-            )
-
-
-def _warn_if_weights_are_lost(objective: Any, data: Dataset) -> None:
-    weight = data.get_weight()
-    is_blind = isinstance(objective, LabelFirst) and objective.num_arrays < 3
-    if is_blind and weight is not None and not np.isin(weight, (0, 1)).all():
-        warn(
-            f"`{objective.__name__}` takes no weight, so training ignores the weights. Give it a "
-            "third argument, or write it with @bj.loss, which has them applied."
-        )
+    if isinstance(metrics, list | tuple):
+        return list(metrics)
+    return [metrics]

@@ -1,36 +1,75 @@
-"""The classifier."""
+"""The estimator for classification."""
 
-import copy
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from boostjit._jit import Array
-from boostjit.objectives import catalog
-from boostjit.objectives.function import DecoratedFunction
-from boostjit.objectives.objective import Objective
-from boostjit.sklearn.base import Estimator, take
-from boostjit.sklearn.functions import LabelFirst
-from boostjit.sklearn.labels import find_classes, weights_for_batch
-from boostjit.sklearn.sets import Rows, eval_rows
+from boostjit.params.help import DocEntry
+from boostjit.sklearn.base import BaseBoostJIT
+from boostjit.sklearn.class_objectives import objective_params_for_classes, resolve_class_metric
+from boostjit.sklearn.docstrings import (
+    FIT_ARGUMENTS,
+    PREDICT_ARGUMENTS,
+    document_estimator,
+    document_method,
+)
+from boostjit.sklearn.labels import MAX_CLASSES_SHOWN, class_weight_for_batch, find_classes
+from boostjit.sklearn.parameters import pop_param
+from boostjit.sklearn.sets import FitData, collect_eval_data
+
+_CLASSIFIER_ARGUMENTS = FIT_ARGUMENTS | {
+    "y": DocEntry("array-like of shape (n_samples,)", "The class labels, of any type."),
+    "classes": DocEntry(
+        "array-like of shape (n_classes,)",
+        "All classes that any batch will have. The first call needs it if its batch lacks some, "
+        "and later calls can't change it. None means the classes of the first batch.",
+    ),
+}
 
 
-class BoostJITClassifier(ClassifierMixin, Estimator):
-    """Gradient-boosted trees for classes, with the arguments of `LGBMClassifier`.
+@document_estimator(default_objective='"binary" for two classes, else "multiclass"')
+class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
+    """Gradient-boosted trees for classification, with the arguments of `LGBMClassifier`.
 
     Labels may be of any type; losses and metrics see their positions in `classes_`. A loss that
     names no link is taken to work on logits, or on a softmax's scores if it has one per class.
 
-    Example:
-        >>> X, y = bj.datasets.load_breast_cancer()
-        >>> model = bj.BoostJITClassifier().fit(X, y.map({0: "malignant", 1: "benign"}))
-        >>> model.predict(X[:1]).tolist(), model.predict_proba(X[:1]).shape
-        (['malignant'], (1, 2))
+    The defaults below are those in force. The signature shows None for most of them, which means
+    "not given", and leaves a parameter to its aliases, to the preset or to this default.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    {attributes}
+
+    Other Parameters
+    ----------------
+    {other_parameters}
+
+    Examples
+    --------
+    >>> X, y = bj.datasets.load_breast_cancer()
+    >>> model = bj.BoostJITClassifier().fit(X, y.map({0: "malignant", 1: "benign"}))
+    >>> model.classes_.tolist()
+    ['benign', 'malignant']
+    >>> model.predict(X[:1]).tolist()
+    ['malignant']
     """
 
     _default_metric = "logloss"
 
+    @document_method(_CLASSIFIER_ARGUMENTS)
     def fit(
         self,
         X: Any,
@@ -53,26 +92,54 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, and return this estimator. See `BoostJITRegressor.fit` for the arguments."""
+        """Train the model on `X` and `y`, which must have at least two classes.
+
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> X, X_valid, y, y_valid = bj.datasets.split(*bj.datasets.load_breast_cancer())
+        >>> model = bj.BoostJITClassifier(n_estimators=10)
+        >>> model = model.fit(X, y, eval_set=[(X_valid, y_valid)], eval_metric="auc")
+        >>> bool(model.best_score_["valid_0"]["auc"] > 0.9)
+        True
+        """
+        training = FitData(
+            X,
+            y,
+            sample_weight=sample_weight,
+            class_weight=self.class_weight,
+            init_score=init_score,
+            extra=extra,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
+        )
+        validation = collect_eval_data(
+            eval_set,
+            eval_X,
+            eval_y,
+            sample_weight=eval_sample_weight,
+            init_score=eval_init_score,
+            extra=eval_extra,
+            class_weight=eval_class_weight,
+        )
         return self._fit(
-            Rows(X, y, sample_weight, self.class_weight, init_score, None, extra),
-            eval_rows(
-                eval_set,
-                eval_X,
-                eval_y,
-                sample_weight=eval_sample_weight,
-                init_score=eval_init_score,
-                extra=eval_extra,
-                class_weight=eval_class_weight,
-            ),
+            training,
+            validation,
             eval_names=eval_names,
             eval_metric=eval_metric,
             callbacks=callbacks,
             init_model=init_model,
-            feature_name=feature_name,
-            categorical_feature=categorical_feature,
         )
 
+    @document_method(_CLASSIFIER_ARGUMENTS)
     def partial_fit(
         self,
         X: Any,
@@ -85,22 +152,48 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
         categorical_feature: Any = "auto",
         extra: Any = None,
     ) -> Self:
-        """Learn from one more batch of rows. See `BoostJITRegressor.partial_fit`.
+        """Update the model with one more batch of rows.
 
-        Args:
-            classes: All classes of the stream. Needed in the first call, if its batch lacks any.
+        The batch updates the existing leaves and adds up to `n_estimators` rounds. At `max_trees`,
+        the rounds whose values vary least are dropped. No rows are kept.
+
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        self
+            The updated estimator.
+
+        Examples
+        --------
+        >>> X, y = bj.datasets.load_breast_cancer()
+        >>> model = bj.BoostJITClassifier(n_estimators=5)
+        >>> model.partial_fit(X[:300], y[:300], classes=[0, 1]).n_estimators_
+        5
+        >>> model.partial_fit(X[300:], y[300:]).n_estimators_
+        10
         """
         known = getattr(self, "classes_", None)
         if known is None:
             known = find_classes(y if classes is None else classes)
         elif classes is not None and not np.array_equal(find_classes(classes), known):
-            raise ValueError(f"`classes` must stay as in the first call: {known[:20].tolist()}.")
-        weights = weights_for_batch(self.class_weight, y, known)
-        rows = Rows(X, y, sample_weight, weights, init_score, None, extra)
-        return self._partial_fit(
-            rows, known, feature_name=feature_name, categorical_feature=categorical_feature
+            shown = known[:MAX_CLASSES_SHOWN].tolist()
+            raise ValueError(f"`classes` must stay as in the first call: {shown}.")
+        batch = FitData(
+            X,
+            y,
+            sample_weight=sample_weight,
+            class_weight=class_weight_for_batch(self.class_weight, y, known),
+            init_score=init_score,
+            extra=extra,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
         )
+        return self._partial_fit(batch, classes=known)
 
+    @document_method(PREDICT_ARGUMENTS)
     def predict(
         self,
         X: Any,
@@ -114,11 +207,40 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
         init_score: Any = None,
         num_threads: int | None = None,
     ) -> Any:
-        """Return each row's likeliest class, or else the scores, leaves or SHAP values."""
-        options = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
-        result = self.predict_proba(X, *options, init_score=init_score, num_threads=num_threads)
-        return result if raw_score or pred_leaf or pred_contrib else self.classes_[result.argmax(1)]
+        """Predict each row's most probable class.
 
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`. With `raw_score`, `pred_leaf` or `pred_contrib`, the result is
+            what that argument describes.
+
+        Examples
+        --------
+        >>> X, y = bj.datasets.load_breast_cancer()
+        >>> model = bj.BoostJITClassifier(n_estimators=10).fit(X, y)
+        >>> model.predict(X[18:21]).tolist()
+        [0, 1, 1]
+        """
+        result = self.predict_proba(
+            X,
+            raw_score=raw_score,
+            start_iteration=start_iteration,
+            num_iteration=num_iteration,
+            pred_leaf=pred_leaf,
+            pred_contrib=pred_contrib,
+            init_score=init_score,
+            num_threads=num_threads,
+        )
+        if raw_score or pred_leaf or pred_contrib:
+            return result
+        return self.classes_[result.argmax(axis=1)]
+
+    @document_method(PREDICT_ARGUMENTS)
     def predict_proba(
         self,
         X: Any,
@@ -132,14 +254,42 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
         init_score: Any = None,
         num_threads: int | None = None,
     ) -> Any:
-        """Return probabilities, of shape (rows, classes), or else what `predict` does."""
-        options = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
-        result = super().predict(X, *options, init_score=init_score, num_threads=num_threads)
+        """Predict each row's probability of each class.
+
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`. With `raw_score`, `pred_leaf` or
+            `pred_contrib`, the result is what that argument describes.
+
+        Examples
+        --------
+        >>> X, y = bj.datasets.load_breast_cancer()
+        >>> model = bj.BoostJITClassifier(n_estimators=10).fit(X, y)
+        >>> model.predict_proba(X).shape
+        (569, 2)
+        """
+        result = super().predict(
+            X,
+            raw_score=raw_score,
+            start_iteration=start_iteration,
+            num_iteration=num_iteration,
+            pred_leaf=pred_leaf,
+            pred_contrib=pred_contrib,
+            init_score=init_score,
+            num_threads=num_threads,
+        )
         if raw_score or pred_leaf or pred_contrib or result.ndim == 2:
             return result
-        positive = result.clip(0, 1)  # a regression objective may overshoot
+        # One output is the second class's probability. Clip it: a regression loss may overshoot.
+        positive = result.clip(0, 1)
         return np.column_stack([1 - positive, positive])
 
+    @document_method(PREDICT_ARGUMENTS)
     def decision_function(
         self,
         X: Any,
@@ -148,18 +298,43 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
         validate_features: bool = False,
         *,
         init_score: Any = None,
-    ) -> Array:
-        """Return raw scores: one per class, or with two classes one in favour of the second."""
-        raw = super().predict(X, True, start_iteration, num_iteration, init_score=init_score)
-        return np.asarray(raw[:, 1] - raw[:, 0] if raw.shape[1:] == (2,) else raw)
+    ) -> np.ndarray:
+        """Return each row's raw scores, before they are turned into probabilities.
+
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, one score in favour of `classes_[1]`. Otherwise a score per class.
+
+        Examples
+        --------
+        >>> X, y = bj.datasets.load_breast_cancer()
+        >>> model = bj.BoostJITClassifier(n_estimators=10).fit(X, y)
+        >>> (model.decision_function(X[18:21]) > 0).tolist()
+        [False, True, True]
+        """
+        raw = super().predict(
+            X,
+            raw_score=True,
+            start_iteration=start_iteration,
+            num_iteration=num_iteration,
+            init_score=init_score,
+        )
+        has_two_outputs = raw.shape[1:] == (2,)
+        return np.asarray(raw[:, 1] - raw[:, 0] if has_two_outputs else raw)
 
     @property
     def n_classes_(self) -> int:
         """The number of classes."""
-        self._fitted()
+        self._fitted_booster()  # raises NotFittedError before `fit`
         return len(self.classes_)
 
     def _find_classes(self, y: Any, init_model: Any) -> Array:
+        # Continued training keeps the classes of `init_model`, even those that `y` lacks.
         known = getattr(init_model, "classes_", None)
         return find_classes(y) if known is None else np.asarray(known)
 
@@ -169,31 +344,8 @@ class BoostJITClassifier(ClassifierMixin, Estimator):
     def _objective_params(
         self, objective: Any, classes: Any, params: dict[str, Any]
     ) -> dict[str, Any]:
-        asked, count = take(params, "num_class"), len(classes)
-        if callable(objective) and not isinstance(objective, DecoratedFunction):
-            if count > 2 or asked == 2:
-                return {"objective": LabelFirst(objective, "softmax"), "num_class": count}
-            return {"objective": LabelFirst(objective, "logit")}
-        loss = catalog.objective_named(objective) if isinstance(objective, str) else objective
-        if not isinstance(loss, Objective):
-            return {"objective": objective}  # for `train` to explain
-        by_class = loss.outputs not in (None, 1)
-        if count > 2 and not by_class:
-            raise ValueError(
-                f"`{loss.name}` has one output, which tells two classes apart, but y has {count}. "
-                "Use 'multiclass', or a loss with outputs='classes'."
-            )
-        if by_class and loss.link not in (None, "softmax", "logit"):
-            raise ValueError(f"`{loss.name}` doesn't predict classes. Use it in BoostJITRegressor.")
-        if loss.link is None and not catalog.builtin_of(loss):
-            objective = copy.copy(loss)
-            objective.link = "softmax" if by_class else "logit"
-        return {"objective": objective, "num_class": count if by_class else None}
+        given_num_class = pop_param(params, "num_class")
+        return objective_params_for_classes(objective, len(classes), given_num_class)
 
-    def _metric_name(self, name: Any, params: dict[str, Any]) -> Any:
-        """Let one name serve two classes and many, as LightGBM does."""
-        for kind in ("logloss", "error"):
-            is_own = name == getattr(params["objective"], "name", None)
-            if name in (kind, f"binary_{kind}", f"multi_{kind}") and not is_own:
-                return f"multi_{kind}" if params.get("num_class") else f"binary_{kind}"
-        return name
+    def _resolve_metric_name(self, name: Any, params: dict[str, Any]) -> Any:
+        return resolve_class_metric(name, params)

@@ -1,4 +1,8 @@
-"""Functions of `(y_true, y_pred[, weight[, group]])`, as the engine's `(preds, data)`."""
+"""Adapting objectives and metrics from the form that estimators take to the form of `train`.
+
+As in LightGBM, an estimator's function takes the arrays `(y_true, y_pred[, weight[, group]])`,
+whereas `train` calls a function with `(preds, data)`.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -10,55 +14,96 @@ from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.data.dataset import Dataset
 from boostjit.objectives.array_style import Jitted, jit
+from boostjit.objectives.function import DecoratedFunction
 
-_OPTIONAL_NAMES = (
-    {"w", "weight", "weights", "sample_weight", "sample_weights"},
-    {"group", "groups"},
-)
+_MIN_ARRAYS = 2  # y_true and y_pred
+_MAX_ARRAYS = 4  # those, weight and group
+
+# By position, the names under which an argument with the default None asks for its array.
+_OPTIONAL_ARRAY_NAMES = {
+    2: {"w", "weight", "weights", "sample_weight", "sample_weights"},
+    3: {"group", "groups"},
+}
+# A second argument with one of these names shows that the function was written for `train`.
 _DATASET_NAMES = {"dataset", "data", "train_data", "eval_data", "dtrain", "train_set"}
 
 
 class LabelFirst:
-    """An objective or a metric in the form that LightGBM's estimators take."""
+    """A function of `(y_true, y_pred[, weight[, group]])`, made callable with `(preds, data)`.
+
+    For an objective, `assumed_link` is the link that the model applies to its raw scores.
+    Saved pickles refer to this class by name.
+    """
 
     def __init__(self, function: Callable[..., Any], assumed_link: str = "identity") -> None:
-        self.function, self.assumed_link = function, assumed_link
+        self.function = function
+        self.assumed_link = assumed_link
         self.__name__ = getattr(function, "__name__", type(function).__name__)
         self.num_arrays = _count_arrays(function, self.__name__)
 
+    @property
+    def takes_weight(self) -> bool:
+        return self.num_arrays > _MIN_ARRAYS
+
     def __call__(self, preds: Array, data: Dataset) -> Any:
-        function, defaults = self._prepared
-        arrays = data.get_label(), preds, data.get_weight(), data.get_group()
+        function, defaults = self._function_and_defaults
+        arrays = (data.get_label(), preds, data.get_weight(), data.get_group())
         return function(*arrays[: self.num_arrays], *defaults)
 
     @cached_property
-    def _prepared(self) -> tuple[Callable[..., Any], list[Any]]:
+    def _function_and_defaults(self) -> tuple[Callable[..., Any], list[Any]]:
+        """The function to call, and the values to pass after the arrays.
+
+        A compiled function needs all its arguments, so its defaults are passed explicitly.
+        """
         if not isinstance(self.function, Jitted | Dispatcher):
             return self.function, []
-        rest = list(inspect.signature(self.function).parameters.values())[self.num_arrays :]
-        return jit(self.function).frozen(), [each.default for each in rest]  # it needs them all
+        arguments = list(inspect.signature(self.function).parameters.values())
+        defaults = [argument.default for argument in arguments[self.num_arrays :]]
+        return jit(self.function).frozen(), defaults
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LabelFirst, (self.function, self.assumed_link)
 
 
+def is_array_function(value: Any) -> bool:
+    """Return whether `value` is a function of whole arrays, and not a name or a decorated one."""
+    return callable(value) and not isinstance(value, DecoratedFunction)
+
+
+def adapt_for_train(value: Any) -> Any:
+    """Return an objective or a metric in a form that `train` accepts."""
+    return LabelFirst(value) if is_array_function(value) else value
+
+
 def _count_arrays(function: Callable[..., Any], name: str) -> int:
-    """An argument with a default keeps it, unless that is None and its name asks for an array."""
+    """Return how many of `y_true`, `y_pred`, `weight` and `group` the function takes.
+
+    Beyond the first two, an argument with a default keeps it, unless that default is None and the
+    argument's name asks for the array.
+    """
     arguments = [
-        each
-        for each in inspect.signature(function).parameters.values()
-        if each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD)
+        argument
+        for argument in inspect.signature(function).parameters.values()
+        if argument.kind not in (argument.KEYWORD_ONLY, argument.VAR_KEYWORD)
     ]
-    if any(each.kind == each.VAR_POSITIONAL for each in arguments):
-        return max(2, len(arguments) - 1)
-    count = max(2, sum(each.default is each.empty for each in arguments))
-    if len(arguments) < 2 or count > 4 or arguments[1].name in _DATASET_NAMES:
+    if any(argument.kind == argument.VAR_POSITIONAL for argument in arguments):
+        num_named = len(arguments) - 1
+        return max(_MIN_ARRAYS, num_named)
+
+    num_required = sum(argument.default is argument.empty for argument in arguments)
+    if (
+        len(arguments) < _MIN_ARRAYS
+        or num_required > _MAX_ARRAYS
+        or arguments[1].name in _DATASET_NAMES
+    ):
         raise TypeError(
             f"In an estimator, `{name}` must take (y_true, y_pred), and then may take weight and "
             "group. The form (preds, data) is for bj.train."
         )
-    for each, names in zip(arguments[count:], _OPTIONAL_NAMES[count - 2 :], strict=False):
-        if each.default is not None or each.name not in names:
+    num_arrays = max(_MIN_ARRAYS, num_required)
+    for argument in arguments[num_arrays:_MAX_ARRAYS]:
+        if argument.default is not None or argument.name not in _OPTIONAL_ARRAY_NAMES[num_arrays]:
             break
-        count += 1
-    return count
+        num_arrays += 1
+    return num_arrays

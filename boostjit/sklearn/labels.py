@@ -1,4 +1,4 @@
-"""Labels of any type as class numbers, and weights by class."""
+"""Class labels of any type: finding the classes, encoding the labels, and weights by class."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,29 +9,12 @@ from sklearn.utils import column_or_1d
 
 from boostjit._jit import Array
 
-
-def as_labels(y: Any) -> Array:
-    """Return one label per row, in the caller's own type."""
-    labels = np.asarray(y)
-    if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
-        objects = np.asarray(y, object)  # NumPy turns all of a mixed list into text, even NaN
-        labels = labels if set(map(type, objects.flat)) <= {str, np.str_} else objects
-    labels = column_or_1d(labels, warn=True)
-    if labels.dtype == object:
-        inferred = pd.Series(labels, dtype=object).infer_objects()
-        labels = inferred.to_numpy() if inferred.dtype.kind in "biuf" else labels
-    absent = ~np.isfinite(labels) if labels.dtype.kind == "f" else pd.isna(labels)
-    if absent.any():
-        row = absent.argmax()
-        raise ValueError(
-            f"The label is {'inf' if pd.notna(labels[row]) else 'NaN'} in row {row} (counting "
-            "from 0). Drop such rows or fill them in."
-        )
-    return np.asarray(labels)
+MAX_CLASSES_SHOWN = 20  # in an error message
 
 
 def find_classes(y: Any) -> Array:
-    labels = as_labels(y)
+    """Return the distinct labels, sorted. There must be at least two."""
+    labels = _as_labels(y)
     if labels.dtype.kind == "f" and (labels % 1 != 0).any():
         raise ValueError(
             "Unknown label type: continuous. A classifier needs classes; for probabilities, use "
@@ -42,41 +25,41 @@ def find_classes(y: Any) -> Array:
         raise ValueError(f"A classifier needs two classes or more, but y has {len(classes)} class.")
     try:
         return np.sort(classes)
-    except TypeError:  # members of an Enum, or numbers among text
-        return np.asarray(classes[np.argsort([repr(each) for each in classes])])
+    except TypeError:
+        # Sort by repr the labels that have no order: members of an Enum, or numbers among text.
+        order = np.argsort([repr(label) for label in classes])
+        return np.asarray(classes[order])
 
 
-def class_numbers(y: Any, classes: Array) -> Array:
-    positions, met = pd.factorize(as_labels(y))
-    number = {label: k for k, label in enumerate(pd.Index(classes).tolist())}
+def encode_labels(y: Any, classes: Array) -> Array:
+    """Return the position in `classes` of each row's label."""
+    codes, labels = _factorize(y)
+    position_of = {label: position for position, label in enumerate(pd.Index(classes).tolist())}
     try:
-        return np.array([number[label] for label in pd.Index(met).tolist()], np.intp)[positions]
+        positions = np.array([position_of[label] for label in labels], np.intp)
     except KeyError as unknown:
+        shown = classes[:MAX_CLASSES_SHOWN].tolist()
         raise ValueError(
-            f"The label {unknown} isn't among the model's classes, {classes[:20].tolist()}. "
+            f"The label {unknown} isn't among the model's classes, {shown}. "
             "Every class must occur in the first data, or in partial_fit's first `classes`."
         ) from None
+    return positions[codes]
 
 
-def weigh_classes(class_weight: Any, y: Any, weight: Array | None) -> Array:
-    """Return each row's weight, times that of its class."""
-    positions, met = pd.factorize(as_labels(y))
-    labels = pd.Index(met).tolist()
+def apply_class_weight(class_weight: Any, y: Any, weight: Array | None) -> Array:
+    """Return each row's weight, multiplied by that of its class."""
+    codes, labels = _factorize(y)
     if isinstance(class_weight, Mapping):
-        unknown = [label for label in class_weight if label not in labels]
-        if unknown and not all(label in class_weight for label in labels):
-            raise ValueError(f"class_weight has {unknown[0]!r}, but the classes are {labels[:20]}.")
-        by_class = np.array([class_weight.get(label, 1) for label in labels], np.float64)
+        weight_of_class = _weights_from_dict(class_weight, labels)
     elif isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(positions, None if weight is None else weight > 0)
-        by_class = counts.sum() / np.maximum(1, np.count_nonzero(counts) * counts)
+        weight_of_class = _balanced_weights(codes, weight)
     else:
         raise ValueError(f"class_weight must be 'balanced' or a dict, not {class_weight!r}.")
-    return np.asarray(by_class[positions] * (1.0 if weight is None else weight))
+    return np.asarray(weight_of_class[codes] * (1.0 if weight is None else weight))
 
 
-def weights_for_batch(class_weight: Any, y: Any, classes: Array) -> Any:
-    """Return `class_weight` without the classes that this batch happens to lack."""
+def class_weight_for_batch(class_weight: Any, y: Any, classes: Array) -> Any:
+    """Return `class_weight` without the classes that this batch of `partial_fit` lacks."""
     if isinstance(class_weight, str):
         raise ValueError(
             f"class_weight={class_weight!r} would change from batch to batch. Give partial_fit's "
@@ -84,5 +67,59 @@ def weights_for_batch(class_weight: Any, y: Any, classes: Array) -> Any:
         )
     if not isinstance(class_weight, Mapping):
         return class_weight
-    absent = set(classes.tolist()) - set(as_labels(y).tolist())
+    absent = set(classes.tolist()) - set(_as_labels(y).tolist())
     return {label: weight for label, weight in class_weight.items() if label not in absent}
+
+
+def _weights_from_dict(class_weight: Mapping[Any, float], labels: list[Any]) -> Array:
+    """Return the weight of each of `labels`, which is 1 for a label that the dict lacks.
+
+    As in scikit-learn, a key that is no label is an error only if some label has no weight.
+    """
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and not all(label in class_weight for label in labels):
+        shown = labels[:MAX_CLASSES_SHOWN]
+        raise ValueError(f"class_weight has {unknown[0]!r}, but the classes are {shown}.")
+    return np.array([class_weight.get(label, 1) for label in labels], np.float64)
+
+
+def _balanced_weights(codes: Array, weight: Array | None) -> Array:
+    """Return rows / (classes × the class's rows) for each class, ignoring zero-weight rows."""
+    is_counted = None if weight is None else weight > 0
+    counts = np.bincount(codes, weights=is_counted)
+    num_classes = np.count_nonzero(counts)
+    return np.asarray(counts.sum() / np.maximum(1, num_classes * counts))
+
+
+def _factorize(y: Any) -> tuple[Array, list[Any]]:
+    """Return each row's index into the distinct labels, and those labels as Python objects."""
+    codes, distinct = pd.factorize(_as_labels(y))
+    return codes, pd.Index(distinct).tolist()
+
+
+def _as_labels(y: Any) -> Array:
+    """Return a 1-D array of the labels, in the caller's own type. Refuse missing labels."""
+    labels = np.asarray(y)
+    if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
+        # Keep a mixed list as objects. NumPy turns all of it into text, even NaN.
+        objects = np.asarray(y, object)
+        is_all_text = set(map(type, objects.flat)) <= {str, np.str_}
+        if not is_all_text:
+            labels = objects
+    labels = column_or_1d(labels, warn=True)
+    if labels.dtype == object:
+        inferred = pd.Series(labels, dtype=object).infer_objects()
+        if inferred.dtype.kind in "biuf":  # booleans or numbers
+            labels = inferred.to_numpy()
+    _require_no_missing(labels)
+    return np.asarray(labels)
+
+
+def _require_no_missing(labels: Array) -> None:
+    is_invalid = ~np.isfinite(labels) if labels.dtype.kind == "f" else pd.isna(labels)
+    if is_invalid.any():
+        row = is_invalid.argmax()
+        shown = "inf" if pd.notna(labels[row]) else "NaN"
+        raise ValueError(
+            f"The label is {shown} in row {row} (counting from 0). Drop such rows or fill them in."
+        )

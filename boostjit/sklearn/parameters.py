@@ -1,4 +1,6 @@
-"""An estimator's parameters: those that it names, any others, and those of its objective."""
+"""An estimator's parameters: storing, getting, setting and pickling them."""
+
+from __future__ import annotations
 
 import inspect
 from typing import Any, Self
@@ -8,13 +10,27 @@ from sklearn.base import BaseEstimator
 
 from boostjit.objectives.catalog import objective_named
 from boostjit.objectives.objective import Objective
-from boostjit.sklearn import pickling
+from boostjit.params import select_params
+from boostjit.sklearn.pickling import Lost, unwrap_functions, wrap_functions
 
-_NESTED = "objective__"
-_NOT_FOR_THE_ENGINE = ("class_weight", "importance_type", "validation_fraction", "max_trees")
+_OBJECTIVE_PREFIX = "objective__"
+# The parameters that the estimator applies itself, and `train` doesn't know.
+_ESTIMATOR_ONLY = ("class_weight", "importance_type", "validation_fraction", "max_trees")
+_SEED_LIMIT = 2**31 - 1  # a seed that is drawn from a generator lies below this
 
 
-class Parameters(BaseEstimator):
+class EstimatorParameters(BaseEstimator):
+    """The constructor of the estimators, and scikit-learn's protocol for their parameters.
+
+    There are three kinds of parameter:
+
+    - Those that the constructor names are plain attributes. None means "not given", which leaves
+      a setting to its aliases or to its default.
+    - Those from `**kwargs` are kept in the dict `_others`, because scikit-learn allows no public
+      attribute beyond the named ones. They are still read and assigned like attributes.
+    - The objective's own are kept in the objective, and are called `objective__name`.
+    """
+
     def __init__(
         self,
         *,
@@ -42,20 +58,6 @@ class Parameters(BaseEstimator):
         max_trees: int | None = None,
         **kwargs: Any,
     ) -> None:
-        """None means "not given", which leaves a parameter to its aliases or to its default.
-
-        Args:
-            objective: A name, a decorated loss, or a function of the arrays `(y_true, y_pred)`.
-                A loss's parameter `k` is the estimator's `objective__k`.
-            class_weight: "balanced", or a dict from labels to weights. Multiplies `sample_weight`.
-            importance_type: What `feature_importances_` holds: "split" or "gain".
-            validation_fraction: The share of rows to hold out for early stopping, which waits for
-                `early_stopping_rounds`, or 10.
-            preset: "accurate" chooses the parameters that aren't given, from the data.
-            max_trees: The most trees that `partial_fit` keeps. By default, enough for 1,000
-                rounds, or as many as `fit` made if that is more.
-            kwargs: Any other parameter of `bj.train`.
-        """
         self.boosting_type = boosting_type
         self.num_leaves = num_leaves
         self.max_depth = max_depth
@@ -78,88 +80,154 @@ class Parameters(BaseEstimator):
         self.validation_fraction = validation_fraction
         self.preset = preset
         self.max_trees = max_trees
-        self._others = kwargs  # scikit-learn allows no public attribute beyond the named ones
+        self._others = kwargs
 
     def __getattr__(self, name: str) -> Any:
         others = self.__dict__.get("_others", ())
-        return others[name] if name in others else super().__getattribute__(name)
+        if name in others:
+            return others[name]
+        # Repeat the failed lookup to raise its own error, which for a property is NotFittedError.
+        return super().__getattribute__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_others", ()):
-            self._others = self._others | {name: value}  # a new dict, since copies share the old
+            # Build a new dict, since a shallow copy of the estimator may share the old one.
+            self._others = self._others | {name: value}
         else:
             super().__setattr__(name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters; with `deep`, also the objective's, as `objective__name`."""
+        """Return the estimator's parameters, including those given through `**kwargs`.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Also return the parameters of a decorated objective, as `objective__name`.
+
+        Returns
+        -------
+        dict
+            The values by name, as they were given. None means that the default is in force.
+
+        Examples
+        --------
+        >>> model = bj.BoostJITRegressor(objective=bj.objectives.quantile, max_bin=63)
+        >>> params = model.get_params()
+        >>> params["max_bin"], params["objective__alpha"], params["num_leaves"]
+        (63, 0.9, None)
+        """
         params = super().get_params(deep) | self._own_params()
         if deep and isinstance(self.objective, Objective):
-            return {_NESTED + k: value for k, value in self.objective.params.items()} | params
+            nested = {
+                _OBJECTIVE_PREFIX + name: value for name, value in self.objective.params.items()
+            }
+            return nested | params
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, and return this estimator. They are checked by `fit`."""
-        known = self.get_params(deep=False)
-        if any(name.startswith(_NESTED) for name in params):
-            params = _with_nested_applied(known | params)
-            self._others = {name: self._others[name] for name in self._others if name in params}
-        self._others = self._others | {k: value for k, value in params.items() if k not in known}
+        """Set parameters. `fit` checks their names and values.
+
+        Parameters
+        ----------
+        **params : dict, optional
+            The new values, under any names that the constructor accepts. `objective__name` sets
+            a parameter of the objective, in a copy of it, and must name one that it has.
+
+        Returns
+        -------
+        self
+            This estimator.
+
+        Examples
+        --------
+        >>> bj.BoostJITRegressor().set_params(num_leaves=15, max_bin=63)
+        BoostJITRegressor(max_bin=63, num_leaves=15)
+        """
+        current = self.get_params(deep=False)
+        if any(name.startswith(_OBJECTIVE_PREFIX) for name in params):
+            params = _apply_objective_params(current | params)
+            # Drop any `objective__name` that the constructor stored: the objective holds it.
+            self._others = {name: value for name, value in self._others.items() if name in params}
+        added = {name: value for name, value in params.items() if name not in current}
+        self._others = self._others | added
         for name, value in params.items():
             setattr(self, name, value)
         return self
 
     def _own_params(self) -> dict[str, Any]:
-        """Return all parameters but those that a subclass has added."""
-        return {name: getattr(self, name) for name in _NAMED} | self._others
+        """Return all parameters but those that a user's subclass has added."""
+        return {name: getattr(self, name) for name in _NAMED_PARAMS} | self._others
 
     def _given_params(self) -> dict[str, Any]:
-        """Return the parameters that were given and are meant for `train`."""
+        """Return the parameters that were given and are meant for `train`.
+
+        If `random_state` is a generator, each call draws a new seed from it.
+        """
         params = self._own_params()
         for name, value in params.items():
-            if isinstance(value, pickling.Lost):
+            if isinstance(value, Lost):
                 raise ValueError(
                     f"This estimator's {name} didn't survive pickling ({value.reason}). It still "
                     f"predicts; to fit it again, call set_params({name}=...)."
                 )
         if isinstance(self.random_state, np.random.RandomState):
-            params["random_state"] = self.random_state.randint(2**31 - 1)
+            params["random_state"] = self.random_state.randint(_SEED_LIMIT)
         elif isinstance(self.random_state, np.random.Generator):
-            params["random_state"] = self.random_state.integers(2**31 - 1)
+            params["random_state"] = self.random_state.integers(_SEED_LIMIT)
         return {
             name: value
-            for name, value in _with_nested_applied(params).items()
-            if value is not None and name not in _NOT_FOR_THE_ENGINE
+            for name, value in _apply_objective_params(params).items()
+            if value is not None and name not in _ESTIMATOR_ONLY
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.pack(super().__getstate__()) | {"_others": pickling.pack(self._others)}
+        state = wrap_functions(super().__getstate__())
+        state["_others"] = wrap_functions(self._others)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(
-            pickling.unpack(state) | {"_others": pickling.unpack(state["_others"])}
-        )
+        state = unwrap_functions(state)
+        state["_others"] = unwrap_functions(state["_others"])
+        super().__setstate__(state)
 
 
-_NAMED = tuple(
+_NAMED_PARAMS = tuple(
     name
-    for name, argument in inspect.signature(Parameters.__init__).parameters.items()
+    for name, argument in inspect.signature(EstimatorParameters.__init__).parameters.items()
     if argument.kind == argument.KEYWORD_ONLY
 )
 
 
-def _with_nested_applied(params: dict[str, Any]) -> dict[str, Any]:
+def pop_param(params: dict[str, Any], main_name: str) -> Any:
+    """Remove a setting from `params` under all its aliases. Return its value, or None."""
+    keys = list(select_params(params, main_name))
+    values = [params.pop(key) for key in keys]
+    if any(value != values[0] for value in values):
+        raise ValueError(f"{' and '.join(keys)} set the same parameter. Keep one of them.")
+    return values[0] if values else None
+
+
+def _apply_objective_params(params: dict[str, Any]) -> dict[str, Any]:
     """Return `params` with each `objective__name` moved into a copy of the objective."""
-    nested = {k.removeprefix(_NESTED): v for k, v in params.items() if k.startswith(_NESTED)}
+    nested = {
+        name.removeprefix(_OBJECTIVE_PREFIX): value
+        for name, value in params.items()
+        if name.startswith(_OBJECTIVE_PREFIX)
+    }
     if not nested:
         return params
     objective = params["objective"]
-    objective = objective_named(objective) if isinstance(objective, str) else objective
+    if isinstance(objective, str):
+        objective = objective_named(objective)
     known = objective.params if isinstance(objective, Objective) else {}
-    for name in nested.keys() - known:
-        raise ValueError(
-            f"Invalid parameter {_NESTED + name!r}: the objective, {objective!r}, has no {name!r}. "
-            "A parameter is an argument with a default, in a function decorated with @bj.loss or "
-            "@bj.objective."
-        )
-    others = {name: value for name, value in params.items() if not name.startswith(_NESTED)}
-    return others | {"objective": objective.with_params(**nested)}
+    for name in nested:
+        if name not in known:
+            raise ValueError(
+                f"Invalid parameter {_OBJECTIVE_PREFIX + name!r}: the objective, {objective!r}, "
+                f"has no {name!r}. A parameter is an argument with a default, in a function "
+                "decorated with @bj.loss or @bj.objective."
+            )
+    remaining = {
+        name: value for name, value in params.items() if not name.startswith(_OBJECTIVE_PREFIX)
+    }
+    return remaining | {"objective": objective.with_params(**nested)}

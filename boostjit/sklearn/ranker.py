@@ -1,23 +1,68 @@
-"""The ranker."""
+"""The estimator for learning to rank."""
+
+from __future__ import annotations
 
 from typing import Any, Self
 
-from boostjit.sklearn.base import Estimator
-from boostjit.sklearn.sets import Rows, eval_rows
+from boostjit.params.help import DocEntry
+from boostjit.sklearn.base import BaseBoostJIT
+from boostjit.sklearn.docstrings import FIT_ARGUMENTS, document_estimator, document_method
+from boostjit.sklearn.sets import FitData, collect_eval_data
+
+_RANKER_ARGUMENTS = FIT_ARGUMENTS | {
+    "y": DocEntry(
+        "array-like of shape (n_samples,)",
+        "Each row's relevance to its query; higher is better. The default objective takes whole "
+        "numbers from 0.",
+    ),
+    "group": DocEntry(
+        "array-like of shape (n_queries,)",
+        "The number of rows in each query, whose rows must be consecutive. It is required: None "
+        "is an error.",
+    ),
+    "eval_group": DocEntry(
+        "list of array-like",
+        "Each validation set's `group`. None is allowed only without validation sets.",
+    ),
+    "eval_at": DocEntry(
+        "int or list of int",
+        "The cut-offs of NDCG and MAP, unless the estimator's parameter of this name gives them. "
+        "None means 1 to 5.",
+    ),
+}
 
 
-class BoostJITRanker(Estimator):
-    """Gradient-boosted trees that order each query's rows, with the arguments of `LGBMRanker`.
+@document_estimator(default_objective='"lambdarank"')
+class BoostJITRanker(BaseBoostJIT):
+    """Gradient-boosted trees that rank each query's rows, with the arguments of `LGBMRanker`.
 
-    Example:
-        >>> X = np.random.default_rng(0).random((200, 2))
-        >>> model = bj.BoostJITRanker().fit(X, X[:, 0] > 0.5, group=[10] * 20)
-        >>> model.predict([[0.1, 0.5], [0.9, 0.5]]).argsort().tolist()
-        [0, 1]
+    The defaults below are those in force. The signature shows None for most of them, which means
+    "not given", and leaves a parameter to its aliases, to the preset or to this default.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Other Parameters
+    ----------------
+    {other_parameters}
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> model = bj.BoostJITRanker().fit(X, X[:, 0] > 0.5, group=[10] * 20)
+    >>> model.predict([[0.1, 0.5], [0.9, 0.5]]).argsort().tolist()
+    [0, 1]
     """
 
-    _default_objective, _default_metric = "lambdarank", "ndcg"
+    _default_objective = "lambdarank"
+    _default_metric = "ndcg"
 
+    @document_method(_RANKER_ARGUMENTS)
     def fit(
         self,
         X: Any,
@@ -42,16 +87,46 @@ class BoostJITRanker(Estimator):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, and return this estimator. See `BoostJITRegressor.fit` for the other arguments.
+        """Train the model on the queries in `X`, `y` and `group`.
 
-        Args:
-            group: The sizes of the queries, whose rows are consecutive.
-            eval_group: A list of such sizes, with an item for each validation set.
-            eval_at: The cut-offs of NDCG and MAP; 1 to 5 by default.
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).random((200, 2))
+        >>> y = X[:, 0] > 0.5
+        >>> model = bj.BoostJITRanker(n_estimators=10).fit(
+        ...     X[:150],
+        ...     y[:150],
+        ...     group=[10] * 15,
+        ...     eval_set=[(X[150:], y[150:])],
+        ...     eval_group=[[10] * 5],
+        ...     eval_at=[3],
+        ... )
+        >>> list(model.best_score_["valid_0"])
+        ['ndcg@3']
         """
         if group is None:
             raise ValueError("A ranker needs the queries' sizes. Pass them as fit(..., group=).")
-        validation = eval_rows(
+        training = FitData(
+            X,
+            y,
+            sample_weight=sample_weight,
+            class_weight=self.class_weight,
+            init_score=init_score,
+            group=group,
+            extra=extra,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
+        )
+        validation = collect_eval_data(
             eval_set,
             eval_X,
             eval_y,
@@ -63,17 +138,16 @@ class BoostJITRanker(Estimator):
         if any(each.group is None for each in validation):
             raise ValueError("Each validation set needs its queries' sizes, in eval_group.")
         return self._fit(
-            Rows(X, y, sample_weight, self.class_weight, init_score, group, extra),
+            training,
             validation,
             eval_names=eval_names,
             eval_metric=eval_metric,
             callbacks=callbacks,
             init_model=init_model,
-            feature_name=feature_name,
-            categorical_feature=categorical_feature,
             fit_params={"eval_at": eval_at},
         )
 
+    @document_method(_RANKER_ARGUMENTS)
     def partial_fit(
         self,
         X: Any,
@@ -86,10 +160,41 @@ class BoostJITRanker(Estimator):
         categorical_feature: Any = "auto",
         extra: Any = None,
     ) -> Self:
-        """Learn from one more batch of whole queries. See `BoostJITRegressor.partial_fit`."""
+        """Update the model with one more batch of whole queries.
+
+        The batch updates the existing leaves and adds up to `n_estimators` rounds. At `max_trees`,
+        the rounds whose values vary least are dropped. No rows are kept.
+
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        self
+            The updated estimator.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).random((200, 2))
+        >>> y = X[:, 0] > 0.5
+        >>> model = bj.BoostJITRanker(n_estimators=5)
+        >>> model.partial_fit(X[:100], y[:100], group=[10] * 10).n_estimators_
+        5
+        >>> model.partial_fit(X[100:], y[100:], group=[10] * 10).n_estimators_
+        10
+        """
         if group is None:
             raise ValueError("A ranker needs the queries' sizes. Pass them as group=.")
-        rows = Rows(X, y, sample_weight, self.class_weight, init_score, group, extra)
-        return self._partial_fit(
-            rows, None, feature_name=feature_name, categorical_feature=categorical_feature
+        batch = FitData(
+            X,
+            y,
+            sample_weight=sample_weight,
+            class_weight=self.class_weight,
+            init_score=init_score,
+            group=group,
+            extra=extra,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
         )
+        return self._partial_fit(batch, classes=None)

@@ -1,29 +1,65 @@
-"""The regressor."""
+"""The estimator for regression."""
+
+from __future__ import annotations
 
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
-from boostjit.sklearn.base import Estimator
-from boostjit.sklearn.sets import Rows, eval_rows
+from boostjit.params.help import DocEntry
+from boostjit.sklearn.base import BaseBoostJIT
+from boostjit.sklearn.docstrings import FIT_ARGUMENTS, document_estimator, document_method
+from boostjit.sklearn.sets import FitData, collect_eval_data
+
+_REGRESSOR_ARGUMENTS = FIT_ARGUMENTS | {
+    "y": DocEntry(
+        "array-like of shape (n_samples,) or (n_samples, n_targets)",
+        "The targets, which must be finite numbers.",
+    ),
+}
 
 
-class BoostJITRegressor(RegressorMixin, Estimator):
-    """Gradient-boosted trees for numbers, with the arguments of `LGBMRegressor`.
+@document_estimator(default_objective='"regression"')
+class BoostJITRegressor(RegressorMixin, BaseBoostJIT):
+    """Gradient-boosted trees for regression, with the arguments of `LGBMRegressor`.
 
-    Example:
-        >>> @bj.loss
-        ... def late(y, raw, k=10.0):
-        ...     r = y - raw
-        ...     return k * r * r if r > 0 else r * r
-        >>> X, y = bj.datasets.load_tips()
-        >>> model = bj.BoostJITRegressor(objective=late).set_params(objective__k=3.0).fit(X, y)
-        >>> model.predict(X).shape
-        (244,)
+    The defaults below are those in force. The signature shows None for most of them, which means
+    "not given", and leaves a parameter to its aliases, to the preset or to this default.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Other Parameters
+    ----------------
+    {other_parameters}
+
+    Examples
+    --------
+    >>> X, X_test, y, y_test = bj.datasets.split(*bj.datasets.load_tips())
+    >>> model = bj.BoostJITRegressor(n_estimators=30).fit(X, y)
+    >>> bool(model.score(X_test, y_test) > 0)
+    True
+
+    A loss of your own is an objective like any other:
+
+    >>> @bj.loss
+    ... def late(y, raw, k=10.0):
+    ...     r = y - raw
+    ...     return k * r * r if r > 0 else r * r
+    >>> model = bj.BoostJITRegressor(objective=late, objective__k=3.0).fit(X, y)
+    >>> model.objective_.params
+    {'k': 3.0}
     """
 
-    _default_objective, _default_metric = "regression", "l2"
+    _default_objective = "regression"
+    _default_metric = "l2"
 
+    @document_method(_REGRESSOR_ARGUMENTS)
     def fit(
         self,
         X: Any,
@@ -45,34 +81,53 @@ class BoostJITRegressor(RegressorMixin, Estimator):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, and return this estimator. Arguments mean what they do in `Dataset` and `train`.
+        """Train the model on `X` and `y`.
 
-        Args:
-            eval_set: A list of pairs `(X, y)` to score after each round. `eval_X` and `eval_y`
-                are another way to give one pair or, as tuples, several. The other arguments that
-                begin with `eval_` are lists with an item for each pair.
-            eval_metric: Metrics beside the objective's: names, decorated functions, or functions
-                of the arrays `(y_true, y_pred)` that return `(name, value, higher_is_better)`.
-            extra: Per-row columns for the loss. To have them follow folds, pass a DataFrame.
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> X, X_valid, y, y_valid = bj.datasets.split(*bj.datasets.load_tips())
+        >>> model = bj.BoostJITRegressor(n_estimators=10)
+        >>> model = model.fit(X, y, eval_set=[(X_valid, y_valid)], eval_metric="l1")
+        >>> list(model.evals_result_["valid_0"])
+        ['l1', 'l2']
         """
+        training = FitData(
+            X,
+            y,
+            sample_weight=sample_weight,
+            class_weight=self.class_weight,
+            init_score=init_score,
+            extra=extra,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
+        )
+        validation = collect_eval_data(
+            eval_set,
+            eval_X,
+            eval_y,
+            sample_weight=eval_sample_weight,
+            init_score=eval_init_score,
+            extra=eval_extra,
+        )
         return self._fit(
-            Rows(X, y, sample_weight, self.class_weight, init_score, None, extra),
-            eval_rows(
-                eval_set,
-                eval_X,
-                eval_y,
-                sample_weight=eval_sample_weight,
-                init_score=eval_init_score,
-                extra=eval_extra,
-            ),
+            training,
+            validation,
             eval_names=eval_names,
             eval_metric=eval_metric,
             callbacks=callbacks,
             init_model=init_model,
-            feature_name=feature_name,
-            categorical_feature=categorical_feature,
         )
 
+    @document_method(_REGRESSOR_ARGUMENTS)
     def partial_fit(
         self,
         X: Any,
@@ -84,20 +139,40 @@ class BoostJITRegressor(RegressorMixin, Estimator):
         categorical_feature: Any = "auto",
         extra: Any = None,
     ) -> Self:
-        """Learn from one more batch of rows, and return this estimator.
+        """Update the model with one more batch of rows.
 
-        The batch moves the existing leaves and adds up to `n_estimators` rounds. At `max_trees`,
-        the weakest rounds make way. No rows are kept.
+        The batch updates the existing leaves and adds up to `n_estimators` rounds. At `max_trees`,
+        the rounds whose values vary least are dropped. No rows are kept.
 
+        Parameters
+        ----------
+        {parameters}
+
+        Returns
+        -------
+        self
+            The updated estimator.
+
+        Examples
+        --------
         >>> X, y = bj.datasets.load_tips()
         >>> model = bj.BoostJITRegressor(n_estimators=20, max_trees=30)
-        >>> [model.partial_fit(X[at::3], y[at::3]).n_estimators_ for at in range(3)]
-        [20, 30, 30]
+        >>> model.partial_fit(X[:120], y[:120]).n_estimators_
+        20
+        >>> model.partial_fit(X[120:], y[120:]).n_estimators_
+        30
         """
-        rows = Rows(X, y, sample_weight, self.class_weight, init_score, None, extra)
-        return self._partial_fit(
-            rows, None, feature_name=feature_name, categorical_feature=categorical_feature
+        batch = FitData(
+            X,
+            y,
+            sample_weight=sample_weight,
+            class_weight=self.class_weight,
+            init_score=init_score,
+            extra=extra,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
         )
+        return self._partial_fit(batch, classes=None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

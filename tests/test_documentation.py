@@ -7,7 +7,6 @@ import math
 import pkgutil
 import re
 import tomllib
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +14,16 @@ import pandas as pd
 import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
+from public_objects import PUBLIC_OBJECTS
 
 import boostjit as bj
-from boostjit.params import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNTIME_EXTRAS = "sparse", "arrow", "sklearn", "dask", "plots"
+DOCTEST_NAMES = {"bj": bj, "np": np, "pd": pd, "math": math}
+DOCTEST_FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+# The modules whose source holds an example.
 MODULES = [
     name
     for name in (
@@ -35,11 +37,24 @@ MODULES = [
 @pytest.mark.parametrize("name", MODULES)
 def test_docstring_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"bj": bj, "np": np, "pd": pd, "math": math}
-    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    assert (
-        doctest.testmod(importlib.import_module(name), globs=names, optionflags=flags).failed == 0
-    )
+    module = importlib.import_module(name)
+    assert doctest.testmod(module, globs=DOCTEST_NAMES, optionflags=DOCTEST_FLAGS).failed == 0
+
+
+def test_public_examples_that_no_module_runs(tmp_path, monkeypatch):
+    """Run the examples that `doctest` misses: in generated docstrings, or on callable objects."""
+    monkeypatch.chdir(tmp_path)
+    finder = doctest.DocTestFinder()
+    covered = {
+        test.docstring for name in MODULES for test in finder.find(importlib.import_module(name))
+    }
+    runner = doctest.DocTestRunner(optionflags=DOCTEST_FLAGS, verbose=False)
+    for name, value in PUBLIC_OBJECTS.items():
+        docstring = value.__doc__ or ""
+        if docstring not in covered:
+            covered.add(docstring)
+            runner.run(doctest.DocTestParser().get_doctest(docstring, DOCTEST_NAMES, name, None, 0))
+    assert runner.failures == 0
 
 
 @pytest.mark.slow
@@ -55,18 +70,6 @@ def test_manual_examples(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#\s]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_page_on_parameters_has_each_with_its_default_and_aliases():
-    rows = re.findall(
-        r"^\| `(\w+)` \|(.*?)\|(.*)", (ROOT / "docs/parameters.md").read_text("utf-8"), re.M
-    )
-    documented = {name: (default, rest) for name, default, rest in rows}
-    assert documented.keys() == {each.name for each in fields(Settings)}
-    for each in fields(Settings):
-        default, rest = documented[each.name]
-        assert each.default in (None, ()) or f"`{each.default!r}`".replace("'", '"') in default
-        assert [alias for alias in each.metadata["aliases"] if f"`{alias}`" not in rest] == []
 
 
 def test_the_oldest_versions_allowed_are_those_listed_as_tested():

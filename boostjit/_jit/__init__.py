@@ -1,4 +1,13 @@
-"""Everything that knows how Numba works: decorators, the disk cache and intrinsics."""
+"""The layer between the engine and Numba.
+
+- `decorators`: `kernel`, `helper` and `inline`, which compile the engine's functions.
+- `cache`: the kernels' machine code on disk.
+- `compiling`: compilation on a background thread, so that it can be interrupted.
+- `linking`: a shorter compiler pipeline for functions that only kernels call.
+- `intrinsics`, `conversions`: low-level operations for use in kernels.
+- `memory`: aligned buffers.
+- `random`: counter-based random numbers.
+"""
 
 from boostjit._jit.decorators import Array, Record, helper, inline, kernel, summing_kernel, u64
 from boostjit._jit.memory import aligned_zeros

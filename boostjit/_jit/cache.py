@@ -1,8 +1,9 @@
-"""Machine code on disk: one checksummed file per kernel and signature.
+"""A disk cache for the kernels' machine code, with one file for each kernel and signature.
 
-Numba's own cache serves old code after a callee in another file changes, fails for ever on a
-truncated file, and can store the wrong code when two processes race. This one names its folder
-after the whole package's source, writes atomically, and treats any failure as a miss.
+Numba's own cache has three faults: it serves stale code after a callee in another file changes, it
+fails permanently on a truncated file, and it can store the wrong code when two processes race.
+This cache names its folder after a hash of the whole package's source, writes atomically,
+checksums each file, and treats any failure as a miss.
 """
 
 import contextlib
@@ -26,83 +27,119 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_STAMP_LENGTH = 20
-_KEEP_SECONDS = 30 * 24 * 3600
+_BUILD_HASH_DIGITS = 20
+_FILE_NAME_DIGITS = 32
+# Another build's folder is deleted once nothing has been written to it for this long.
+_MAX_IDLE_SECONDS = 30 * 24 * 3600
 
 
-def _stamp(package: Path) -> str | None:
-    """Hash everything, other than the processor, that decides what a kernel compiles to."""
-    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
-    digest = hashlib.sha256(repr((versions, numba.config.BOUNDSCHECK, numba.config.OPT)).encode())
-    sources = sorted(package.rglob("[!.]*.py"))  # editors lock a file with a link to nowhere
+def _hash_build(package: Path) -> str | None:
+    """Hash everything, other than the processor, that decides what a kernel compiles to.
+
+    Return None if the package has no source files.
+    """
+    # Skip hidden files: editors lock a file by creating a hidden, dangling symbolic link.
+    sources = sorted(package.rglob("[!.]*.py"))
+    if not sources:
+        return None
+    versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+    toolchain = (versions, numba.config.BOUNDSCHECK, numba.config.OPT)
+    digest = hashlib.sha256(repr(toolchain).encode())
     for path in sources:
         digest.update(path.read_bytes())
-    return digest.hexdigest()[:_STAMP_LENGTH] if sources else None
+    return digest.hexdigest()[:_BUILD_HASH_DIGITS]
 
 
-# Taken at import: by the first compile, an upgrade may have replaced the running code's source.
-_STAMP = _stamp(Path(__file__).parents[1])
+# Computed at import: by the first compile, an upgrade may have replaced the running code's source.
+_BUILD_HASH = _hash_build(Path(__file__).parents[1])
 
 
 def cache_folder() -> Path | None:
-    """There is none without a home folder, or without source files, as in a frozen program."""
+    """Return the folder for this build's kernels, or None if they can't be cached.
+
+    They can't if the user has no home folder, or without source files, as in a frozen program.
+    """
+    if _BUILD_HASH is None:
+        return None
     try:
-        chosen = os.environ.get("BOOSTJIT_CACHE_DIR")
-        root = Path(chosen or platformdirs.user_cache_dir("boostjit")).expanduser()
+        root = os.environ.get("BOOSTJIT_CACHE_DIR") or platformdirs.user_cache_dir("boostjit")
+        return Path(root).expanduser() / f"kernels-{_BUILD_HASH}"
     except (RuntimeError, KeyError):
         return None
-    return root / f"kernels-{_STAMP}" if _STAMP else None
-
-
-def _create_folder(folder: Path) -> None:
-    """Create this version's folder, and drop those of versions that have long been idle."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for other in folder.parent.glob("kernels-" + "[0-9a-f]" * _STAMP_LENGTH):
-        with contextlib.suppress(OSError):  # another process may be doing the same
-            if other.stat().st_mtime < time.time() - _KEEP_SECONDS:
-                shutil.rmtree(other)
-
-
-def _checksum(path: Path, payload: bytes) -> bytes:
-    """It covers the file's place too, so that one kernel can never pass for another."""
-    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + payload).digest()
 
 
 class KernelCache(NullCache):
-    """Stands in for a dispatcher's cache. `name` must identify the function's code."""
+    """A replacement for the cache of one Numba dispatcher.
+
+    `name` must identify the function's code within the package. A file holds a checksum followed by
+    the pickled `CompileResult`, which Numba can only save and restore through private methods.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def _path(self, signature: Any, codegen: Any) -> Path | None:
-        folder, key = cache_folder(), repr((self._name, str(signature), codegen.magic_tuple()))
-        return folder and folder / hashlib.sha256(key.encode()).hexdigest()[:32]
-
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba's own cache loads all of its compiler here, which takes longer than a small fit.
+        """Return the cached `CompileResult` for a signature, or None on a miss."""
+        # Initialize only the runtime. Numba's own cache loads the whole compiler here, which takes
+        # longer than a small fit.
         rtsys.initialize(target_context)
-        if (path := self._path(sig, target_context.codegen())) is None:
+        path = self._path(sig, target_context.codegen())
+        payload = None if path is None else _read_verified(path)
+        if payload is None:
             return None
-        try:
-            content = path.read_bytes()
-        except OSError:
-            return None
-        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if _checksum(path, payload) != checksum:
-            return None
-        return CompileResult._rebuild(target_context, *pickle.loads(payload))
+        return CompileResult._rebuild(target_context, *pickle.loads(payload))  # noqa: SLF001
 
     def save_overload(self, sig: Any, cres: Any) -> None:
+        """Store the `CompileResult` for a signature, if that is possible."""
         path = self._path(sig, cres.codegen)
-        if path is None or cres.library.has_dynamic_globals:  # addresses of this process only
-            return
-        payload = dumps(cres._reduce())
-        partial = path.with_suffix(f".{uuid.uuid4().hex}")
-        try:
-            if not path.parent.exists():
-                _create_folder(path.parent)
-            partial.write_bytes(_checksum(path, payload) + payload)
-            partial.replace(path)
-        except OSError:  # a read-only or full disk only costs the next process a compile
-            with contextlib.suppress(OSError):
-                partial.unlink()
+        # Dynamic globals are addresses that are valid in this process only.
+        if path is not None and not cres.library.has_dynamic_globals:
+            _write_atomically(path, dumps(cres._reduce()))  # noqa: SLF001
+
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        """Return the file for a signature on this processor, or None if there is no cache."""
+        folder = cache_folder()
+        if folder is None:
+            return None
+        key = repr((self._name, str(signature), codegen.magic_tuple()))
+        return folder / hashlib.sha256(key.encode()).hexdigest()[:_FILE_NAME_DIGITS]
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    """Hash a payload with its file's name, so that one kernel can never pass for another."""
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + payload).digest()
+
+
+def _read_verified(path: Path) -> bytes | None:
+    """Return a file's payload, or None if the file is unreadable or damaged."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    checksum = content[:_CHECKSUM_BYTES]
+    payload = content[_CHECKSUM_BYTES:]
+    return payload if checksum == _checksum(path, payload) else None
+
+
+def _write_atomically(path: Path, payload: bytes) -> None:
+    """Write a payload with its checksum.
+
+    Errors are ignored, since a read-only or full disk only costs the next process a compile.
+    """
+    temporary = path.with_suffix(f".{uuid.uuid4().hex}")
+    try:
+        if not path.parent.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _remove_idle_builds(path.parent.parent)
+        temporary.write_bytes(_checksum(path, payload) + payload)
+        temporary.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def _remove_idle_builds(root: Path) -> None:
+    for folder in root.glob("kernels-" + "[0-9a-f]" * _BUILD_HASH_DIGITS):
+        with contextlib.suppress(OSError):  # another process may be removing it too
+            if folder.stat().st_mtime < time.time() - _MAX_IDLE_SECONDS:
+                shutil.rmtree(folder)

@@ -1,8 +1,9 @@
-"""Compiling on a thread of its own, so that Ctrl-C is prompt and can't leave Numba half updated.
+"""Compilation on a background thread, so that Ctrl-C is prompt and leaves Numba consistent.
 
-On the caller's thread, an interrupt would wait seconds for LLVM, could be swallowed by one of
-llvmlite's callbacks, or could strike while Numba fills its tables, which breaks it for good.
-Here the caller only waits. If it gives up, the compile ends between two of Numba's passes.
+If the caller's thread compiled, an interrupt would wait seconds for LLVM, could be swallowed by
+one of llvmlite's callbacks, or could arrive while Numba fills its registries, which breaks Numba
+for the rest of the process. Here the caller only waits. If it stops waiting, the compile is
+cancelled between two of Numba's passes.
 """
 
 import gc
@@ -14,94 +15,123 @@ from typing import Any
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
+# How often a waiting thread calls `report_waiting`.
 POLL_SECONDS = 0.05
-_GRACE_SECONDS = 0.2  # most passes end sooner, and then no thread outlives the call
+# How long to wait for a cancelled compile. Most passes end sooner, and then no thread outlives
+# the call.
+_CANCEL_TIMEOUT_SECONDS = 0.2
 
 
 class Abandoned(BaseException):
-    """Nobody wants the result any more. Not an `Exception`, which Numba would catch and keep."""
+    """Raised to cancel work whose result is no longer needed.
+
+    It is not an `Exception`, which Numba would catch and cache as the outcome of the compile.
+    """
 
 
 class _Waiter(threading.local):
-    # Called again and again while this thread waits. The argument is the dispatcher that is being
-    # compiled, or None while code is only loaded from disk. It may raise, to stop waiting.
+    """Each thread's callback for the time that it waits for a compile or for other threads."""
+
+    # Called every `POLL_SECONDS` with the dispatcher that is being compiled, or with None if there
+    # is none, as when code is only loaded from disk. It may raise to end the wait.
     on_wait: Callable[[Any], None] | None = None
 
 
 waiter = _Waiter()
+
+# The dispatcher whose compiler passes are running. Numba's global lock allows one at a time.
 _being_compiled: Any = None
 
 
 def report_waiting() -> None:
+    """Call the current thread's `waiter.on_wait`, if it has one."""
     if waiter.on_wait is not None:
         waiter.on_wait(_being_compiled)
 
 
-class _Job(threading.Thread):
-    def __init__(self, dispatcher: Any, work: Callable[[], Any]) -> None:
-        # Not a daemon: a process that exits while LLVM is at work can crash.
+def compile_in_background(dispatcher: Any, compile_or_load: Callable[[], Any]) -> Any:
+    """Return `compile_or_load()`, which is run on a new thread on behalf of `dispatcher`."""
+    if global_compiler_lock.is_locked() or _is_importing():
+        # A new thread would deadlock, waiting for a lock that this thread holds.
+        return compile_or_load()
+
+    thread = _CompileThread(dispatcher, compile_or_load)
+    try:
+        thread.start()
+        while not thread.done.wait(POLL_SECONDS):
+            report_waiting()
+    except BaseException:
+        thread.is_cancelled = True
+        if thread.is_alive():
+            thread.join(_CANCEL_TIMEOUT_SECONDS)
+        raise
+    thread.join()
+    if thread.error is not None:
+        raise thread.error
+    return thread.result
+
+
+def _is_importing() -> bool:
+    """Return whether the current thread is inside an import.
+
+    Numba imports the module of the function that it compiles, and on any other thread that import
+    would block until the one under way has ended.
+    """
+    frames = traceback.walk_stack(None)
+    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in frames)
+
+
+class _CompileThread(threading.Thread):
+    """A thread that runs one compile, stores its `result` or `error`, and then sets `done`."""
+
+    def __init__(self, dispatcher: Any, compile_or_load: Callable[[], Any]) -> None:
+        # Not a daemon, because a process that exits while LLVM is running can crash.
         super().__init__(name="boostjit-compile", daemon=False)
-        self.dispatcher, self._work, self.is_abandoned = dispatcher, work, False
+        self.dispatcher = dispatcher
+        self.is_cancelled = False
         self.done = threading.Event()
         self.result: Any = None
         self.error: BaseException | None = None
+        self._compile_or_load = compile_or_load
 
     def run(self) -> None:
-        global _being_compiled
         try:
             with global_compiler_lock:
-                # Numba makes millions of small objects, and the collector would keep visiting them.
-                was_collecting = gc.isenabled()
-                gc.disable()
-                try:
-                    self.result = self._work()
-                finally:
-                    _being_compiled = None
-                    if was_collecting:
-                        gc.enable()
+                self.result = self._compile_without_gc()
         except BaseException as error:
             self.error = error
         finally:
             self.done.set()
 
+    def _compile_without_gc(self) -> Any:
+        """Compile with garbage collection paused.
 
-class _BeforeEachPass(event.Listener):
+        Numba creates millions of small objects, which the collector would scan again and again.
+        """
+        global _being_compiled
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return self._compile_or_load()
+        finally:
+            _being_compiled = None
+            if was_enabled:
+                gc.enable()
+
+
+class _PassListener(event.Listener):
+    """Before each of Numba's passes, stop a cancelled compile or record what is being compiled."""
+
     def on_start(self, _: Any) -> None:
         global _being_compiled
-        job = threading.current_thread()
-        if isinstance(job, _Job):
-            if job.is_abandoned:
+        thread = threading.current_thread()
+        if isinstance(thread, _CompileThread):
+            if thread.is_cancelled:
                 raise Abandoned
-            _being_compiled = job.dispatcher
+            _being_compiled = thread.dispatcher
 
     def on_end(self, _: Any) -> None:
         pass
 
 
-event.register("numba:run_pass", _BeforeEachPass())
-
-
-def compile_aside(dispatcher: Any, work: Callable[[], Any]) -> Any:
-    """Return `work()`, which compiles or loads `dispatcher`."""
-    if global_compiler_lock.is_locked() or _is_importing():  # the job would wait for our locks
-        return work()
-    job = _Job(dispatcher, work)
-    try:
-        job.start()
-        while not job.done.wait(POLL_SECONDS):
-            report_waiting()
-    except BaseException:
-        job.is_abandoned = True
-        if job.is_alive():
-            job.join(_GRACE_SECONDS)
-        raise
-    job.join()
-    if job.error is not None:
-        raise job.error
-    return job.result
-
-
-def _is_importing() -> bool:
-    """Numba imports a function's module, and other threads wait for an import that is under way."""
-    frames = traceback.walk_stack(None)
-    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in frames)
+event.register("numba:run_pass", _PassListener())

@@ -1,5 +1,10 @@
 """The decorators that compile the engine.
 
+    @kernel           called from Python; its machine code is cached on disk
+    @summing_kernel   a kernel whose floating-point sums may be reordered
+    @helper           called only from compiled code
+    @inline           a helper that is always inlined
+
 Engine code is serial, releases the GIL, allocates nothing and never raises: it works in buffers
 that Python owns. That lets it run without reference counting, which would otherwise be an atomic
 write to memory that all threads share.
@@ -17,59 +22,68 @@ from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 
 from boostjit._jit.cache import KernelCache
-from boostjit._jit.compiling import compile_aside
+from boostjit._jit.compiling import compile_in_background
 from boostjit._jit.linking import HelperCompiler
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array; in a kernel, a pointer to it
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# An unsigned index spares Numba's check for a negative one. Never mix it with a signed integer
-# in arithmetic: the result is a float.
+# Casts to uint64. An unsigned index avoids Numba's check for a negative one. Never mix it with a
+# signed integer in arithmetic: the result is a float.
 u64: Any = numba.uint64
 
-_OPTIONS = {
+_DEFAULT_OPTIONS = {
     "nopython": True,
     "nogil": True,
-    "error_model": "numpy",
+    "error_model": "numpy",  # division by zero doesn't raise
     "no_cfunc_wrapper": True,
-    "_nrt": False,
+    "_nrt": False,  # no allocation and no reference counting
+    # These two are set explicitly, or a function would inherit them from its first caller.
+    "fastmath": False,
+    "forceinline": False,
 }
 
 
 class _Dispatcher(CPUDispatcher):
+    """A Numba dispatcher that compiles on a background thread and can use a `KernelCache`."""
+
+    @property
+    def is_cached_kernel(self) -> bool:
+        """Whether this function's machine code is kept on disk."""
+        return isinstance(self._cache, KernelCache)
+
+    def enable_kernel_cache(self) -> None:
+        """Keep this function's machine code on disk."""
+        self._cache = KernelCache(f"{self.py_func.__module__}.{self.py_func.__qualname__}")
+
     def compile(self, sig: Any) -> Any:
-        return compile_aside(self, functools.partial(super().compile, sig))
+        return compile_in_background(self, functools.partial(super().compile, sig))
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        # Numba would compile a callee again for every constant that it is called with.
+        # Drop literal types, or Numba would compile a callee again for each constant argument.
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
 def compile_lazily(
     function: Function, *, cached: bool = False, pipeline: Any = Compiler, **options: Any
 ) -> Function:
-    """Return `function` as nopython code, with `options` on top of the engine's own."""
-    # Spelled out, since Numba lets a function inherit unset flags from its first caller.
-    options = _OPTIONS | {"fastmath": False, "forceinline": False} | options
-    dispatcher = _Dispatcher(function, targetoptions=options, pipeline_class=pipeline)
+    """Return a dispatcher that compiles `function` in nopython mode when it is first called.
+
+    `cached` keeps the machine code on disk, `pipeline` is Numba's compiler class, and `options`
+    override the engine's default target options.
+    """
+    dispatcher = _Dispatcher(
+        function, targetoptions=_DEFAULT_OPTIONS | options, pipeline_class=pipeline
+    )
     if cached:
-        dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
+        dispatcher.enable_kernel_cache()
     return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code on disk."""
     return compile_lazily(function, cached=True)
-
-
-def without_dispatch(function: Any) -> Callable[..., Any]:
-    """Return a kernel that was just called, for more calls with arguments of the same types.
-
-    That skips Numba's look at the types, which can take longer than a tiny tree.
-    """
-    only, *others = list(function.overloads.values())
-    return cast(Callable[..., Any], function if others else only.entry_point)
 
 
 def summing_kernel(function: Function) -> Function:
@@ -83,14 +97,25 @@ def helper(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a `helper` that is always merged into its caller."""
+    """Compile a `helper` that is always inlined into its caller."""
     return compile_lazily(
         function, pipeline=HelperCompiler, no_cpython_wrapper=True, forceinline=True
     )
 
 
+def without_dispatch(function: Any) -> Callable[..., Any]:
+    """Return the entry point of a kernel that was just called, for calls with the same types.
+
+    Calling it skips Numba's type dispatch, which can take longer than growing a tiny tree. A kernel
+    that has been compiled for several signatures is returned as it is.
+    """
+    first, *others = list(function.overloads.values())
+    return cast(Callable[..., Any], function if others else first.entry_point)
+
+
 if hasattr(os, "register_at_fork"):
-    # A child forked during another thread's compile would inherit a lock that nobody releases.
+    # Hold the compiler lock across a fork. A child that was forked during another thread's compile
+    # would otherwise inherit a lock that is never released.
     os.register_at_fork(
         before=global_compiler_lock.acquire,
         after_in_parent=global_compiler_lock.release,

@@ -1,7 +1,7 @@
-"""Helpers as LLVM code to link into kernels, with no machine code of their own.
+"""A compiler pipeline that stops at LLVM IR, for helpers that are only linked into kernels.
 
 Numba optimises and assembles every function by itself, and again as part of each caller. Only
-kernels are ever run, so for a helper all of that is waste: a fifth of the first fit's time.
+kernels are ever run, so for a helper the first of these is wasted: a fifth of the first fit's time.
 """
 
 from types import SimpleNamespace
@@ -12,6 +12,8 @@ from numba.core.compiler import Compiler
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
+    """A code library that can be linked into others, but is never optimised or assembled."""
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -20,11 +22,16 @@ class _LinkOnlyLibrary(JITCodeLibrary):
 
     @property
     def codegen(self) -> Any:
-        # Numba would write a pointer into the machine code's globals.
+        """A stub whose `set_env` does nothing.
+
+        The real one writes a pointer into the machine code's globals, and there is no machine code.
+        """
         return SimpleNamespace(set_env=lambda name, environment: None)
 
 
 class HelperCompiler(Compiler):
-    def __init__(self, typing_context: Any, target_context: Any, _: Any, *rest: Any) -> None:
+    """Numba's default pipeline, compiling into a `_LinkOnlyLibrary`."""
+
+    def __init__(self, typing_context: Any, target_context: Any, _library: Any, *rest: Any) -> None:
         library = _LinkOnlyLibrary(target_context.codegen(), "helper")
         super().__init__(typing_context, target_context, library, *rest)

@@ -1,4 +1,4 @@
-"""Buffers for kernels."""
+"""Allocation of aligned buffers for kernels."""
 
 import math
 
@@ -7,12 +7,12 @@ from numpy.typing import DTypeLike
 
 from boostjit._jit.decorators import Array
 
-CACHE_LINE = 64
+_CACHE_LINE_BYTES = 64
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return zeros that start on a cache line, so that no small item straddles two lines."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -buffer.ctypes.data % CACHE_LINE
-    return buffer[start : start + size].view(dtype).reshape(shape)
+    num_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(num_bytes + _CACHE_LINE_BYTES, np.uint8)
+    padding = -buffer.ctypes.data % _CACHE_LINE_BYTES
+    return buffer[padding : padding + num_bytes].view(dtype).reshape(shape)

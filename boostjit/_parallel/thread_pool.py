@@ -1,206 +1,186 @@
-"""A team of threads over kernels that release the GIL.
+"""A pool of Python threads for running kernels that release the GIL.
 
-Numba's `parallel=True` is not safe across a fork or between two Python threads, so each call that
-needs threads makes a team of its own and ends it before it returns.
+Numba's `parallel=True` is not safe across a fork or between two Python threads. So each call that
+needs threads creates its own pool, and closes it before it returns.
 """
 
-import ctypes
-import functools
-import math
-import os
-import sys
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from time import monotonic
-from typing import Any, Self, TypeVar
-
-import llvmlite.binding
-import numpy as np
-from numba import types
+from typing import Any, Self, TypeAlias, TypeVar
 
 from boostjit._jit.compiling import POLL_SECONDS, Abandoned, report_waiting, waiter
-from boostjit._jit.decorators import Array, helper
-from boostjit._jit.intrinsics import atomic_add, atomic_load
+from boostjit._parallel.barrier import abort_barrier, is_aborted, make_barrier, reset_barrier
 from boostjit._parallel.communicator import SINGLE_WORKER, Communicator
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Places in `ThreadPool.barrier`, a cache line or two apart.
-_ARRIVED, _GENERATION, _ABORTED = 0, 16, 32
-_SPINS_BEFORE_YIELD = 4000
-_RANGE = 1 << 15  # rows
+# A thread reports each finished task here, with the exception that it raised or with None.
+_OutcomeQueue: TypeAlias = SimpleQueue[BaseException | None]
+# A task is a function, its arguments and the queue for its outcome. None tells the thread to exit.
+_TaskQueue: TypeAlias = SimpleQueue[tuple[Callable[..., object], Any, _OutcomeQueue] | None]
+
+_ROWS_PER_BLOCK = 1 << 15
+# The calling thread stays out of a call that is expected to take longer, to remain interruptible.
 _LONG_SECONDS = 0.2
-
-if sys.platform == "win32":
-    _system_yield = ctypes.windll.kernel32.SwitchToThread
-else:
-    _system_yield = ctypes.CDLL(None).sched_yield
-# Bound by name, because an address in the machine code could not be cached.
-llvmlite.binding.add_symbol("boostjit_yield", ctypes.cast(_system_yield, ctypes.c_void_p).value)
-_yield_core = types.ExternalFunction("boostjit_yield", types.int32())
-
-
-def available_cores() -> int:
-    """Count the cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _container_quota())
-
-
-@functools.cache
-def _container_quota() -> int:
-    """A Linux container sees all of its host's cores, but may be allowed the time of fewer."""
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return math.ceil(int(quota) / int(period))
-    except (OSError, ValueError):
-        return sys.maxsize
-
-
-@helper
-def wait_at_barrier(barrier: Array, size: int) -> bool:
-    """Wait until `size` threads are here. Return False if the team was aborted instead."""
-    generation = atomic_load(barrier, _GENERATION)
-    if atomic_add(barrier, _ARRIVED, 1) == size - 1:
-        barrier[_ARRIVED] = 0
-        atomic_add(barrier, _GENERATION, 1)
-    spins = 0
-    while atomic_load(barrier, _GENERATION) == generation and not atomic_load(barrier, _ABORTED):
-        spins += 1
-        if spins > _SPINS_BEFORE_YIELD:  # the thread that we wait for may need this core
-            _yield_core()
-    return atomic_load(barrier, _ABORTED) == 0
 
 
 class ThreadPool:
-    """The calling thread and `size - 1` more, started when first needed. A context manager."""
+    """Runs functions on up to `size` threads, of which the calling thread is normally one.
+
+    Background threads start when first needed. Use the pool as a context manager to stop them.
+    If any thread raises, the pool aborts `barrier`, stops its threads and re-raises in the caller.
+
+    `barrier` is for kernels to pass to `wait_at_barrier`. `comm` connects to the other workers in
+    distributed training.
+    """
 
     def __init__(self, size: int, comm: Communicator = SINGLE_WORKER) -> None:
-        self.size, self.comm = size, comm
-        self.barrier = np.zeros(_ABORTED + 1, np.int64)
-        self._workers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
-        self._created, self._will_close = monotonic(), False
-        self._last_seconds: dict[object, float] = {}
+        self.size = size
+        self.comm = comm
+        self.barrier = make_barrier()
+        self._threads: list[tuple[threading.Thread, _TaskQueue]] = []
+        self._is_entered = False
+        self._creation_time = monotonic()
+        self._last_duration: dict[object, float] = {}  # of each function given to `run`
 
     def __enter__(self) -> Self:
-        self._will_close = True
+        self._is_entered = True
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._will_close = False
+        self._is_entered = False
         self.close()
 
     def close(self) -> None:
-        """End the threads. The team starts new ones if it is used again."""
-        for _, inbox in self._workers:
-            inbox.put(None)
-        for thread, _ in self._workers:
+        """Stop the background threads. The pool starts new ones if it is used again."""
+        for _, tasks in self._threads:
+            tasks.put(None)
+        for thread, _ in self._threads:
             if thread.is_alive():
                 thread.join()
-        self._workers = []
-        self.barrier[:] = 0
+        self._threads = []
+        reset_barrier(self.barrier)
 
-    def run(self, size: int, function: Callable[..., object], *args: Any) -> None:
-        """Call `function(rank, *args)` on `size` threads at once, and wait for them all.
+    def run(self, num_threads: int, function: Callable[..., object], *args: Any) -> None:
+        """Call `function(thread, *args)` on `num_threads` threads at once, and wait for them all.
 
-        A thread inside a kernel can't hear Ctrl-C. So the caller only watches a call that is likely
-        to be long: as long as the last of its kind, or else as the team's work so far.
+        A thread can't handle Ctrl-C while it is inside a kernel. So if the call is expected to be
+        long, it runs on background threads only, and the caller waits. A call is expected to take
+        as long as the last call of the same function, or else as long as the pool has existed.
         """
-        kind, start = getattr(function, "__code__", function), monotonic()
-        is_long = self._last_seconds.get(kind, start - self._created) > _LONG_SECONDS
-        self._run(size, function, args, first_worker_rank=0 if is_long and self._will_close else 1)
-        self._last_seconds[kind] = monotonic() - start
-
-    def _run(
-        self, size: int, function: Callable[..., object], args: Any, first_worker_rank: int
-    ) -> None:
-        ranks = range(first_worker_rank, size)
-        if not ranks:
-            function(0, *args)
-            return
-        if self._workers and not self._workers[0][0].is_alive():  # a fork left them behind
-            self.close()
-        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
-        try:
-            while len(self._workers) < len(ranks):
-                self._start_worker()
-            for rank, (_, inbox) in zip(ranks, self._workers, strict=False):
-                inbox.put((function, (rank, *args), outcomes))
-            if first_worker_rank > 0:
-                function(0, *args)
-            for _ in ranks:
-                if error := _next_outcome(outcomes):
-                    raise error
-        except BaseException:
-            self.barrier[_ABORTED] = 1
-            self.close()
-            raise
+        key = getattr(function, "__code__", function)  # the same for all closures of one function
+        start = monotonic()
+        expected_duration = self._last_duration.get(key, start - self._creation_time)
+        # Outside a `with` block, nothing would stop the additional thread.
+        caller_waits = expected_duration > _LONG_SECONDS and self._is_entered
+        self._run_on_threads(num_threads, function, args, use_caller=not caller_waits)
+        self._last_duration[key] = monotonic() - start
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Return `function(item)` for each item; a thread that is free takes the next one."""
+        """Return `function(item)` for each item. A thread takes the next item when it is free."""
         if self.size == 1 or len(items) <= 1:
             return [function(item) for item in items]
         results: list[Any] = [None] * len(items)
-        pending = iter(range(len(items)))
+        pending = iter(range(len(items)))  # shared by the threads; the GIL makes `next` atomic
 
-        def work(_: int) -> None:
-            for position in pending:
-                if self.barrier[_ABORTED]:
+        def process_items(_thread: int) -> None:
+            for index in pending:
+                if is_aborted(self.barrier):
                     return
-                results[position] = function(items[position])
+                results[index] = function(items[index])
 
-        self._run(min(self.size, len(items)), work, (), first_worker_rank=1)
+        self._run_on_threads(min(self.size, len(items)), process_items, (), use_caller=True)
         return results
 
     def map_ranges(
-        self, function: Callable[[int, int], Result], count: int, step: int = _RANGE
+        self, function: Callable[[int, int], Result], count: int, block_size: int = _ROWS_PER_BLOCK
     ) -> list[Result]:
-        """Return `function(start, stop)` for consecutive ranges that cover `range(count)`.
+        """Return `function(start, stop)` for consecutive blocks that cover `range(count)`.
 
-        The ranges don't depend on the team's size, so neither does a sum of the results.
+        The blocks don't depend on the number of threads, so neither does a sum of the results.
         """
-        if count <= step:
+        if count <= block_size:
             return [function(0, count)]
-        starts = range(0, count, step)
-        return self.map(lambda start: function(start, min(start + step, count)), starts)
+        starts = range(0, count, block_size)
+        return self.map(lambda start: function(start, min(start + block_size, count)), starts)
 
-    def map_rows(self, function: Callable[[int, int, int], object], count: int) -> None:
-        """Call `function(start, stop, ahead)` on pieces of the `RowRange`s of the training rows."""
-        pieces = [
-            (start, min(start + _RANGE, run.stop), run.offset)
-            for run in self.comm.row_ranges(count)
-            for start in range(run.start, run.stop, _RANGE)
+    def map_rows(self, function: Callable[[int, int, int], object], num_rows: int) -> None:
+        """Call `function(start, stop, offset)` on blocks that cover the local training rows.
+
+        Each block lies within one `RowRange`: its row r is row `r + offset` of the whole set.
+        """
+        blocks = [
+            (start, min(start + _ROWS_PER_BLOCK, rows.stop), rows.offset)
+            for rows in self.comm.row_ranges(num_rows)
+            for start in range(rows.start, rows.stop, _ROWS_PER_BLOCK)
         ]
-        self.map(lambda piece: function(*piece), pieces)
+        self.map(lambda block: function(*block), blocks)
 
-    def _start_worker(self) -> None:
-        inbox: SimpleQueue[Any] = SimpleQueue()
-        thread = threading.Thread(target=self._serve, args=(inbox,), name="boostjit")
-        thread.daemon = True
-        self._workers.append((thread, inbox))  # first, since Ctrl-C may strike during `start`
+    def _run_on_threads(
+        self, num_threads: int, function: Callable[..., object], args: Any, *, use_caller: bool
+    ) -> None:
+        """Call `function(thread, *args)` on each thread. With `use_caller`, the caller is 0."""
+        background = range(1 if use_caller else 0, num_threads)
+        if not background:
+            function(0, *args)
+            return
+        if self._lost_threads_in_fork():
+            self.close()
+        outcomes: _OutcomeQueue = SimpleQueue()
+        try:
+            while len(self._threads) < len(background):
+                self._start_thread()
+            for thread, (_, tasks) in zip(background, self._threads, strict=False):
+                tasks.put((function, (thread, *args), outcomes))
+            if use_caller:
+                function(0, *args)
+            for _ in background:
+                if error := _wait_for_outcome(outcomes):
+                    raise error
+        except BaseException:
+            abort_barrier(self.barrier)
+            self.close()
+            raise
+
+    def _lost_threads_in_fork(self) -> bool:
+        """Return whether the threads were started in a parent process, and don't exist here."""
+        if not self._threads:
+            return False
+        first_thread, _ = self._threads[0]
+        return not first_thread.is_alive()
+
+    def _start_thread(self) -> None:
+        tasks: _TaskQueue = SimpleQueue()
+        thread = threading.Thread(target=self._serve, args=(tasks,), name="boostjit", daemon=True)
+        # Record the thread first, so that `close` stops it even if Ctrl-C interrupts `start`.
+        self._threads.append((thread, tasks))
         thread.start()
 
-    def _give_up_if_aborted(self, _: object) -> None:
-        if self.barrier[_ABORTED]:
-            raise Abandoned
-
-    def _serve(self, inbox: SimpleQueue[Any]) -> None:
-        waiter.on_wait = self._give_up_if_aborted
-        for function, args, outcomes in iter(inbox.get, None):
+    def _serve(self, tasks: _TaskQueue) -> None:
+        """Run tasks until told to exit. This is the main function of each background thread."""
+        waiter.on_wait = self._raise_if_aborted  # so that an abort also ends a wait for a compile
+        while (task := tasks.get()) is not None:
+            function, args, outcomes = task
             try:
                 function(*args)
-            except Abandoned:  # whoever aborted the team reports why
-                outcomes.put(None)
+            except Abandoned:
+                outcomes.put(None)  # the thread that aborted reports the cause
             except BaseException as error:
-                self.barrier[_ABORTED] = 1
+                abort_barrier(self.barrier)
                 outcomes.put(error)
             else:
                 outcomes.put(None)
 
+    def _raise_if_aborted(self, _dispatcher: object) -> None:
+        if is_aborted(self.barrier):
+            raise Abandoned
 
-def _next_outcome(outcomes: SimpleQueue[BaseException | None]) -> BaseException | None:
+
+def _wait_for_outcome(outcomes: _OutcomeQueue) -> BaseException | None:
+    """Return the next outcome, calling `report_waiting` at intervals until there is one."""
     while True:
         try:
             return outcomes.get(timeout=POLL_SECONDS)

@@ -1,8 +1,8 @@
-"""Using fewer threads while other work has the cores.
+"""Reducing the number of threads while other work competes for the cores.
 
-Threads that meet after every split all stand still whenever one of them is descheduled, which can
-make them many times slower than a single one. The model is the same on any number of threads, so
-that number may follow the processor time that they really get.
+Threads that synchronize after every split all stall whenever one of them is descheduled, which can
+make them many times slower than a single thread. The model is the same on any number of threads, so
+that number is free to follow the CPU time that the threads actually get.
 """
 
 import time
@@ -11,49 +11,65 @@ from typing import Any
 
 from boostjit._parallel.thread_pool import ThreadPool
 
-_WINDOW_SECONDS = 0.1  # well above a time slice, and the coarsest clock's tick
-_STARVED_SHARE = 0.6
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 8.0
+# CPU time is measured over windows of this length: well above a scheduler's time slice, and above
+# the tick of the coarsest clock.
+_WINDOW_SECONDS = 0.1
+# A thread is starved if it was running for less than this fraction of a window.
+_MIN_CPU_FRACTION = 0.6
+# How long to wait before trying all threads again. The wait doubles after each starved window.
+_INITIAL_BACKOFF_SECONDS = 0.5
+_MAX_BACKOFF_SECONDS = 8.0
 
 
 class ThreadThrottle:
-    """`threads` is how many to use next."""
+    """Chooses how many threads, up to `max_threads`, to use for a call that is made repeatedly.
 
-    def __init__(self, most: int, *, adapts: bool = True) -> None:
-        self._adapts = adapts and most > 1
-        self._most, self._patience, self._retry_at = most, _FIRST_RETRY_SECONDS, 0.0
-        self._is_warm = False
-        self._begin_window(most)
+    `threads` is the number that the next `run` will use. Without `adapts`, it never changes.
+    """
 
-    def _begin_window(self, threads: int) -> None:
-        self.threads, self._elapsed, self._busy = threads, 0.0, [0.0] * threads
+    def __init__(self, max_threads: int, *, adapts: bool = True) -> None:
+        self._max_threads = max_threads
+        self._adapts = adapts and max_threads > 1
+        self._backoff_seconds = _INITIAL_BACKOFF_SECONDS
+        self._retry_time = 0.0
+        self._is_first_call = True
+        self._start_window(max_threads)
 
     def run(self, pool: ThreadPool, function: Callable[..., object], *args: Any) -> None:
-        """Do `pool.run` on `threads` threads, and learn from how it went."""
+        """Call `pool.run` with `threads` threads, and update `threads` from their CPU time."""
         if not self._adapts:
             pool.run(self.threads, function, *args)
             return
 
-        def timed(rank: int) -> None:
-            start = time.thread_time()
-            function(rank, *args)
-            self._busy[rank] += time.thread_time() - start
+        def timed(thread: int) -> None:
+            cpu_start = time.thread_time()
+            function(thread, *args)
+            self._cpu_seconds[thread] += time.thread_time() - cpu_start
 
         start = time.monotonic()
         pool.run(self.threads, timed)
         now = time.monotonic()
-        self._elapsed += now - start
-        if not self._is_warm:  # the first call may have waited for the compiler
-            self._is_warm = True
-            self._begin_window(self.threads)
-        elif self._elapsed >= _WINDOW_SECONDS:
-            self._begin_window(self._judge(now))
+        self._wall_seconds += now - start
+        if self._is_first_call:
+            # Discard the measurement, since the threads may have waited for the compiler.
+            self._is_first_call = False
+            self._start_window(self.threads)
+        elif self._wall_seconds >= _WINDOW_SECONDS:
+            self._start_window(self._choose_num_threads(now))
 
-    def _judge(self, now: float) -> int:
-        if self.threads > 1 and min(self._busy) < _STARVED_SHARE * self._elapsed:
-            self._retry_at = now + self._patience
-            self._patience = min(2 * self._patience, _LONGEST_RETRY_SECONDS)
-            return max(1, min(self.threads - 1, round(sum(self._busy) / self._elapsed)))
-        if self.threads == self._most:
-            self._patience = _FIRST_RETRY_SECONDS
-        return self._most if now >= self._retry_at else self.threads
+    def _start_window(self, num_threads: int) -> None:
+        self.threads = num_threads
+        self._wall_seconds = 0.0
+        self._cpu_seconds = [0.0] * num_threads
+
+    def _choose_num_threads(self, now: float) -> int:
+        """Return the number of threads for the next window, and update the backoff."""
+        is_starved = min(self._cpu_seconds) < _MIN_CPU_FRACTION * self._wall_seconds
+        if self.threads > 1 and is_starved:
+            self._retry_time = now + self._backoff_seconds
+            self._backoff_seconds = min(2 * self._backoff_seconds, _MAX_BACKOFF_SECONDS)
+            cores_obtained = round(sum(self._cpu_seconds) / self._wall_seconds)
+            return max(1, min(self.threads - 1, cores_obtained))
+        if self.threads == self._max_threads:
+            self._backoff_seconds = _INITIAL_BACKOFF_SECONDS
+        return self._max_threads if now >= self._retry_time else self.threads

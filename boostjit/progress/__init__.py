@@ -1,1 +1,1 @@
-"""Telling a person who is watching how the work is going."""
+"""Progress reports for a terminal or a notebook."""

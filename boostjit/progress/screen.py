@@ -1,4 +1,4 @@
-"""Places for output that changes: a notebook's cell, or the last line of a terminal."""
+"""Output that is updated in place: in a notebook's cell, or on the last line of a terminal."""
 
 import html
 import os
@@ -6,29 +6,46 @@ import sys
 import threading
 from typing import Any, Protocol, TextIO
 
-# Without these classes, Jupyter would typeset whatever lies between two dollar signs.
+# CSS classes that stop Jupyter from typesetting the text between two dollar signs as a formula.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+_DEFAULT_TERMINAL_COLUMNS = 80
+
+
+class StatusLine(Protocol):
+    """One line of text that is replaced at each update."""
+
+    width: int | None  # in characters; None if the line draws its own bar and wraps its text
+    is_erased: bool  # whether other output has removed the text since it was last shown
+
+    def show(self, text: str, fraction_done: float | None) -> None:
+        """Replace the text. `fraction_done` is None for work of unknown length."""
+
+    def close(self) -> None:
+        """Remove the line, leaving the output as if it had never been shown."""
+
+
+def open_status_line() -> StatusLine | None:
+    """Return a new status line, or None if there is neither a notebook nor a terminal."""
+    if in_notebook():
+        return _NotebookLine()
+    return _TerminalLine() if _is_terminal(sys.stderr) else None
 
 
 def in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")  # a kernel has imported it
+    """Return whether this process is a Jupyter kernel."""
+    ipython = sys.modules.get("IPython")  # a kernel has already imported it
     return ipython is not None and getattr(ipython.get_ipython(), "kernel", None) is not None
 
 
-def _is_terminal(stream: Any) -> bool:
-    try:
-        return bool(stream.isatty())
-    except (AttributeError, ValueError):  # there is no stream, or it is closed
-        return False
-
-
 class CellOutput:
-    """One output of the running cell, replaced in place. It needs no widgets."""
+    """One output of the running notebook cell, which is replaced in place without any widgets."""
 
     def __init__(self) -> None:
         self._handle: Any = None
 
     def replace(self, by_mime_type: dict[str, str]) -> None:
+        """Show new content, given in one or more MIME types. An empty dict shows nothing."""
         if self._handle is None:
             from IPython.display import display
 
@@ -37,32 +54,17 @@ class CellOutput:
             self._handle.update(by_mime_type, raw=True)
 
 
-class StatusLine(Protocol):
-    width: int | None  # in characters; None if the line draws its own bar and wraps its text
-    is_erased: bool
-
-    def show(self, text: str, share_done: float | None) -> None: ...
-
-    def close(self) -> None:
-        """Leave no trace."""
-
-
-def open_status_line() -> StatusLine | None:
-    """Return None if nobody is watching, as when output goes to a file or a pipe."""
-    if in_notebook():
-        return _NotebookLine()
-    return _TerminalLine() if _is_terminal(sys.stderr) else None
-
-
 class _NotebookLine:
+    """A `StatusLine` in a notebook, with an HTML progress bar before the text."""
+
     width: int | None = None
     is_erased = False
 
     def __init__(self) -> None:
         self._output = CellOutput()
 
-    def show(self, text: str, share_done: float | None) -> None:
-        value = "" if share_done is None else f' value="{share_done:.4f}"'
+    def show(self, text: str, fraction_done: float | None) -> None:
+        value = "" if fraction_done is None else f' value="{fraction_done:.4f}"'
         markup = (
             f'<div class="{NO_MATH}" style="font-variant-numeric:tabular-nums">'
             f'<progress{value} style="width:14em;margin-right:.8em;vertical-align:middle">'
@@ -75,59 +77,79 @@ class _NotebookLine:
 
 
 class _TerminalLine:
-    """A tqdm line, so that it takes its place below the bars of the caller's own loops."""
+    """A `StatusLine` in a terminal.
+
+    It is drawn by tqdm, so that it appears below the bars of the caller's own loops. While it is
+    open, stdout and stderr are wrapped, so that what callbacks print never lands inside the line.
+    """
 
     def __init__(self) -> None:
         from tqdm import tqdm
 
-        # Of its own accord, tqdm would start a thread and create a lock between processes.
-        plain: Any = type("Line", (tqdm,), {"monitor_interval": 0, "_lock": threading.RLock()})
-        self._bar = plain(file=sys.stderr, leave=False, bar_format="{desc}")
-        self.is_erased = self.is_mid_line = False
-        self._guards = {
-            name: _Guard(getattr(sys, name), self)
-            for name in ("stdout", "stderr")
-            if _is_terminal(getattr(sys, name))
-        }
-        for name, guard in self._guards.items():
-            setattr(sys, name, guard)
-        try:
-            columns = os.get_terminal_size(sys.stderr.fileno()).columns
-        except (OSError, ValueError, AttributeError):
-            columns = 0
-        self.width: int | None = (columns or 80) - 1
-        self._bar.ncols, self._bar.nrows = self.width, None
+        # By default, tqdm would start a monitor thread and create a lock between processes.
+        overrides = {"monitor_interval": 0, "_lock": threading.RLock()}
+        bar_class: Any = type("Line", (tqdm,), overrides)
+        self._bar = bar_class(file=sys.stderr, leave=False, bar_format="{desc}")
+        self.is_erased = False
+        self._is_mid_line = False  # whether other output has left its line unfinished
 
-    def show(self, text: str, share_done: float | None) -> None:
-        if not self.is_mid_line:
+        self._wrappers: dict[str, _StreamWrapper] = {}
+        for name in ("stdout", "stderr"):
+            stream = getattr(sys, name)
+            if _is_terminal(stream):
+                self._wrappers[name] = _StreamWrapper(stream, self)
+                setattr(sys, name, self._wrappers[name])
+
+        self.width: int | None = _terminal_columns() - 1  # a full line might wrap
+        self._bar.ncols = self.width
+        self._bar.nrows = None
+
+    def show(self, text: str, fraction_done: float | None) -> None:
+        if not self._is_mid_line:
             self._bar.set_description_str("".join(filter(str.isprintable, text)))
             self.is_erased = False
 
-    def erase(self) -> None:
+    def erase_for(self, text: str) -> None:
+        """Erase the line, because other code is about to write `text` to the terminal."""
         if not self.is_erased:
             self.is_erased = True
             self._bar.clear()
+        self._is_mid_line = not text.endswith("\n")
 
     def close(self) -> None:
-        for name, guard in self._guards.items():
-            if getattr(sys, name) is guard:
-                setattr(sys, name, guard.stream)
-        if self.is_mid_line:
-            print(file=sys.stderr)
+        for name, wrapper in self._wrappers.items():
+            if getattr(sys, name) is wrapper:  # other code may have replaced the stream since
+                setattr(sys, name, wrapper.stream)
+        if self._is_mid_line:
+            print(file=sys.stderr)  # closing the bar would overwrite the unfinished line
         self._bar.close()
 
 
-class _Guard:
-    """Stands in for stdout or stderr, so that what callbacks print never lands inside the bar."""
+class _StreamWrapper:
+    """A replacement for stdout or stderr that erases the status line before each write."""
 
     def __init__(self, stream: TextIO, line: _TerminalLine) -> None:
-        self.stream, self._line = stream, line
+        self.stream = stream
+        self._line = line
 
     def write(self, text: str) -> int:
         if text:
-            self._line.erase()
-            self._line.is_mid_line = not text.endswith("\n")
+            self._line.erase_for(text)
         return self.stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
+
+
+def _is_terminal(stream: Any) -> bool:
+    try:
+        return bool(stream.isatty())
+    except (AttributeError, ValueError):  # there is no stream, or it is closed
+        return False
+
+
+def _terminal_columns() -> int:
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or _DEFAULT_TERMINAL_COLUMNS
+    except (OSError, ValueError, AttributeError):
+        return _DEFAULT_TERMINAL_COLUMNS

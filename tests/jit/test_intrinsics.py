@@ -14,26 +14,26 @@ from boostjit._jit.decorators import compile_lazily
 from boostjit.tree.histogram.quantize import CELL
 
 
-def use_all(cells, codes, rows, spare, counter, sides, a, b):
-    ops.add_pair(ops.anchored(cells, u64(sides)), u64(1), 3, -4)
+def use_all(cells, codes, rows, buffer, counter, mask, a, b):
+    ops.add_pair(ops.anchored(cells, u64(mask)), u64(1), 3, -4)
     ops.prefetch(codes, u64(10**9))
-    ops.split_eight(rows, u64(0), u64(sides), u64(0), spare, u64(0))
+    ops.split_eight(rows, u64(0), u64(mask), u64(0), buffer, u64(0))
     before = ops.atomic_add(counter, 0, 5)
     return (
         ops.load_word(codes, u64(1)),
         ops.atomic_load(counter, 0) - before,
         ops.bits_to_float(ops.float_to_bits(a) + 1),
-        ops.count_ones(u64(sides)),
+        ops.count_ones(u64(mask)),
         ops.less_mask(a, b),
     )
 
 
-def buffers(cells=2, codes=9, rows=8, spare=8, counter=1):
+def buffers(cells=2, codes=9, rows=8, buffer=8, counter=1):
     return (
         np.zeros(cells, CELL),
         np.arange(codes, dtype=np.uint8),
         np.arange(rows, dtype=np.uint32),
-        np.zeros(spare, np.uint32),
+        np.zeros(buffer, np.uint32),
         np.zeros(counter, np.int64),
     )
 
@@ -42,19 +42,19 @@ checked = compile_lazily(use_all, boundscheck=True)
 
 
 def test_each_intrinsic_does_what_it_says():
-    for sides in range(256):
-        cells, _, rows, spare, _ = arrays = buffers()
-        a, b = 1.5, (1.5, 2.0, np.nan)[sides % 3]
-        ones = [bit for bit in range(8) if sides >> bit & 1]
+    for mask in range(256):
+        cells, _, rows, buffer, _ = arrays = buffers()
+        a, b = 1.5, (1.5, 2.0, np.nan)[mask % 3]
+        ones = [bit for bit in range(8) if mask >> bit & 1]
         word = int.from_bytes(range(1, 9), "little")
-        assert checked(*arrays, sides, a, b) == (word, 5, np.nextafter(a, 2), len(ones), -(a < b))
+        assert checked(*arrays, mask, a, b) == (word, 5, np.nextafter(a, 2), len(ones), -(a < b))
         assert cells.tolist() == [(0, 0), (3, -4)]
         assert rows[: len(ones)].tolist() == ones
-        assert spare[: 8 - len(ones)].tolist() == sorted(set(range(8)) - set(ones))
+        assert buffer[: 8 - len(ones)].tolist() == sorted(set(range(8)) - set(ones))
 
 
 @pytest.mark.parametrize(
-    "short", [{"cells": 1}, {"codes": 8}, {"rows": 7}, {"spare": 7}, {"counter": 0}], ids=str
+    "short", [{"cells": 1}, {"codes": 8}, {"rows": 7}, {"buffer": 7}, {"counter": 0}], ids=str
 )
 def test_bounds_checks_cover_the_last_byte_that_is_touched(short):
     with pytest.raises(IndexError):
@@ -101,9 +101,9 @@ def test_with_bounds_checks_on_an_overrun_on_any_thread_is_an_error(tmp_path):
             return values[u64(index)]
 
         @kernel
-        def overrun(rank, signals, values, culprit):
-            values[0] = read(values, len(values) if rank == culprit else 0)
-            wait_at_barrier(signals, 3)
+        def overrun(thread, barrier, values, culprit):
+            values[0] = read(values, len(values) if thread == culprit else 0)
+            wait_at_barrier(barrier, 3)
 
         for culprit in range(3):
             with ThreadPool(3) as pool, pytest.raises(IndexError):

@@ -96,14 +96,14 @@ def test_a_user_without_a_home_gets_no_cache(monkeypatch, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_any_source_file_changes_the_stamp_and_none_gives_none(tmp_path):
-    assert cache._stamp(tmp_path) is None
+def test_any_source_file_changes_the_build_hash_and_none_gives_none(tmp_path):
+    assert cache._hash_build(tmp_path) is None
     (tmp_path / "deep").mkdir()
-    stamps = set()
+    hashes = set()
     for text in "a = 1", "a = 2", "a = 1":
         (tmp_path / "deep" / "callee.py").write_text(text)
-        stamps.add(cache._stamp(tmp_path))
-    assert len(stamps) == 2
+        hashes.add(cache._hash_build(tmp_path))
+    assert len(hashes) == 2
 
 
 def test_only_long_idle_versions_are_removed(folder):

@@ -1,4 +1,7 @@
-"""One column of any dtype, read as numbers or as categories."""
+"""Reading one column of any dtype as numbers or as categories.
+
+Functions that take a `name` use it only to name the column in error messages.
+"""
 
 import datetime
 import decimal
@@ -13,27 +16,45 @@ from pandas.api.types import infer_dtype
 
 from boostjit._jit import Array
 
-# A NumPy array, one of pandas' arrays of nullable numbers or of text, or a `Coded`.
+# A 1-D NumPy array, a pandas array of nullable numbers or of text, or a `Coded`.
 Column = Any
 
-# Also as people write them: "1,5", "1 200.50", "$3", "15%".
-_WRITTEN_NUMBER = re.compile(r"\s*[-+−]?[$€£]?(\d[\d,.' ]*|[.,]\d+)([eE][-+]?\d+)?\s*[%$€£]?\s*")
-_TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64, pd.Period
+# Groups of NumPy's `dtype.kind`.
+NUMERIC_KINDS = "biuf"  # bool, signed and unsigned integer, float
+TIME_KINDS = "mM"  # timedelta, datetime
+_TEXT_KINDS = "SUT"  # bytes, fixed-width and variable-width strings
+
+_TIME_TYPES = (
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    np.datetime64,
+    np.timedelta64,
+    pd.Period,
+)
+
+# Matches numbers in text, including formatted ones such as "1,5", "1 200.50", "$3" and "15%".
+_NUMBER_PATTERN = re.compile(r"\s*[-+−]?[$€£]?(\d[\d,.' ]*|[.,]\d+)([eE][-+]?\d+)?\s*[%$€£]?\s*")
+_MAX_NUMBER_LENGTH = 40  # only this many characters of a text are matched
+
+# If a `Coded` has over this many categories for each row, the unused ones are dropped first.
+_MAX_CATEGORIES_PER_ROW = 8
 
 
 @dataclass(slots=True)
 class Coded:
-    """A column stored as positions in `values`, with -1 for missing."""
+    """A dictionary-encoded column, like a pandas `Categorical`."""
 
-    codes: Array
-    values: Any
-    declared: bool = True  # the caller's dtype says "categories", not just "text"
-    ordered: bool = False
+    codes: Array  # (rows,) signed integers: each row's position in `values`, or -1 if missing
+    values: Any  # (values,) array or pandas Index: the dictionary
+    declared: bool = True  # whether the user's dtype is categorical, rather than plain text
+    ordered: bool = False  # whether the user's dtype says that `values` are in order
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Any:
+        """Return one row's value (None if it is missing), or several rows as a `Coded`."""
         codes = self.codes[rows]
         if isinstance(rows, int):
             return None if codes < 0 else self.values[codes]
@@ -41,57 +62,85 @@ class Coded:
 
 
 def is_declared_categorical(column: Column) -> bool:
+    """Return whether the user gave the column a categorical dtype."""
     return isinstance(column, Coded) and column.declared
 
 
 def holds_categories(column: Column, name: str) -> bool:
+    """Return whether a column has a categorical or text dtype, or objects that aren't numbers."""
     if isinstance(column, Coded) or isinstance(column.dtype, pd.StringDtype):
         return True
-    return column.dtype.kind not in "biufmM" and as_numbers(column, name) is None
+    if column.dtype.kind in NUMERIC_KINDS or column.dtype.kind in TIME_KINDS:
+        return False
+    return as_numbers(column, name) is None
 
 
 def holds_times(column: Column) -> bool:
-    """Tell times from numbers, in a column that `as_numbers` can read."""
+    """Return whether a column that `as_numbers` can read holds times rather than numbers."""
     values = column.values if isinstance(column, Coded) else column
     if values.dtype.kind != "O":
-        return values.dtype.kind in "mM"
-    return isinstance(next((each for each in values if not pd.isna(each)), None), _TIMES)
+        return values.dtype.kind in TIME_KINDS
+    first_present = next((value for value in values if not pd.isna(value)), None)
+    return isinstance(first_present, _TIME_TYPES)
 
 
 def as_numbers(column: Column, name: str) -> Array | None:
-    """Return a column's values with NaN for missing, times in seconds; None if it holds text."""
+    """Return a column as a numeric array, or None if it holds text.
+
+    Missing values become NaN, and times become seconds. A numeric NumPy array is not copied.
+    """
     if isinstance(column, Coded):
-        positions, values = factorize(column, name)
-        if values.dtype == object:
-            return None if (positions >= 0).any() else np.full(len(column), np.nan)
-        return np.asarray(np.append(values, np.nan)[positions])
+        return _coded_as_numbers(column, name)
     kind = column.dtype.kind
-    if kind in "biuf":
+    if kind in NUMERIC_KINDS:
         if isinstance(column, np.ndarray):
             return column
         return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
-    if kind in "mM":
-        whole = column.astype(f"{kind}8[s]")  # in two parts, so that every unit rounds alike
-        return np.asarray(whole.view(np.int64) + (column - whole) / np.timedelta64(1, "s"))
+    if kind in TIME_KINDS:
+        return _times_as_seconds(column)
     if len(column) and isinstance(column[0], str):
         return None
+
     objects = np.asarray(column, object)
-    present = pd.notna(objects)
-    found = _objects_as_numbers(objects[present], name)
-    if found is None:
+    is_present = pd.notna(objects)
+    present_values = _objects_as_numbers(objects[is_present], name)
+    if present_values is None:
         return None
     values = np.full(len(objects), np.nan)
-    values[present] = found
+    values[is_present] = present_values
     return values
 
 
+def _coded_as_numbers(column: Coded, name: str) -> Array | None:
+    codes, values = factorize(column, name)
+    if values.dtype != object:
+        return np.asarray(np.append(values, np.nan)[codes])  # code -1 selects the NaN
+    # The dictionary holds text, which doesn't matter if every row is missing.
+    return None if (codes >= 0).any() else np.full(len(column), np.nan)
+
+
+def _times_as_seconds(times: Array) -> Array:
+    """Convert datetime64 or timedelta64 values to float seconds.
+
+    Whole seconds and fractions are converted separately, so that every unit rounds alike.
+    """
+    whole_seconds = times.astype(f"{times.dtype.kind}8[s]")
+    fractions = (times - whole_seconds) / np.timedelta64(1, "s")
+    return np.asarray(whole_seconds.view(np.int64) + fractions)
+
+
 def _objects_as_numbers(objects: Array, name: str) -> Any:
+    """Convert Python objects, none missing, to numbers.
+
+    Return None unless they are all real numbers, or all times of one kind.
+    """
     types = set(map(type, objects))
 
     def all_are(*classes: type) -> bool:
         return all(issubclass(each, classes) for each in types)
 
-    if types and all_are(datetime.timedelta, np.timedelta64):  # NumPy's counts as an integer
+    # Durations come before numbers, because np.timedelta64 counts as an integer.
+    if types and all_are(datetime.timedelta, np.timedelta64):
         return as_numbers(pd.to_timedelta(objects).to_numpy(), name)
     if all_are(numbers.Real, decimal.Decimal, np.bool_):
         try:
@@ -99,7 +148,7 @@ def _objects_as_numbers(objects: Array, name: str) -> Any:
         except OverflowError:
             raise ValueError(f"Column {name!r} has a number too large for a float.") from None
     if all_are(pd.Period):
-        return _objects_as_numbers(np.array([each.start_time for each in objects]), name)
+        return _objects_as_numbers(np.array([period.start_time for period in objects]), name)
     if all_are(datetime.date, np.datetime64):
         return as_numbers(pd.to_datetime(objects, utc=True).tz_convert(None).to_numpy(), name)
     if all_are(datetime.time):
@@ -110,61 +159,79 @@ def _objects_as_numbers(objects: Array, name: str) -> Any:
 
 
 def factorize(column: Column, name: str) -> tuple[Array, Array]:
-    """Return each row's position among the column's values (-1: missing), and those values.
+    """Return `(codes, values)` such that row i holds `values[codes[i]]`; code -1 means missing.
 
-    They are int64, float64 or Python strings, so that they compare across containers. Two
-    spellings of one value, such as 1 and "1" in a mixed column, may leave it there twice.
+    The values are int64, float64 or Python strings, so that they compare equal across containers.
+    They need not be distinct: 1 and "1" in a mixed column both become "1".
     """
     if isinstance(column, Coded):
         return _factorize_coded(column, name)
-    if column.dtype.kind in "fmM":
-        column = np.asarray(as_numbers(column, name), np.float64)
-    elif isinstance(column, np.ndarray):
-        if column.dtype.kind in "SUT":
-            column = column.astype(object)
-        elif not column.dtype.isnative:
-            column = column.astype(column.dtype.newbyteorder())
+    column = _as_hashable(column, name)
     try:
-        positions, values = pd.factorize(column)
+        codes, values = pd.factorize(column)
     except (TypeError, ValueError):
         raise TypeError(
             f"Column {name!r} holds lists or other containers, but each argument must be a string "
             "or a number. Spread them over several columns."
         ) from None
-    values = np.asarray(values)
-    kind = infer_dtype(values) if len(values) else "empty"
-    if kind == "string":
-        return positions, values
-    if kind == "integer" and values.min() >= -(2**63) and values.max() < 2**63:
-        return positions, values.astype(np.int64)  # identifiers may not fit a float
-    found = as_numbers(values, name)
-    if kind == "integer" and len(np.unique(np.asarray(found, np.float64))) < len(values):
-        raise ValueError(f"Column {name!r} has categories too large to tell apart. Make them text.")
-    return positions, as_text(values) if found is None else found.astype(np.float64)
+    return codes, _normalize_categories(np.asarray(values), name)
 
 
 def _factorize_coded(column: Coded, name: str) -> tuple[Array, Array]:
-    codes, values = column.codes, column.values
-    if len(codes) < len(values) // 8:  # a few rows of a column with many categories
-        used, codes = np.unique(np.append(codes, -1), return_inverse=True)
-        codes, values = codes[:-1] - 1, values[used[1:]]
-    positions, values = factorize(np.asarray(values), name)
-    if len(values) == len(positions):
+    """Factorize only the dictionary of a `Coded`, and translate the rows' codes to match."""
+    codes = column.codes
+    dictionary = column.values
+    if len(codes) < len(dictionary) // _MAX_CATEGORIES_PER_ROW:
+        # Keep only the values in use. The appended -1 makes sure that "missing" sorts first.
+        used, inverse = np.unique(np.append(codes, -1), return_inverse=True)
+        codes = inverse[:-1] - 1
+        dictionary = dictionary[used[1:]]
+    new_codes, values = factorize(np.asarray(dictionary), name)
+    if len(values) == len(dictionary):  # none was missing or repeated, so the codes still apply
         return codes, values
-    return np.append(positions, -1)[codes], values
+    return np.append(new_codes, -1)[codes], values
+
+
+def _as_hashable(column: Column, name: str) -> Column:
+    """Return a column in a dtype that `pandas.factorize` accepts, with times as seconds."""
+    kind = column.dtype.kind
+    if kind == "f" or kind in TIME_KINDS:
+        return np.asarray(as_numbers(column, name), np.float64)
+    if isinstance(column, np.ndarray):
+        if kind in _TEXT_KINDS:
+            return column.astype(object)
+        if not column.dtype.isnative:
+            return column.astype(column.dtype.newbyteorder())
+    return column
+
+
+def _normalize_categories(values: Array, name: str) -> Array:
+    """Convert distinct values of any type to int64, float64 or Python strings."""
+    inferred_type = infer_dtype(values) if len(values) else "empty"
+    if inferred_type == "string":
+        return values
+    are_integers = inferred_type == "integer"
+    if are_integers and values.min() >= -(2**63) and values.max() < 2**63:
+        return values.astype(np.int64)  # not float64, which can't hold all large identifiers
+    numeric = as_numbers(values, name)
+    if are_integers and len(np.unique(np.asarray(numeric, np.float64))) < len(values):
+        raise ValueError(f"Column {name!r} has categories too large to tell apart. Make them text.")
+    return as_text(values) if numeric is None else numeric.astype(np.float64)
 
 
 def as_text(values: Array) -> Array:
-    """Return the values as strings, in such a way that 1 and 1.0 stay equal."""
+    """Return the values as an object array of strings, in which both 1 and 1.0 become "1"."""
 
-    def text(value: Any) -> str:
+    def to_string(value: Any) -> str:
         if isinstance(value, bytes):
             return value.decode(errors="backslashreplace")
         is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
         return str(int(value) if is_whole else value)
 
-    return np.array([text(value) for value in values.tolist()], object)
+    return np.array([to_string(value) for value in values.tolist()], object)
 
 
-def are_written_numbers(texts: Array) -> Array:
-    return np.array([_WRITTEN_NUMBER.fullmatch(text[:40]) is not None for text in texts], bool)
+def look_like_numbers(texts: Array) -> Array:
+    """Return, for each string, whether it is a number in some common format."""
+    matches = [_NUMBER_PATTERN.fullmatch(text[:_MAX_NUMBER_LENGTH]) for text in texts]
+    return np.array([match is not None for match in matches], bool)

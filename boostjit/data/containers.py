@@ -1,7 +1,7 @@
-"""Columns of pandas, Polars and Arrow, brought to the few forms that `columns` reads.
+"""Converting the columns of pandas, Polars and Arrow to the few forms of `columns.Column`.
 
-Each library is read through its own interface. A layer over all three would cost more per column
-than a whole prediction does, and Polars must work without Arrow.
+Each library is read through its own interface. A compatibility layer over all three would cost more
+per column than a whole prediction does, and Polars must work without Arrow.
 """
 
 import sys
@@ -12,29 +12,40 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit._optional import require
-from boostjit.data.columns import Coded, Column
+from boostjit.data.columns import NUMERIC_KINDS, Coded, Column
 
-_FEW_ROWS = 1000  # below this, Polars takes longer to plan a query than Python to read the text
-_NULLABLE = pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray
+# Up to this many rows, Polars takes longer to plan a query than Python takes to read the values.
+_MAX_SHORT_POLARS_ROWS = 1000
+_NULLABLE_ARRAYS = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
-def is_from(module: str, value: Any, *classes: str) -> bool:
-    """Like `isinstance`, without an import: whoever has such a value has made it already."""
+def _is_instance_from(module: str, value: Any, *class_names: str) -> bool:
+    """Return whether `value` is an instance of one of a module's classes, without importing it.
+
+    If the module hasn't been imported, no such instance can exist.
+    """
     library = sys.modules.get(module)
-    return library is not None and any(isinstance(value, getattr(library, c)) for c in classes)
+    if library is None:
+        return False
+    return any(isinstance(value, getattr(library, name)) for name in class_names)
 
 
 def as_frame(data: Any) -> tuple[Any, list[Any]] | None:
-    """Return a table of named columns and their names, or None if `data` is something else."""
+    """Return `data` as a frame, with its column labels, or None if it has no named columns.
+
+    A frame is a pandas or Polars DataFrame, an Arrow table or a NumPy structured array.
+    """
     if isinstance(data, np.ndarray):
-        return (data, list(data.dtype.names)) if data.dtype.names and data.ndim == 1 else None
+        if data.dtype.names and data.ndim == 1:
+            return data, list(data.dtype.names)
+        return None
     if isinstance(data, pd.DataFrame):
         return data, data.columns.tolist()
-    if is_from("polars", data, "DataFrame"):
+    if _is_instance_from("polars", data, "DataFrame"):
         return data, data.columns
-    if is_from("pyarrow", data, "Table", "RecordBatch"):
+    if _is_instance_from("pyarrow", data, "Table", "RecordBatch"):
         return data, data.schema.names
-    if is_from("polars", data, "LazyFrame"):
+    if _is_instance_from("polars", data, "LazyFrame"):
         raise TypeError("A Polars LazyFrame holds no values yet. Call its collect() first.")
     if hasattr(data, "__arrow_c_stream__") and not _is_series(data):
         return as_frame(require("pyarrow", "arrow").table(data))
@@ -44,60 +55,68 @@ def as_frame(data: Any) -> tuple[Any, list[Any]] | None:
 def _is_series(values: Any) -> bool:
     return (
         isinstance(values, pd.Series)
-        or is_from("polars", values, "Series")
-        or is_from("pyarrow", values, "Array", "ChunkedArray")
+        or _is_instance_from("polars", values, "Series")
+        or _is_instance_from("pyarrow", values, "Array", "ChunkedArray")
     )
 
 
 def frame_column(frame: Any, position: int) -> Column:
+    """Return the column at `position` of a frame from `as_frame`."""
     if isinstance(frame, pd.DataFrame):
-        # `iloc` builds a Series, which takes twenty times as long as this private method.
+        # Prefer pandas' private accessor: `iloc` builds a Series, which takes twenty times as long.
         if hasattr(frame, "_get_column_array"):
-            return as_column(frame._get_column_array(position))
+            return as_column(frame._get_column_array(position))  # noqa: SLF001
         return as_column(frame.iloc[:, position])
     if isinstance(frame, np.ndarray):
-        return frame[(frame.dtype.names or ())[position]]
-    if is_from("polars", frame, "DataFrame"):
+        field_names = frame.dtype.names or ()
+        return frame[field_names[position]]
+    if _is_instance_from("polars", frame, "DataFrame"):
         return _from_polars(frame.to_series(position))
     return _from_arrow(frame.column(position))
 
 
-def few_rows_of_floats(frame: Any) -> Array | None:
-    """Return a short Polars frame of floats as a matrix, much sooner than column by column."""
-    if not is_from("polars", frame, "DataFrame"):
+def short_float_frame_as_matrix(frame: Any) -> Array | None:
+    """Return a short Polars frame of floats as a 2-D array, or None for any other input.
+
+    This is much faster than reading such a frame column by column.
+    """
+    if not _is_instance_from("polars", frame, "DataFrame"):
         return None
-    if len(frame) > _FEW_ROWS or not all(dtype.is_float() for dtype in frame.dtypes):
+    if len(frame) > _MAX_SHORT_POLARS_ROWS or not all(dtype.is_float() for dtype in frame.dtypes):
         return None
     return np.asarray(frame.to_numpy())
 
 
 def as_column(values: Any) -> Column:
-    """Return a Series, an array or a list of any library as a Column."""
+    """Convert a list, or a Series or array of any supported library, to a `Column`."""
     if type(values) is np.ndarray:
         return values
     if isinstance(values, pd.Series | pd.Index):
         values = values.array
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return _from_pandas(values)
-    if is_from("polars", values, "Series"):
+    if _is_instance_from("polars", values, "Series"):
         return _from_polars(values)
-    if is_from("pyarrow", values, "Array", "ChunkedArray"):
+    if _is_instance_from("pyarrow", values, "Array", "ChunkedArray"):
         return _from_arrow(values)
     if np.ma.is_masked(values):
-        holds_numbers = values.dtype.kind in "biuf"
-        return np.where(values.mask, np.nan, values.data.astype(float if holds_numbers else object))
+        dtype = float if values.dtype.kind in NUMERIC_KINDS else object
+        return np.where(values.mask, np.nan, values.data.astype(dtype))
     array = np.asarray(values)
-    # NumPy turns the numbers of a mixed list into text, so start again from the list.
-    return np.asarray(values, object) if array.dtype.kind in "SU" else array
+    if array.dtype.kind in "SU":
+        # Convert again to objects, since NumPy turns the numbers of a mixed list into text.
+        return np.asarray(values, object)
+    return array
 
 
 def _from_pandas(array: Any) -> Column:
+    """Convert a pandas extension array to a `Column`."""
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return Coded(array.codes, dtype.categories, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow(array.__arrow_array__())
-    if isinstance(dtype, pd.StringDtype) or isinstance(array, _NULLABLE):
+    if isinstance(dtype, pd.StringDtype) or isinstance(array, _NULLABLE_ARRAYS):
         return array
     if isinstance(dtype, pd.PeriodDtype):
         array = array.to_timestamp()
@@ -107,43 +126,62 @@ def _from_pandas(array: Any) -> Column:
 
 
 def _from_polars(series: Any) -> Column:
-    polars, dtype = sys.modules["polars"], series.dtype
+    """Convert a Polars Series to a `Column`."""
+    polars = sys.modules["polars"]
+    dtype = series.dtype
     if dtype.is_float():
         return series.to_numpy()
     if dtype in (polars.String, polars.Categorical, polars.Enum):
-        declared = dtype != polars.String
-        if len(series) <= _FEW_ROWS:
-            return Coded(np.arange(len(series)), series.to_numpy(), declared)
-        values = series.unique().drop_nulls().cast(polars.String)
-        codes = series.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
-        return Coded(codes.to_numpy(), values.to_numpy(), declared)
+        return _encode_polars_text(series)
     if dtype.is_nested():
         return np.fromiter(series.to_list(), object)
-    if dtype.is_integer() and str(dtype).endswith("128"):  # NumPy has no such type
+    if dtype.is_integer() and str(dtype).endswith("128"):  # NumPy has no 128-bit integers
         return np.array(series.to_list(), object)
     if series.has_nulls() and dtype == polars.Boolean:
         return series.cast(polars.Float32).to_numpy()
-    if series.has_nulls() and dtype.is_integer():  # identifiers may not fit a float
+    if series.has_nulls() and dtype.is_integer():
+        # Keep them as integers, since floats can't hold all large identifiers.
         return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     return series.to_numpy()
 
 
+def _encode_polars_text(series: Any) -> Coded:
+    """Dictionary-encode a Polars Series of type String, Categorical or Enum."""
+    polars = sys.modules["polars"]
+    declared = series.dtype != polars.String
+    if len(series) <= _MAX_SHORT_POLARS_ROWS:
+        # Give each row its own dictionary entry, which takes no query.
+        return Coded(np.arange(len(series)), series.to_numpy(), declared)
+    values = series.unique().drop_nulls().cast(polars.String)
+    codes = series.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
+    return Coded(codes.to_numpy(), values.to_numpy(), declared)
+
+
 def _from_arrow(array: Any) -> Column:
-    arrow, kind = sys.modules["pyarrow"], array.type
-    types = arrow.types
-    if len(array) == 0:  # Arrow can't join an empty list of chunks
+    """Convert an Arrow Array or ChunkedArray to a `Column`."""
+    types = sys.modules["pyarrow"].types
+    dtype = array.type
+    if len(array) == 0:  # Arrow can't combine an empty list of chunks
         return np.empty(0)
-    if types.is_string_view(kind):  # few of Arrow's functions take these
+    if types.is_string_view(dtype):  # few of Arrow's functions accept string views
         return _from_arrow(array.cast("large_string"))
-    if types.is_dictionary(kind) or types.is_string(kind) or types.is_large_string(kind):
-        coded = array if types.is_dictionary(kind) else array.dictionary_encode()
-        if isinstance(coded, arrow.ChunkedArray):
-            coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
-        codes = coded.indices.cast("int32").fill_null(-1).to_numpy()
-        values = coded.dictionary.to_numpy(zero_copy_only=False)
-        return Coded(codes, values, types.is_dictionary(kind), coded.type.ordered)
-    if array.null_count and types.is_boolean(kind):
+    if types.is_dictionary(dtype):
+        return _from_arrow_dictionary(array, declared=True)
+    if types.is_string(dtype) or types.is_large_string(dtype):
+        return _from_arrow_dictionary(array.dictionary_encode(), declared=False)
+    if array.null_count and types.is_boolean(dtype):
         array = array.cast("float32")
-    elif array.null_count and types.is_integer(kind):
+    elif array.null_count and types.is_integer(dtype):
         return pd.arrays.IntegerArray(np.asarray(array.fill_null(0)), np.asarray(array.is_null()))
     return array.to_numpy(zero_copy_only=False)
+
+
+def _from_arrow_dictionary(array: Any, declared: bool) -> Coded:
+    if isinstance(array, sys.modules["pyarrow"].ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return Coded(
+        codes=array.indices.cast("int32").fill_null(-1).to_numpy(),
+        values=array.dictionary.to_numpy(zero_copy_only=False),
+        declared=declared,
+        ordered=array.type.ordered,
+    )

@@ -1,7 +1,7 @@
-"""What a model knows about its features: names, kinds and category levels."""
+"""What a model knows about its features: their names, kinds and categories."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,152 +10,185 @@ import numpy as np
 from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.data.columns import (
+    TIME_KINDS,
     Coded,
     Column,
-    are_written_numbers,
     as_numbers,
     as_text,
     factorize,
     holds_categories,
     holds_times,
+    look_like_numbers,
 )
 from boostjit.data.table import Table, unique_names
 
-_LAST_EXACT_INTEGER = 2**53
-_FEW_ROWS = 8  # are looked up one by one sooner than a hash table is set up
+# A float64 holds every integer up to this one exactly.
+_MAX_EXACT_INTEGER = 2**53
+# Up to this many rows, looking up each one is faster than factorizing the column.
+_MAX_DIRECT_LOOKUPS = 8
+_MAX_NAMES_IN_MESSAGE = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    """A feature with `categories` is read as positions in them; any other value is missing.
+    """One feature, and how a column's values are encoded as the numbers that trees see.
 
-    One that has levels but isn't `categorical` is ordered, and split like a number.
+    If the feature has `categories`, a value is encoded as its position among them, its *category
+    code*, and any other value is missing. A feature that has categories but isn't `categorical`
+    is ordinal: its codes are split like numbers.
     """
 
-    name: str
-    categorical: bool = False
-    categories: Array | None = None
-    # The levels came from a column of plain numbers, which LightGBM would use as they are.
+    name: str  # the name that the model shows and saves
+    categorical: bool = False  # whether splits are on sets of categories
+    categories: Array | None = None  # (categories,) int64, float64 or strings; None if numeric
+    # Whether the categories came from a numeric column, which LightGBM would use unencoded.
     from_numbers: bool = False
-    is_time: bool = False  # read as seconds, which a plain number may or may not be
-    # These two are only in a model from LightGBM.
+    # Whether the column held times. They are read as seconds, so a plain number would be ambiguous.
+    is_time: bool = False
+    # Whether 0 counts as missing. Only in a model from LightGBM.
     zero_is_missing: bool = False
-    drops_fractions: bool = False  # the category 1.5 is the category 1
+    # Whether categories are truncated, so that 1.5 is category 1. Only in a model from LightGBM.
+    drops_fractions: bool = False
+
+    @property
+    def needs_encoding(self) -> bool:
+        """Whether even a column of plain numbers must go through `encode`."""
+        return self.categories is not None or self.zero_is_missing or self.is_time
 
     def encode(self, column: Column) -> Array:
-        """Return the numbers that trees see for the values of a column."""
-        if self.categories is None:
-            values = as_numbers(column, self.name)
-            if values is None:
-                raise self._other_kind("text")
-            if holds_times(column) != self.is_time and not np.isnan(values).all():
-                raise self._other_kind("numbers" if self.is_time else "times")
-            return np.where(values == 0, np.nan, values) if self.zero_is_missing else values
-        if len(column) <= _FEW_ROWS and (codes := self._look_up_each(column)) is not None:
-            return codes
-        positions, values = self.factorize(column)
-        return np.append(self._codes_of(values), np.float32("nan")).take(positions)
-
-    def _other_kind(self, found: str) -> ValueError:
-        if self.is_time:
-            cure = "with pandas.to_datetime or pandas.to_timedelta, and pass it in a DataFrame"
-        else:
-            cure = "with pandas.to_numeric" if found == "text" else "to numbers in the same unit"
-        return ValueError(
-            f"Column {self.name!r} held {'times' if self.is_time else 'numbers'} in training, but "
-            f"holds {found} here. Convert it {cure}."
-        )
+        """Return the numbers that trees see for a column's values, with NaN for missing ones."""
+        if self.categories is not None:
+            return self._encode_categories(column)
+        values = as_numbers(column, self.name)
+        if values is None:
+            raise self._wrong_kind_error("text")
+        if holds_times(column) != self.is_time and not np.isnan(values).all():
+            raise self._wrong_kind_error("numbers" if self.is_time else "times")
+        return np.where(values == 0, np.nan, values) if self.zero_is_missing else values
 
     def factorize(self, column: Column) -> tuple[Array, Array]:
-        """Return each row's position among values that are of the same kind as the levels."""
-        assert self.categories is not None
-        positions, values = factorize(column, self.name)
+        """Factorize a column into `(codes, values)`, with values comparable to `categories`.
+
+        The codes are positions in `values`, as in `columns.factorize`. Raise ValueError if the
+        column holds another kind of value than it did in training.
+        """
+        categories = self.categories
+        assert categories is not None
+        codes, values = factorize(column, self.name)
         if self.drops_fractions and values.dtype.kind == "f":
             values = np.trunc(values)
-        if values.dtype == self.categories.dtype or not len(self.categories):
-            return positions, values
-        if self.categories.dtype.kind == "f" and values.dtype != object:
-            return positions, values.astype(np.float64)  # rounded as the levels were
-        if self.categories.dtype != object and values.dtype != object:
-            if (np.abs(values[np.isfinite(values)]) > _LAST_EXACT_INTEGER).any():
-                raise ValueError(
-                    f"Column {self.name!r} had integers as categories in training, but has floats "
-                    "here that are too large to be exact. Use a nullable dtype such as 'Int64'."
-                )
-            return positions, values
-        if positions.max(initial=-1) < 0:
-            return positions, self.categories[:0]
-        # These may be the rows that happen to hold numbers, from a column of numbers and text.
-        stored = column.values if isinstance(column, Coded) else column
-        may_be_mixed = values.dtype != object and stored.dtype == object
-        if may_be_mixed and are_written_numbers(self.categories).any():
-            return positions, as_text(values)
+        if values.dtype == categories.dtype or len(categories) == 0:
+            return codes, values
+
+        values_are_numbers = values.dtype != object
+        if values_are_numbers and categories.dtype.kind == "f":
+            return codes, values.astype(np.float64)  # rounded as the categories were
+        if values_are_numbers and categories.dtype != object:
+            self._check_exact_as_integers(values)
+            return codes, values
+
+        # From here on, one side is text and the other is numbers.
+        is_all_missing = codes.max(initial=-1) < 0
+        if is_all_missing:
+            return codes, categories[:0]
+        # The training column may have mixed numbers with text, and these rows hold only numbers.
+        original = column.values if isinstance(column, Coded) else column
+        may_be_mixed = values_are_numbers and original.dtype == object
+        if may_be_mixed and look_like_numbers(categories).any():
+            return codes, as_text(values)
         raise ValueError(
-            f"Column {self.name!r} had categories like {self.categories[:1].tolist()[0]!r} in "
+            f"Column {self.name!r} had categories like {categories[:1].tolist()[0]!r} in "
             f"training, but has ones like {values[:1].tolist()[0]!r} here. Categories are "
             "matched by value, so give it the same kind of values."
         )
 
-    def _look_up_each(self, column: Column) -> Array | None:
-        """Return the codes if every row holds a level just as it is written, and else None."""
-        if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
-            return None
+    def _encode_categories(self, column: Column) -> Array:
+        """Return each row's category code as a float32, or NaN if it has no known category."""
+        if len(column) <= _MAX_DIRECT_LOOKUPS:
+            encoded = self._look_up_directly(column)
+            if encoded is not None:
+                return encoded
+        codes, values = self.factorize(column)
+        encoded_values = [self._code.get(value, np.nan) for value in values.tolist()]
+        encoded_values.append(np.nan)  # selected by the code -1
+        return np.array(encoded_values, np.float32).take(codes)
+
+    def _look_up_directly(self, column: Column) -> Array | None:
+        """Return the category codes if every value is a category as it stands, or else None."""
+        if isinstance(column, np.ndarray) and column.dtype.kind in TIME_KINDS:
+            return None  # times must be converted to seconds first
         try:
             return np.array([self._code[column[row]] for row in range(len(column))], np.float32)
         except (KeyError, TypeError):
             return None
 
-    def _codes_of(self, values: Array) -> Array:
-        return np.array([self._code.get(value, np.nan) for value in values.tolist()], np.float32)
-
     @cached_property
     def _code(self) -> dict[Any, int]:
+        """The code of each category."""
         assert self.categories is not None
-        return {level: code for code, level in enumerate(self.categories.tolist())}
+        return {category: code for code, category in enumerate(self.categories.tolist())}
+
+    def _check_exact_as_integers(self, values: Array) -> None:
+        if (np.abs(values[np.isfinite(values)]) > _MAX_EXACT_INTEGER).any():
+            raise ValueError(
+                f"Column {self.name!r} had integers as categories in training, but has floats "
+                "here that are too large to be exact. Use a nullable dtype such as 'Int64'."
+            )
+
+    def _wrong_kind_error(self, found: str) -> ValueError:
+        """Return the error for a column that holds `found`: "text", "numbers" or "times"."""
+        expected = "times" if self.is_time else "numbers"
+        if self.is_time:
+            cure = "with pandas.to_datetime or pandas.to_timedelta, and pass it in a DataFrame"
+        elif found == "text":
+            cure = "with pandas.to_numeric"
+        else:
+            cure = "to numbers in the same unit"
+        return ValueError(
+            f"Column {self.name!r} held {expected} in training, but holds {found} here. "
+            f"Convert it {cure}."
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    features: tuple[Feature, ...]
-    column_names: tuple[str, ...] | None  # of the training table, if it had any
-    # A model from LightGBM lists the levels of a DataFrame's category columns in order, without
-    # saying which columns those are. Its features see positions in these lists. None if its
-    # file doesn't say whether there were such columns.
+    """A model's features, and how to find them among the columns of a table."""
+
+    features: tuple[Feature, ...]  # in the order that trees index them
+    # The training table's column names, or None if it had none. They differ from the features'
+    # names if the user passed `feature_name`.
+    column_names: tuple[str, ...] | None
+    # Only in a model from LightGBM: the categories of each of a DataFrame's category columns, in
+    # column order. The file doesn't say which columns those are. The features see positions in
+    # these arrays. None if the file doesn't say whether there were such columns.
     pandas_categories: tuple[Array, ...] | None = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The features' names."""
         return tuple(feature.name for feature in self.features)
 
     @cached_property
     def encoded(self) -> tuple[int, ...]:
-        """The features that can't be taken from a matrix of numbers as they are."""
-        return tuple(
-            f
-            for f, feature in enumerate(self.features)
-            if feature.categories is not None or feature.zero_is_missing or feature.is_time
-        )
+        """The indices of the features that need encoding even in a numeric matrix."""
+        return tuple(index for index, feature in enumerate(self.features) if feature.needs_encoding)
+
+    def positions_in(self, table: Table) -> Sequence[int]:
+        """Return the position of each feature's column in `table`."""
+        return self.locate(table) or range(len(self.features))
 
     def locate(self, table: Table) -> list[int] | None:
-        """Return each feature's column in `table`, or None if they are simply in order."""
+        """Return each feature's column position in `table`, or None if feature i is column i.
+
+        Columns are matched by name where possible, and otherwise by position. Raise ValueError if
+        the table doesn't have the model's features.
+        """
         if table.names is not None:
             if table.names == self.column_names:
                 return None
-            position = {name: p for p, name in enumerate(table.names)}
-            for names in (self.column_names, self.names):
-                if names is not None and all(name in position for name in names):
-                    return [position[name] for name in names]
-            if self.column_names is None:
-                position = {lightgbm_name(name): p for name, p in position.items()}
-                if all(lightgbm_name(name) in position for name in self.names):
-                    return [position[lightgbm_name(name)] for name in self.names]
-            if self.column_names is not None or any(name in position for name in self.names):
-                absent = [name for name in self.column_names or self.names if name not in position]
-                raise ValueError(
-                    f"The data lacks {len(absent)} of the columns that the model was trained on: "
-                    f"{', '.join(map(repr, absent[:10]))}{', …' if len(absent) > 10 else ''}. "
-                    "Columns are matched by name."
-                )
+            positions = self._match_by_name(table.names)
+            if positions is not None:
+                return positions
         if table.num_columns != len(self.features):
             raise ValueError(
                 f"The data has {table.num_columns} columns, but the model was trained on "
@@ -163,62 +196,100 @@ class Schema:
             )
         return None
 
+    def _match_by_name(self, table_names: tuple[str, ...]) -> list[int] | None:
+        """Return each feature's position in `table_names`, or None if names don't apply.
+
+        They don't if the model was trained without column names and no feature's name is there.
+        """
+        position_of = {name: position for position, name in enumerate(table_names)}
+        for names in (self.column_names, self.names):
+            if names is not None and all(name in position_of for name in names):
+                return [position_of[name] for name in names]
+
+        if self.column_names is None:
+            # The model may come from a LightGBM file, in which some characters were replaced.
+            position_of = {lightgbm_name(name): position for name, position in position_of.items()}
+            if all(lightgbm_name(name) in position_of for name in self.names):
+                return [position_of[lightgbm_name(name)] for name in self.names]
+            if not any(name in position_of for name in self.names):
+                return None
+
+        absent = [name for name in self.column_names or self.names if name not in position_of]
+        listed = ", ".join(map(repr, absent[:_MAX_NAMES_IN_MESSAGE]))
+        if len(absent) > _MAX_NAMES_IN_MESSAGE:
+            listed += ", …"
+        raise ValueError(
+            f"The data lacks {len(absent)} of the columns that the model was trained on: "
+            f"{listed}. Columns are matched by name."
+        )
+
     def with_pandas_categories_coded(self, table: Table) -> Table:
-        """Replace a DataFrame's categories by their positions in `pandas_categories`."""
+        """Return `table` with its categories replaced by their positions in `pandas_categories`.
+
+        This is what LightGBM does to a DataFrame. For any other model, `table` is returned as is.
+        """
         if self.pandas_categories == () or not table.is_frame:
             return table
-        positions = self.locate(table) or range(len(self.features))
-        columns = [table.column(position) for position in positions]
-        coded = [f for f, column in enumerate(columns) if holds_categories(column, self.names[f])]
+        names = self.names
+        columns = [table.column(position) for position in self.positions_in(table)]
+        categorical = [f for f, column in enumerate(columns) if holds_categories(column, names[f])]
         if self.pandas_categories is None:
-            if coded:
+            if categorical:
                 raise ValueError(
-                    f"Column {self.names[coded[0]]!r} holds categories, but LightGBM's file lacks "
+                    f"Column {names[categorical[0]]!r} holds categories, but LightGBM's file lacks "
                     "its last line, pandas_categorical, which gives their codes. Use the whole "
                     "file, or pass the numbers that LightGBM was trained on."
                 )
             return table
-        if len(coded) != len(self.pandas_categories):
+        if len(categorical) != len(self.pandas_categories):
             raise ValueError(
-                f"LightGBM trained this model on {len(self.pandas_categories)} category columns, but "
-                f"the data has {len(coded)}: {[self.names[f] for f in coded]}. Give the same "
-                "columns the dtype 'category'."
+                f"LightGBM trained this model on {len(self.pandas_categories)} category columns, "
+                f"but the data has {len(categorical)}: {[names[f] for f in categorical]}. Give the "
+                "same columns the dtype 'category'."
             )
-        for f, categories in zip(coded, self.pandas_categories, strict=True):
-            columns[f] = Feature(self.names[f], categories=categories).encode(columns[f])
-        numbers = [Feature(name).encode(c) for name, c in zip(self.names, columns, strict=True)]
-        return Table(np.array(numbers, np.float64).T)
+        for f, categories in zip(categorical, self.pandas_categories, strict=True):
+            columns[f] = Feature(names[f], categories=categories).encode(columns[f])
+        encoded = [
+            Feature(name).encode(column) for name, column in zip(names, columns, strict=True)
+        ]
+        return Table(np.array(encoded, np.float64).T)
 
 
 def lightgbm_name(name: str) -> str:
-    """Return a name without the characters that LightGBM's files can't hold."""
+    """Return a name with underscores for the characters that LightGBM's files can't hold."""
     return re.sub(r'[\x00-\x20"\\]', "_", name) or "_"
 
 
 def feature_names(table: Table, given: Any) -> tuple[str, ...]:
+    """Return the features' names, given the user's `feature_name` argument.
+
+    For None or "auto", they are the table's column names, or else Column_0, Column_1 and so on.
+    """
     if given is None or (isinstance(given, str) and given == "auto"):
-        return table.names or tuple(f"Column_{p}" for p in range(table.num_columns))
+        return table.names or tuple(f"Column_{position}" for position in range(table.num_columns))
     if isinstance(given, str) or len(given) != table.num_columns:
         raise ValueError(f"feature_name must list {table.num_columns} names, one for each column.")
     return unique_names(given)
 
 
 def feature_positions(chosen: Any, names: tuple[str, ...], argument: str) -> list[int]:
-    """Return the positions of features that are given by name or by position."""
+    """Return the positions of one or more features that the user gave by name or by position.
+
+    `argument` is the name of the user's argument, for the error message.
+    """
     if isinstance(chosen, str) or not isinstance(chosen, Iterable):
         chosen = [chosen]
-    position = {name: p for p, name in enumerate(names)}
+    position_of = {name: position for position, name in enumerate(names)}
     positions = []
-    for each in chosen:
-        if isinstance(each, str) and each in position:
-            positions.append(position[each])
-        elif (
-            isinstance(each, int | np.integer) and type(each) is not bool and 0 <= each < len(names)
-        ):
-            positions.append(int(each))
+    for feature in chosen:
+        is_integer = isinstance(feature, int | np.integer) and not isinstance(feature, bool)
+        if isinstance(feature, str) and feature in position_of:
+            positions.append(position_of[feature])
+        elif is_integer and 0 <= feature < len(names):
+            positions.append(int(feature))
         else:
             raise ValueError(
-                f"{argument} has {each!r}, which is neither a feature's name nor a position from "
-                f"0 to {len(names) - 1}."
+                f"{argument} has {feature!r}, which is neither a feature's name nor a position "
+                f"from 0 to {len(names) - 1}."
             )
     return positions

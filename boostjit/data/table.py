@@ -1,4 +1,4 @@
-"""The caller's table, in whichever container it came, never copied and never changed."""
+"""A uniform, read-only view of the user's data, whichever container it came in."""
 
 import sys
 from collections import Counter
@@ -11,112 +11,143 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit._optional import require
-from boostjit.data.columns import Column
+from boostjit.data.columns import NUMERIC_KINDS, Column
 from boostjit.data.containers import as_column, as_frame, frame_column
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 10_000_000
-_MIN_SPARSE_ROWS = 100  # fewer take no room when dense
+# A sparse DataFrame with fewer rows is read as a dense one, which then takes little memory.
+_MIN_SPARSE_ROWS = 100
 
 
 @dataclass(frozen=True)
 class Table:
-    """A 2-D array, a SciPy matrix or a frame of named columns, or a selection of its rows."""
+    """The user's data, or a selection of its rows. The data is never copied and never changed."""
 
-    source: Any
-    names: tuple[str, ...] | None = None
-    rows: Array | None = None
+    source: Any  # a 2-D array, a SciPy CSR or CSC matrix, or a frame from `as_frame`
+    names: tuple[str, ...] | None = None  # the columns' names, if they have any
+    rows: Array | None = None  # (selected rows,) integer indices into `source`; None for all
 
     @property
     def num_rows(self) -> int:
+        """The number of selected rows."""
         return int(self.source.shape[0]) if self.rows is None else len(self.rows)
 
     @property
     def num_columns(self) -> int:
+        """The number of columns."""
         return int(self.source.shape[1]) if self.names is None else len(self.names)
 
     @property
     def is_matrix(self) -> bool:
-        """Whether it is one dense array of numbers."""
-        return isinstance(self.source, np.ndarray) and self.source.dtype.kind in "biuf"
+        """Whether the source is one dense array of numbers."""
+        return isinstance(self.source, np.ndarray) and self.source.dtype.kind in NUMERIC_KINDS
 
     @property
     def is_sparse(self) -> bool:
+        """Whether the source is a SciPy sparse matrix."""
         return _is_sparse(self.source)
 
     @property
     def is_frame(self) -> bool:
-        """Whether each column has a type of its own."""
+        """Whether each column may have its own type, as in a DataFrame or an array of objects."""
         return not (self.is_matrix or self.is_sparse)
 
     @property
     def index(self) -> Any:
-        """A pandas DataFrame's row labels, or else None."""
+        """The selected rows' labels if the source is a pandas DataFrame, and otherwise None."""
         if not isinstance(self.source, pd.DataFrame):
             return None
         return self.source.index if self.rows is None else self.source.index[self.rows]
 
     def take(self, rows: Array) -> Self:
+        """Return a table of the rows at these positions in this one."""
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
     def column(self, position: int) -> Column:
+        """Return the selected rows of the column at `position`."""
         source = self.source
         if isinstance(source, np.ndarray) and source.ndim == 2:
             column = source[:, position]
-        elif isinstance(source, pd.DataFrame) or not self.is_sparse:
+        elif isinstance(source, pd.DataFrame) or not self.is_sparse:  # the cheaper test is first
             column = frame_column(source, position)
         else:
             column = source[:, [position]].toarray().ravel()
         return column if self.rows is None else column[self.rows]
 
     def pinned(self) -> Self:
-        """Return a table that keeps its columns, whichever the caller adds or drops later."""
+        """Return a shallow copy, which is unaffected if the user later adds or drops columns."""
         if isinstance(self.source, pd.DataFrame):
             return replace(self, source=self.source.copy(deep=False))
-        return replace(self, source=self.source.clone()) if hasattr(self.source, "clone") else self
-
-
-def _is_sparse(data: Any) -> bool:
-    scipy_sparse = sys.modules.get("scipy.sparse")  # whoever has such a matrix has imported it
-    return scipy_sparse is not None and bool(scipy_sparse.issparse(data))
+        if hasattr(self.source, "clone"):  # Polars
+            return replace(self, source=self.source.clone())
+        return self
 
 
 def as_table(data: Any) -> Table:
+    """Validate the user's data, and wrap it in a `Table`."""
     if isinstance(data, Table):
         return data
-    is_plain = type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biuf"
-    if is_plain and 0 < data.size <= MAX_COLUMNS:  # the checks below would slow a small prediction
+    # A fast path for plain arrays, since the checks below would slow a small prediction.
+    is_plain = type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in NUMERIC_KINDS
+    if is_plain and 0 < data.size <= MAX_COLUMNS:
         return Table(data)
+
     if data is None or isinstance(data, str | bytes | PathLike) or type(data) is dict:
         raise TypeError(
             f"The data must be a DataFrame, a 2-D array or a SciPy sparse matrix, not "
             f"{type(data).__name__}. Load it with pandas first."
         )
-    if named := as_frame(data):
-        frame, labels = named
-        table = Table(_sparse_if_possible(frame) if labels else frame, unique_names(labels))
+    if frame_and_labels := as_frame(data):
+        frame, labels = frame_and_labels
+        if labels and _is_sparse_dataframe(frame):
+            require("scipy.sparse", "sparse")
+            frame = frame.sparse.to_coo().tocsc()
+        table = Table(frame, unique_names(labels))
     else:
         table = Table(_as_matrix(data))
+
     if table.num_columns == 0:
         raise ValueError(
             f"The data has 0 feature(s) (shape=({table.num_rows}, 0)) while a minimum of 1 is "
             "required. Give it at least one column."
         )
-    _require_within_limits(table.num_rows, table.num_columns)
+    _check_size(table.num_rows, table.num_columns)
     return table
 
 
-def _require_within_limits(num_rows: int, num_columns: int) -> None:
-    if num_rows > MAX_ROWS:
-        raise ValueError(f"The data has {num_rows:,} rows; the limit is {MAX_ROWS:,}. Use fewer.")
-    if num_columns > MAX_COLUMNS:
-        raise ValueError(
-            f"The data has {num_columns:,} columns; the limit is {MAX_COLUMNS:,}. Drop the empty "
-            "ones, or hash into fewer."
-        )
+def unique_names(labels: Any) -> tuple[str, ...]:
+    """Return column labels as strings, and raise ValueError if two are the same."""
+    names = tuple(map(str, labels))
+    if len(set(names)) < len(names):
+        [(repeated, _)] = Counter(names).most_common(1)
+        raise ValueError(f"More than one feature is called {repeated!r}. Rename one of them.")
+    return names
+
+
+def _is_sparse(data: Any) -> bool:
+    # If SciPy hasn't been imported, no sparse matrix can exist.
+    scipy_sparse = sys.modules.get("scipy.sparse")
+    return scipy_sparse is not None and bool(scipy_sparse.issparse(data))
+
+
+def _is_sparse_dataframe(frame: Any) -> bool:
+    """Return whether a frame should be converted to a SciPy matrix, to keep it sparse.
+
+    That takes a pandas DataFrame whose columns are all sparse and numeric, with a fill value of 0.
+    """
+    if not isinstance(frame, pd.DataFrame) or len(frame) < _MIN_SPARSE_ROWS:
+        return False
+    for dtype in frame.dtypes:
+        if not (isinstance(dtype, pd.SparseDtype) and dtype.kind in NUMERIC_KINDS):
+            return False
+        if pd.isna(dtype.fill_value) or dtype.fill_value != 0:
+            return False
+    return True
 
 
 def _as_matrix(data: Any) -> Any:
+    """Validate data without column names, and return it as a 2-D array or a sparse matrix."""
     is_sparse = _is_sparse(data)
     try:
         matrix = data if is_sparse else as_column(data)
@@ -132,36 +163,30 @@ def _as_matrix(data: Any) -> Any:
         )
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported. Use the real and imaginary parts as columns.")
-    _require_within_limits(*shape)  # before a conversion allocates for each row
-    return _compressed(matrix) if is_sparse else matrix
+    _check_size(*shape)  # before the conversion to CSR, which allocates for each row
+    return _as_csr_or_csc(matrix) if is_sparse else matrix
 
 
-def _compressed(matrix: Any) -> Any:
-    """Return a matrix that can be sliced. SciPy's own code crashes on an index out of range."""
+def _as_csr_or_csc(matrix: Any) -> Any:
+    """Return a sparse matrix in a format that can be sliced, after checking its indices.
+
+    SciPy's own code crashes on an index that is out of range.
+    """
     if matrix.format not in ("csr", "csc"):
         matrix = matrix.tocsr()
-    indices, size = matrix.indices[: matrix.nnz], matrix.shape[matrix.format == "csr"]
-    if len(indices) and not 0 <= indices.min() <= indices.max() < size:
+    indices = matrix.indices[: matrix.nnz]
+    num_rows, num_columns = matrix.shape
+    limit = num_columns if matrix.format == "csr" else num_rows
+    if len(indices) and not 0 <= indices.min() <= indices.max() < limit:
         raise ValueError(f"The sparse matrix has entries outside its shape, {matrix.shape}.")
     return matrix
 
 
-def _sparse_if_possible(frame: Any) -> Any:
-    """Return a DataFrame of nothing but sparse columns as a SciPy matrix, to keep it sparse."""
-    if not isinstance(frame, pd.DataFrame) or len(frame) < _MIN_SPARSE_ROWS:
-        return frame
-    for dtype in frame.dtypes:
-        if not (isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf"):
-            return frame
-        if pd.isna(dtype.fill_value) or dtype.fill_value != 0:
-            return frame
-    require("scipy.sparse", "sparse")
-    return frame.sparse.to_coo().tocsc()
-
-
-def unique_names(labels: Any) -> tuple[str, ...]:
-    names = tuple(map(str, labels))
-    if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
-        raise ValueError(f"More than one feature is called {repeated!r}. Rename one of them.")
-    return names
+def _check_size(num_rows: int, num_columns: int) -> None:
+    if num_rows > MAX_ROWS:
+        raise ValueError(f"The data has {num_rows:,} rows; the limit is {MAX_ROWS:,}. Use fewer.")
+    if num_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"The data has {num_columns:,} columns; the limit is {MAX_COLUMNS:,}. Drop the empty "
+            "ones, or hash into fewer."
+        )

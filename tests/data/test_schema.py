@@ -1,3 +1,5 @@
+"""Inferring a schema, and reading other tables through it."""
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -25,12 +27,12 @@ def seen(schema, X):
     return read_values(as_table(X), schema).read(features, slice(None)).squeeze()
 
 
-def test_levels_are_sorted_and_rare_ones_count_as_missing():
+def test_categories_are_sorted_and_rare_ones_count_as_missing():
     schema = schema_of(frame(list("bbbaaacc")), min_rows=3)
     np.testing.assert_array_equal(seen(schema, frame(list("abc"))), [0, 1, NAN])
 
 
-def test_negative_and_fractional_numbers_are_levels_like_any_other():
+def test_negative_and_fractional_numbers_are_categories_like_any_other():
     schema = schema_of([[-1], [0.5], [3], [NAN]], categorical=[0])
     assert schema.features[0].from_numbers
     np.testing.assert_array_equal(seen(schema, [[3], [-1], [0], [0.5]]), [2, 0, NAN, 1])
@@ -83,11 +85,18 @@ def test_a_text_column_stays_one_in_rows_that_have_no_text():
     np.testing.assert_array_equal(seen(schema, table), [NAN] * 3)
 
 
-def test_new_levels_come_after_the_old_ones():
+def test_new_categories_come_after_the_old_ones():
     known = schema_of(frame(["m", "z"]))
     assert extend_schema(known, as_table(frame(["z"])), 1) is known
     grown = extend_schema(known, as_table(frame(["z", "a", "a", "rare"])), 2)
     assert grown.features[0].categories.tolist() == ["m", "z", "a"]
+
+
+def test_features_are_found_by_name_or_else_by_position():
+    schema = schema_of(pd.DataFrame({"a": [1], "b": [2]}))
+    reordered = as_table(pd.DataFrame({"b": [2], "other": [3], "a": [1]}))
+    assert list(schema.positions_in(reordered)) == [2, 0]
+    assert list(schema.positions_in(as_table([[1, 2]]))) == [0, 1]
 
 
 def test_lightgbms_category_lists_and_zeros():
@@ -100,13 +109,13 @@ def test_lightgbms_category_lists_and_zeros():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_encoding_equals_a_search_of_the_levels(seed):
+def test_encoding_equals_a_search_of_the_categories(seed):
     rng = np.random.default_rng(seed)
-    pool = [None, *(f"w{k}" for k in range(rng.integers(2, 300)))]
-    trained, given = (list(rng.choice(pool, size)) for size in (400, rng.integers(2, 30)))
-    levels = sorted(word for word in pool[1:] if trained.count(word) >= 2)
-    expected = [levels.index(word) if word in levels else NAN for word in given]
-    for values in (given, pd.Categorical(given, rng.permutation(pool[1:]))):
+    words = [None, *(f"w{k}" for k in range(rng.integers(2, 300)))]
+    trained, given = (list(rng.choice(words, size)) for size in (400, rng.integers(2, 30)))
+    categories = sorted(word for word in words[1:] if trained.count(word) >= 2)
+    expected = [categories.index(word) if word in categories else NAN for word in given]
+    for values in (given, pd.Categorical(given, rng.permutation(words[1:]))):
         schema = schema_of(frame(trained), min_rows=2)
         np.testing.assert_array_equal(seen(schema, frame(values)), expected)
 

@@ -1,4 +1,4 @@
-"""The whole way from a table to binned data."""
+"""The binned training set, and the pipeline that builds it from a table."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
-from boostjit.data.binning.assign import bin_features
+from boostjit.data.binning.assign import BinnedFeature, bin_features
 from boostjit.data.binning.bundles import find_bundles
-from boostjit.data.binning.distributed import find_shared_bins, with_shared_sizes
+from boostjit.data.binning.distributed import find_global_bins, with_global_num_bins
 from boostjit.data.binning.edges import Bins, find_bins
 from boostjit.data.binning.storage import ByColumn, ByRow, store_by_column, store_by_row
 from boostjit.data.schema import Schema
@@ -20,22 +20,22 @@ from boostjit.params import Settings
 
 @dataclass(frozen=True, eq=False)
 class BinnedData:
-    """A training set, ready to grow trees on."""
+    """A binned training set, ready to grow trees on. `storage` describes the two layouts."""
 
-    schema: Schema
-    bins: list[Bins]
-    by_column: ByColumn
-    by_row: ByRow
+    schema: Schema  # the features' names, kinds and categories
+    bins: list[Bins]  # each feature's bin edges, in the schema's order
+    by_column: ByColumn  # the binned values, laid out for partitioning rows
+    by_row: ByRow  # the same values, laid out for building histograms
 
     @property
     def num_updates(self) -> int:
-        """How many additions a histogram of all rows takes."""
+        """The number of additions that it takes to build the histogram of all rows."""
         stored = self.by_column
         return int(stored.narrow.size + stored.wide.size + len(stored.entry_rows))
 
     @property
     def num_codes(self) -> int:
-        """How many cells of a histogram are in use."""
+        """The number of histogram cells in use, which is one for each code of each column."""
         return int(self.by_column.columns["num_codes"].sum())
 
     @property
@@ -48,19 +48,23 @@ class BinnedData:
 
     @property
     def bundles(self) -> list[list[str]]:
-        indices = self.by_column.features["index"]
-        groups = np.split(indices, self.by_column.columns["first_feature"][1:-1])
-        return [[self.schema.names[f] for f in group] for group in groups]
+        """The names of the features in each stored column."""
+        boundaries = self.by_column.columns["first_feature"][1:-1]
+        bundles = np.split(self.by_column.features["index"], boundaries)
+        return [[self.schema.names[feature] for feature in bundle] for bundle in bundles]
 
     def bin_alike(self, table: Table, pool: ThreadPool) -> ByColumn:
-        """Bin other rows with these bins. They aren't bundled, since they might conflict."""
+        """Bin another table, such as a validation set, with this training set's bins.
+
+        Its features are not bundled: those that are exclusive here might conflict there.
+        """
         features = bin_features(read_values(table, self.schema), self.bins, pool)
-        alone = [[f] for f in range(len(features))]
-        return store_by_column(features, alone, self.bins, self.schema, table.num_rows, pool)
+        bundles = _one_bundle_per_feature(len(features))
+        return store_by_column(features, bundles, self.bins, self.schema, table.num_rows, pool)
 
 
 def binning_key(settings: Settings) -> tuple[Any, ...]:
-    """Return the settings that decide how a table is binned."""
+    """Return the settings that decide how a table is binned, as a key for caching the result."""
     return (
         settings.max_bin,
         settings.min_data_in_bin,
@@ -73,18 +77,31 @@ def binning_key(settings: Settings) -> tuple[Any, ...]:
 
 
 def bin_table(table: Table, schema: Schema, settings: Settings, pool: ThreadPool) -> BinnedData:
-    values = read_values(table, schema)
-    if pool.comm.size == 1:
-        bins = find_bins(values, schema, settings, pool)
-        features = bin_features(values, bins, pool)
-    else:
-        bins = find_shared_bins(values, schema, settings, pool)
-        features = with_shared_sizes(bin_features(values, bins, pool), pool.comm)
-    del values  # each stage's input is dropped before the next stage allocates
+    """Choose bins for a training table, and return its binned values."""
+    bins, features = _find_and_assign_bins(table, schema, settings, pool)
     if settings.enable_bundle:
         bundles = find_bundles(features, table.num_rows, settings.max_conflict_rate)
     else:
-        bundles = [[f] for f in range(len(features))]
+        bundles = _one_bundle_per_feature(len(features))
     by_column = store_by_column(features, bundles, bins, schema, table.num_rows, pool)
-    del features
+    del features  # lowers peak memory, since the next stage allocates another copy
     return BinnedData(schema, bins, by_column, store_by_row(by_column, pool))
+
+
+def _find_and_assign_bins(
+    table: Table, schema: Schema, settings: Settings, pool: ThreadPool
+) -> tuple[list[Bins], list[BinnedFeature]]:
+    """Return each feature's bins and its binned values.
+
+    Any converted copy of the table's values is freed on return, before the next stage allocates.
+    """
+    values = read_values(table, schema)
+    if pool.comm.size == 1:
+        bins = find_bins(values, schema, settings, pool)
+        return bins, bin_features(values, bins, pool)
+    bins = find_global_bins(values, schema, settings, pool)
+    return bins, with_global_num_bins(bin_features(values, bins, pool), pool.comm)
+
+
+def _one_bundle_per_feature(num_features: int) -> list[list[int]]:
+    return [[feature] for feature in range(num_features)]

@@ -1,69 +1,88 @@
-"""Exclusive feature bundling: features that are never off their default together share a column.
+"""Exclusive feature bundling, as in LightGBM.
 
-This is greedy colouring of the conflict graph, busiest feature first. Each row holds one bit per
-open bundle, so a single pass over a feature's rows finds its conflicts with 64 bundles at once.
+Two features conflict in a row if both are outside their default bin there. Features with no (or
+few) conflicts form a bundle, and share one stored column.
+
+Bundles are found by greedy colouring of the conflict graph, starting with the feature that has the
+most non-default rows. Each row holds one bit for each open bundle, so a single pass over a
+feature's rows finds its conflicts with 64 bundles at once.
 """
 
 import numpy as np
 
 from boostjit._jit import Array
 from boostjit.data.binning.assign import BinnedFeature
+from boostjit.data.binning.storage import NARROW_CODES, suits_sparse_column
 
-NARROW_CODES = 256  # what one byte can hold
-# Below this share of rows off the default, a list of those rows beats a value for every row.
-SPARSE_SHARE = 0.15
-_OPEN_BUNDLES = 64
+_BUNDLES_PER_PASS = 64  # the bits of a uint64
 
 
 def find_bundles(
     features: list[BinnedFeature], num_rows: int, max_conflict_rate: float
 ) -> list[list[int]]:
-    """Group the features into columns. Conflicts are counted on all rows, not on a sample."""
-    waiting = [
-        f
-        for f, feature in enumerate(features)
+    """Return the indices of the features in each bundle. Every feature is in exactly one.
+
+    A bundle may have conflicts in up to `max_conflict_rate` of the rows. They are counted on all
+    rows, not on a sample.
+    """
+    candidates = [
+        index
+        for index, feature in enumerate(features)
         if feature.rows is not None and feature.num_bins <= NARROW_CODES
     ]
-    waiting.sort(key=lambda f: -len(features[f].bins))
+    candidates.sort(key=lambda index: -len(features[index].bins))
+    max_conflicts = int(max_conflict_rate * num_rows)
+
     bundles: list[list[int]] = []
-    while len(waiting) > 1:
-        found, waiting = _colour(features, waiting, num_rows, int(max_conflict_rate * num_rows))
-        bundles += found
-        if sum(len(features[f].bins) for f in found[-1]) < SPARSE_SHARE * num_rows:
-            break  # the rest would be stored as lists of rows, bundled or not
-    bundled = {f for bundle in bundles for f in bundle}
-    bundles += [[f] for f in range(len(features)) if f not in bundled]
-    return sorted(map(sorted, bundles))
+    while len(candidates) > 1:
+        new_bundles, candidates = _fill_bundles(features, candidates, num_rows, max_conflicts)
+        bundles += new_bundles
+        if suits_sparse_column(features, new_bundles[-1], num_rows):
+            break  # the remaining features would be stored as sparse columns, bundled or not
+
+    bundled = {index for bundle in bundles for index in bundle}
+    bundles += [[index] for index in range(len(features)) if index not in bundled]
+    return sorted(sorted(bundle) for bundle in bundles)
 
 
-def _colour(
-    features: list[BinnedFeature], waiting: list[int], num_rows: int, max_conflicts: int
+def _fill_bundles(
+    features: list[BinnedFeature], candidates: list[int], num_rows: int, max_conflicts: int
 ) -> tuple[list[list[int]], list[int]]:
-    """Fill up to 64 bundles. Return them, and the features that fit in none."""
+    """Put each candidate in the first of 64 new bundles that it fits in.
+
+    Return the bundles that aren't empty, and the candidates that fit in none.
+    """
+    # Bit b of a row is set if a feature of bundle b is non-default in that row.
     occupied = np.zeros(num_rows, np.uint64)
-    members: list[list[int]] = [[] for _ in range(_OPEN_BUNDLES)]
-    spare_codes = np.full(_OPEN_BUNDLES, NARROW_CODES - 1)
-    spare_conflicts = np.full(_OPEN_BUNDLES, max_conflicts)
-    left_over = []
-    for f in waiting:
-        rows, codes = features[f].rows, features[f].num_bins - 1
-        assert rows is not None
-        rows = rows.astype(np.intp)
-        marks = occupied[rows]
-        conflicts = _count_bits(marks if max_conflicts else np.bitwise_or.reduce(marks)[None])
-        fits = (conflicts <= spare_conflicts) & (codes <= spare_codes)
-        first = int(fits.argmax())
-        if not fits[first]:
-            left_over.append(f)
+    bundles: list[list[int]] = [[] for _ in range(_BUNDLES_PER_PASS)]
+    remaining_codes = np.full(_BUNDLES_PER_PASS, NARROW_CODES - 1)  # code 0 is reserved
+    remaining_conflicts = np.full(_BUNDLES_PER_PASS, max_conflicts)
+    unplaced = []
+    for index in candidates:
+        feature = features[index]
+        assert feature.rows is not None
+        rows = feature.rows.astype(np.intp)
+        num_codes = feature.num_bins - 1  # the default bin needs no code
+        masks = occupied[rows]
+        if max_conflicts:
+            conflicts = _count_each_bit(masks)
+        else:
+            # A single conflict rules a bundle out, so the union of the masks is enough.
+            conflicts = _count_each_bit(np.bitwise_or.reduce(masks, keepdims=True))
+
+        fits = (conflicts <= remaining_conflicts) & (num_codes <= remaining_codes)
+        chosen = int(fits.argmax())
+        if not fits[chosen]:
+            unplaced.append(index)
             continue
-        members[first].append(f)
-        spare_codes[first] -= codes
-        spare_conflicts[first] -= conflicts[first]
-        occupied[rows] = marks | np.uint64(1 << first)
-    return [bundle for bundle in members if bundle], left_over
+        bundles[chosen].append(index)
+        remaining_codes[chosen] -= num_codes
+        remaining_conflicts[chosen] -= conflicts[chosen]
+        occupied[rows] = masks | np.uint64(1 << chosen)
+    return [bundle for bundle in bundles if bundle], unplaced
 
 
-def _count_bits(words: Array) -> Array:
-    """For each of the 64 bits, count the words that have it set."""
-    bits = np.unpackbits(words.view(np.uint8), bitorder="little").reshape(-1, 64)
+def _count_each_bit(masks: Array) -> Array:
+    """Return, for each of the 64 bits, how many of the uint64 `masks` have it set."""
+    bits = np.unpackbits(masks.view(np.uint8), bitorder="little").reshape(-1, 64)
     return np.asarray(bits.sum(axis=0, dtype=np.int64))

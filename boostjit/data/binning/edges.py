@@ -1,4 +1,4 @@
-"""Where a feature's bins begin and end."""
+"""Choosing each feature's bin edges and default bin from a sample of the rows."""
 
 from typing import NamedTuple
 
@@ -8,181 +8,240 @@ from boostjit._jit import Array, inline, kernel
 from boostjit._jit.random import spread_sample, stream_key
 from boostjit._parallel import ThreadPool
 from boostjit.data.schema import Feature, Schema
-from boostjit.data.values import DenseValues, Values
+from boostjit.data.values import DenseValues, SparseValues, Values
 from boostjit.params import Settings
 
-NO_DEFAULT = -1
-_LARGEST = float(np.finfo(np.float64).max)
-_VALUES_PER_BLOCK, _VALUES_PER_TASK = 3_200_000, 50_000
+NO_DEFAULT = -1  # the `default_bin` of a feature that has none
+
+_MAX_FLOAT = float(np.finfo(np.float64).max)
+_VALUES_PER_BATCH = 3_200_000  # about how many sampled values are held in memory at once
+_VALUES_PER_TASK = 50_000  # about how many a thread takes at a time
+_MIN_ROWS_PER_TASK = 512
 
 
 class Bins(NamedTuple):
-    """Bin b holds the values up to and including `edges[b]`; the last edge is infinite.
+    """One feature's bins. Bin b holds the values in `(edges[b - 1], edges[b]]`.
 
-    Missing values get the bin `len(edges)`. A category's bin is its position among the levels.
+    Missing values have a bin of their own, after the others. A category's bin is its position in
+    the feature's categories.
     """
 
-    edges: Array
-    default: int  # a bin so common that the feature may be worth storing without it
+    edges: Array  # (bins,) float64: the ascending upper bounds, of which the last is infinity
+    default_bin: int  # a bin so common that its rows need not be stored, or NO_DEFAULT
 
     @property
-    def missing(self) -> int:
+    def missing_bin(self) -> int:
+        """The bin of missing values."""
         return len(self.edges)
-
-
-def sample_rows(num_rows: int, settings: Settings) -> Array:
-    key = stream_key("bins", settings.seed, settings.data_random_seed)
-    return spread_sample(key, num_rows, settings.bin_construct_sample_cnt)
-
-
-def read_sample(values: DenseValues, features: Array, sample: Array, pool: ThreadPool) -> Array:
-    block = np.empty((len(features), len(sample)))
-
-    def read(start: int, stop: int) -> None:
-        rows = slice(start, stop) if len(sample) == values.num_rows else sample[start:stop]
-        block[:, start:stop] = values.read(features, rows)
-
-    pool.map_ranges(read, len(sample), max(512, _VALUES_PER_TASK // len(features)))
-    return block
 
 
 def find_bins(values: Values, schema: Schema, settings: Settings, pool: ThreadPool) -> list[Bins]:
     """Choose every feature's bins from a sample of the rows."""
-    sample = sample_rows(values.num_rows, settings)
+    sampled_rows = sample_rows(values.num_rows, settings)
+    if isinstance(values, SparseValues):
+        return _find_sparse_bins(values, schema, sampled_rows, settings, pool)
 
-    if isinstance(values, DenseValues):
-        # Many features at a time, since each visit to a sampled row is a cache miss.
-        count, step = len(schema.features), max(pool.size, _VALUES_PER_BLOCK // len(sample))
-        return [
-            bins
-            for features in np.split(np.arange(count), range(step, count, step))
-            for bins in _dense_bins(values, schema, features, sample, settings, pool)
-        ]
-
-    in_sample = np.zeros(values.num_rows, bool)
-    in_sample[sample] = True
-
-    def sparse_bins(f: int) -> Bins:
-        rows, stored, unstored = values.entries(f)
-        stored = stored.compress(in_sample.take(rows))
-        return bins_of(schema.features[f], stored, unstored, len(sample) - len(stored), settings)
-
-    return values.map_features(sparse_bins, pool)
+    # Read many features at a time, since each visit to a sampled row is a cache miss.
+    num_features = len(schema.features)
+    batch_size = max(pool.size, _VALUES_PER_BATCH // len(sampled_rows))
+    all_bins = []
+    for start in range(0, num_features, batch_size):
+        features = np.arange(start, min(start + batch_size, num_features))
+        all_bins += _find_dense_bins(values, schema, features, sampled_rows, settings, pool)
+    return all_bins
 
 
-def _dense_bins(
+def sample_rows(num_rows: int, settings: Settings) -> Array:
+    """Return the ascending indices of the rows that bins are chosen from."""
+    key = stream_key("bins", settings.seed, settings.data_random_seed)
+    return spread_sample(key, num_rows, settings.bin_construct_sample_cnt)
+
+
+def read_dense_sample(
+    values: DenseValues, features: Array, sampled_rows: Array, pool: ThreadPool
+) -> Array:
+    """Return the sampled values as a new float64 array of shape (features, sampled rows)."""
+    block = np.empty((len(features), len(sampled_rows)))
+    has_all_rows = len(sampled_rows) == values.num_rows
+
+    def read(start: int, stop: int) -> None:
+        rows = slice(start, stop) if has_all_rows else sampled_rows[start:stop]
+        block[:, start:stop] = values.read(features, rows)
+
+    rows_per_task = max(_MIN_ROWS_PER_TASK, _VALUES_PER_TASK // len(features))
+    pool.map_ranges(read, len(sampled_rows), rows_per_task)
+    return block
+
+
+def _find_dense_bins(
     values: DenseValues,
     schema: Schema,
     features: Array,
-    sample: Array,
+    sampled_rows: Array,
     settings: Settings,
     pool: ThreadPool,
 ) -> list[Bins]:
-    block = read_sample(values, features, sample, pool)
+    """Choose the bins of one batch of a dense table's features."""
+    block = read_dense_sample(values, features, sampled_rows, pool)
 
-    def some_bins(start: int, stop: int) -> list[Bins]:
-        pairs = zip(features[start:stop], block[start:stop], strict=True)
-        return [bins_of(schema.features[f], column, 0.0, 0, settings) for f, column in pairs]
+    def choose(start: int, stop: int) -> list[Bins]:
+        return [
+            choose_bins(schema.features[feature], sample, settings)
+            for feature, sample in zip(features[start:stop], block[start:stop], strict=True)
+        ]
 
-    groups = pool.map_ranges(some_bins, len(features), 1 + _VALUES_PER_TASK // len(sample))
+    features_per_task = 1 + _VALUES_PER_TASK // len(sampled_rows)
+    groups = pool.map_ranges(choose, len(features), features_per_task)
     return [bins for group in groups for bins in group]
 
 
-def bins_of(
-    feature: Feature, sample: Array, repeated: float, repeats: int, settings: Settings
-) -> Bins:
-    """Return the bins for the values in `sample`, and `repeats` more that equal `repeated`."""
-    total = len(sample) + repeats
-    if repeats:
-        sample = np.append(sample, repeated)
-    sample.sort()
-    distinct, counts = sample, np.empty(len(sample), np.int64)
-    size = _count_runs(distinct, counts, repeated, max(0, repeats - 1))
-    distinct, counts = distinct[:size], counts[:size]
+def _find_sparse_bins(
+    values: SparseValues, schema: Schema, sampled_rows: Array, settings: Settings, pool: ThreadPool
+) -> list[Bins]:
+    """Choose the bins of all of a sparse matrix's features."""
+    is_sampled = np.zeros(values.num_rows, bool)
+    is_sampled[sampled_rows] = True
 
+    def choose(feature: int) -> Bins:
+        rows, stored_values, implicit_value = values.entries(feature)
+        sample = stored_values.compress(is_sampled.take(rows))
+        num_implicit = len(sampled_rows) - len(sample)
+        return choose_bins(schema.features[feature], sample, settings, implicit_value, num_implicit)
+
+    return values.map_features(choose, pool)
+
+
+def choose_bins(
+    feature: Feature,
+    sample: Array,
+    settings: Settings,
+    implicit_value: float = 0.0,
+    num_implicit: int = 0,
+) -> Bins:
+    """Return one feature's bins, given its sampled values. `sample` may be overwritten.
+
+    For a sparse matrix, the sample also has `num_implicit` rows that equal `implicit_value`.
+    """
+    num_rows = len(sample) + num_implicit
+    distinct, counts = _count_distinct(sample, implicit_value, num_implicit)
     if feature.categorical:
         assert feature.categories is not None
         edges = np.arange(max(1, len(feature.categories)), dtype=np.float64)
     else:
-        edges = np.empty(min(settings.max_bin, size) + 1)
-        cuts = _choose_cuts(distinct, counts, settings.max_bin, settings.min_data_in_bin, edges)
-        edges = edges[: cuts + 1]
+        edges = np.empty(min(settings.max_bin, len(distinct)) + 1)
+        num_cuts = _choose_cuts(distinct, counts, settings.max_bin, settings.min_data_in_bin, edges)
+        edges = edges[: num_cuts + 1]
     edges[-1] = np.inf
+    return Bins(edges, _choose_default_bin(edges, distinct, counts, num_rows))
 
-    if 2 * counts.sum() <= total:
-        return Bins(edges, len(edges))
-    # An indicator's zero is its default even when it is rare, so that one-hot columns fit together.
-    common = 0 if size == 2 and distinct[0] == 0 else counts.argmax()
-    if size <= 2 or 2 * counts[common] >= total:
-        return Bins(edges, int(edges.searchsorted(distinct[common])))
-    return Bins(edges, NO_DEFAULT)
+
+def _count_distinct(sample: Array, implicit_value: float, num_implicit: int) -> tuple[Array, Array]:
+    """Return the sorted distinct values other than NaN, and their counts. Overwrites `sample`."""
+    if num_implicit:
+        # One copy is sorted into its place, and the others are only added to its count.
+        sample = np.append(sample, implicit_value)
+    sample.sort()
+    counts = np.empty(len(sample), np.int64)
+    num_distinct = _merge_duplicates(sample, counts, implicit_value, max(0, num_implicit - 1))
+    return sample[:num_distinct], counts[:num_distinct]
+
+
+def _choose_default_bin(edges: Array, distinct: Array, counts: Array, num_rows: int) -> int:
+    """Return the bin of a value that at least half of the rows have, or else NO_DEFAULT.
+
+    A feature with at most two distinct values always has a default bin.
+    """
+    is_mostly_missing = 2 * counts.sum() <= num_rows
+    if is_mostly_missing:
+        return len(edges)
+    # An indicator's default is zero even if zero is rare, so that one-hot columns can be bundled.
+    is_indicator = len(distinct) == 2 and distinct[0] == 0
+    default = 0 if is_indicator else counts.argmax()
+    if len(distinct) <= 2 or 2 * counts[default] >= num_rows:
+        return int(edges.searchsorted(distinct[default]))
+    return NO_DEFAULT
 
 
 @kernel
-def _count_runs(values: Array, counts: Array, repeated: float, more: int) -> int:
-    """Reduce sorted `values` to the distinct ones, without NaN, and return how many there are."""
-    size = 0
+def _merge_duplicates(values: Array, counts: Array, extra_value: float, extra_count: int) -> int:
+    """Move the distinct ones of the sorted `values` to the front, and return how many there are.
+
+    NaN is left out. `counts` receives each value's count, plus `extra_count` for `extra_value`.
+    """
+    num_distinct = 0
     for value in values:
-        if np.isnan(value):
+        if np.isnan(value):  # NaN sorts last
             break
-        if size == 0 or value != values[size - 1]:
-            values[size] = value
-            counts[size] = more if value == repeated else 0
-            size += 1
-        counts[size - 1] += 1
-    return size
+        if num_distinct == 0 or value != values[num_distinct - 1]:
+            values[num_distinct] = value
+            counts[num_distinct] = extra_count if value == extra_value else 0
+            num_distinct += 1
+        counts[num_distinct - 1] += 1
+    return num_distinct
+
+
+@kernel
+def _choose_cuts(
+    values: Array, counts: Array, max_bin: int, min_data_in_bin: int, edges: Array
+) -> int:
+    """Write the edges between bins of about equal counts, and return how many were written.
+
+    `values` are sorted and distinct. Zero always has a bin of its own. So has a frequent value, one
+    that would fill a bin alone, unless the rows just below it are too few to make a bin.
+    """
+    remaining_rows = 0
+    for count in counts:
+        remaining_rows += count
+    has_bin_per_value = len(values) <= max_bin
+    frequent_count = max(remaining_rows / max_bin, min_data_in_bin)
+
+    # Reserve a bin for zero and for each frequent value. The other values share the other bins.
+    reserved_bins = 0
+    shared_rows = 0
+    for i in range(len(values)):
+        if values[i] == 0 or counts[i] >= frequent_count:
+            reserved_bins += 1
+        else:
+            shared_rows += counts[i]
+    shared_bins = min(max_bin, max(1, remaining_rows // min_data_in_bin)) - reserved_bins
+
+    # Add one value at a time to the current bin, and decide whether to cut after it. The counts of
+    # reserved and shared bins and rows are kept up to date with what remains.
+    num_cuts = 0
+    rows_in_bin = 0
+    for i in range(len(values) - 1):
+        rows_in_bin += counts[i]
+        remaining_rows -= counts[i]
+        is_reserved = values[i] == 0 or counts[i] >= frequent_count
+        if is_reserved:
+            reserved_bins -= 1
+        else:
+            shared_rows -= counts[i]
+
+        if values[i] == 0 or values[i + 1] == 0:
+            should_cut = True
+        elif rows_in_bin < min_data_in_bin or remaining_rows < min_data_in_bin:
+            should_cut = False
+        elif has_bin_per_value or is_reserved:
+            should_cut = True
+        else:
+            # A bin is full once it has the mean count of the shared bins that remain.
+            is_full = rows_in_bin * shared_bins >= shared_rows + rows_in_bin
+            next_is_frequent = counts[i + 1] >= frequent_count
+            has_unreserved_bin = num_cuts + reserved_bins + 1 < max_bin
+            should_cut = (is_full or next_is_frequent) and has_unreserved_bin
+
+        if should_cut and num_cuts + 1 < max_bin:
+            edges[num_cuts] = _edge_between(values[i], values[i + 1])
+            num_cuts += 1
+            rows_in_bin = 0
+            if not is_reserved:
+                shared_bins -= 1
+    return num_cuts
 
 
 @inline
 def _edge_between(low: float, high: float) -> float:
-    middle = min(0.5 * low + 0.5 * high, _LARGEST)
+    """Return the midpoint, or `low` if rounding or an infinity puts it outside `[low, high)`."""
+    middle = min(0.5 * low + 0.5 * high, _MAX_FLOAT)
     return middle if low <= middle < high else low
-
-
-@kernel
-def _choose_cuts(values: Array, counts: Array, max_bin: int, min_rows: int, edges: Array) -> int:
-    """Write the edges between bins of about equal size, and return how many there are.
-
-    Zero always has a bin of its own. So has a value that would fill one alone, unless the rows
-    just below it are too few to make a bin.
-    """
-    rows_left = 0
-    for count in counts:
-        rows_left += count
-    plenty = len(values) <= max_bin
-    heavy = max(rows_left / max_bin, min_rows)
-
-    # Values that stand alone get their bins first; the ordinary ones share the rest.
-    ordinary_rows, ordinary_bins = 0, min(max_bin, max(1, rows_left // min_rows))
-    reserved = 0
-    for i in range(len(values)):
-        if values[i] == 0 or counts[i] >= heavy:
-            reserved += 1
-        else:
-            ordinary_rows += counts[i]
-    ordinary_bins -= reserved
-
-    cuts = filled = 0
-    for i in range(len(values) - 1):
-        filled += counts[i]
-        rows_left -= counts[i]
-        alone = values[i] == 0 or counts[i] >= heavy
-        if alone:
-            reserved -= 1
-        else:
-            ordinary_rows -= counts[i]
-        if values[i] == 0 or values[i + 1] == 0:
-            cut = True
-        elif filled < min_rows or rows_left < min_rows:
-            cut = False
-        elif plenty or alone:
-            cut = True
-        else:
-            full = filled * ordinary_bins >= ordinary_rows + filled
-            cut = (full or counts[i + 1] >= heavy) and cuts + reserved + 1 < max_bin
-        if cut and cuts + 1 < max_bin:
-            edges[cuts] = _edge_between(values[i], values[i + 1])
-            cuts += 1
-            filled = 0
-            ordinary_bins -= 0 if alone else 1
-    return cuts

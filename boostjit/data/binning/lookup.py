@@ -1,7 +1,9 @@
-"""Finding each value's bin among a feature's edges.
+"""Finding each value's bin among a feature's edges, faster than by a plain binary search.
 
-An even grid over the edges says where to start, which for most features leaves one or two steps of
-bisection instead of eight. The grid is monotone in floating point too, so the result is exact.
+The range of a feature's edges is divided into buckets of equal width. A value's bucket is found by
+one multiplication, and gives a short window of bins to search. For most features that leaves one
+or two rounds of bisection instead of eight. The mapping from values to buckets is monotone in
+floating point too, so the result is exact.
 """
 
 from collections.abc import Sequence
@@ -12,78 +14,116 @@ import numpy as np
 from boostjit._jit import Array, Record, helper, inline, kernel, u64
 from boostjit._jit.intrinsics import less_mask
 
-_SQUARES_PER_EDGE = 8
+_BUCKETS_PER_EDGE = 8
+# Edges that span less than this all go in one bucket, since the scale could overflow.
+_MIN_SPAN = 1e-300
 
+# One feature's buckets.
 _GRID = np.dtype(
     [
-        *((name, np.int64) for name in ("first_edge", "num_edges", "first_square", "window")),
-        *((name, np.float64) for name in ("origin", "density", "last_square")),
+        ("first_edge", np.int64),  # where its edges start in `BinLookup.edges`
+        ("num_edges", np.int64),  # including the last, which is infinity
+        ("first_bucket", np.int64),  # where its buckets start in `BinLookup.window_starts`
+        ("window_size", np.int64),  # the most bins that any one bucket overlaps
+        ("origin", np.float64),  # the value at which bucket 0 starts
+        ("scale", np.float64),  # buckets per unit of value
+        ("last_bucket", np.float64),  # the highest bucket's index
     ]
 )
 
 
 class BinLookup(NamedTuple):
-    grids: Array  # one for each feature; `window` is the most bins that one square touches
-    edges: Array
-    starts: Array  # for each square, the first bin of its window
+    """The bin edges of several features, indexed for `find_bins_of`."""
+
+    grids: Array  # (features,) _GRID
+    edges: Array  # (all edges,) float64: the features' edges, concatenated
+    window_starts: Array  # (all buckets,) uint32: the first bin of each bucket's search window
 
 
 def make_bin_lookup(all_edges: Sequence[Array]) -> BinLookup:
-    """Each feature's edges must ascend, and end in infinity."""
+    """Build the lookup for each feature's edges, which must ascend and end in infinity."""
+    num_edges = np.array([len(edges) for edges in all_edges], np.int64)
     grids = np.zeros(len(all_edges), _GRID)
-    grids["num_edges"] = sizes = np.array([len(edges) for edges in all_edges], np.int64)
-    grids["first_edge"] = np.cumsum(sizes) - sizes
-    grids["first_square"] = grids["first_edge"] * _SQUARES_PER_EDGE
+    grids["num_edges"] = num_edges
+    grids["first_edge"] = np.cumsum(num_edges) - num_edges
+    grids["first_bucket"] = grids["first_edge"] * _BUCKETS_PER_EDGE
     edges = np.concatenate([np.empty(0), *all_edges])
-    lookup = BinLookup(grids, edges, np.zeros(len(edges) * _SQUARES_PER_EDGE, np.uint32))
-    _lay_grids(lookup)
+    window_starts = np.zeros(len(edges) * _BUCKETS_PER_EDGE, np.uint32)
+    lookup = BinLookup(grids, edges, window_starts)
+    _fill_buckets(lookup)
     return lookup
 
 
 @inline
-def _square(grid: Record, value: float) -> int:
-    position = (value - grid.origin) * grid.density
-    position = position if position > 0 else 0.0  # NaN too
-    return np.int32(position if position < grid.last_square else grid.last_square)  # type: ignore[return-value]
+def _bucket_of(grid: Record, value: float) -> int:
+    """Return a value's bucket, clipped to the grid. NaN goes to bucket 0."""
+    position = (value - grid.origin) * grid.scale
+    position = position if position > 0 else 0.0
+    position = position if position < grid.last_bucket else grid.last_bucket
+    return np.int32(position)  # type: ignore[return-value]
 
 
 @kernel
-def _lay_grids(lookup: BinLookup) -> None:
+def _fill_buckets(lookup: BinLookup) -> None:
+    """Compute each feature's scale and window size, and where each bucket's window starts."""
     for grid in lookup.grids:
-        edges, starts = lookup.edges[grid.first_edge :], lookup.starts[grid.first_square :]
-        inner, squares = grid.num_edges - 1, grid.num_edges * _SQUARES_PER_EDGE
-        if inner > 1 and 1e-300 < edges[inner - 1] - edges[0] < np.inf:
-            grid.origin, grid.last_square = edges[0], squares - 1
-            grid.density = squares / (edges[inner - 1] - edges[0])
-        below, grid.window = 0, 1
-        for square in range(squares):
-            starts[square] = below
-            while below < inner and _square(grid, edges[below]) == square:
-                below += 1
-            grid.window = max(grid.window, below - starts[square] + 1)
-        for square in range(squares):
-            starts[square] = min(starts[square], grid.num_edges - grid.window)
+        edges = lookup.edges[grid.first_edge :]
+        window_starts = lookup.window_starts[grid.first_bucket :]
+        num_inner_edges = grid.num_edges - 1  # all but the last
+        num_buckets = grid.num_edges * _BUCKETS_PER_EDGE
+
+        # Without a usable span the scale stays 0, which puts every value in bucket 0.
+        span = edges[num_inner_edges - 1] - edges[0] if num_inner_edges > 1 else 0.0
+        if _MIN_SPAN < span < np.inf:
+            grid.origin = edges[0]
+            grid.scale = num_buckets / span
+            grid.last_bucket = num_buckets - 1
+
+        edge = 0
+        grid.window_size = 1
+        for bucket in range(num_buckets):
+            window_starts[bucket] = edge
+            while edge < num_inner_edges and _bucket_of(grid, edges[edge]) == bucket:
+                edge += 1
+            grid.window_size = max(grid.window_size, edge - window_starts[bucket] + 1)
+
+        # All windows have the same size, so move back those that would end past the last bin.
+        for bucket in range(num_buckets):
+            window_starts[bucket] = min(window_starts[bucket], grid.num_edges - grid.window_size)
 
 
 @helper
 def find_bins_of(lookup: BinLookup, feature: int, values: Array, out: Array) -> None:
-    """Bisect all rows in lockstep: there is no branch to mispredict and no load to wait for."""
-    grid, count = lookup.grids[feature], u64(len(values))
-    edges, starts = lookup.edges[grid.first_edge :], lookup.starts[grid.first_square :]
-    if grid.num_edges == 2:  # an indicator, of which sparse data has thousands
+    """Write the bin of each of one feature's `values` to `out`. NaN gets the missing bin.
+
+    Each round of the bisection is a loop over all values, so there is no branch to mispredict and
+    no load that has to wait for the one before it.
+    """
+    grid = lookup.grids[feature]
+    edges = lookup.edges[grid.first_edge :]
+    window_starts = lookup.window_starts[grid.first_bucket :]
+    count = u64(len(values))
+
+    if grid.num_edges == 2:
+        # A fast path for indicators, of which sparse data has thousands.
         edge = edges[0]
         for i in range(count):
             out[i] = 2 if np.isnan(values[i]) else values[i] > edge
         return
+
     for i in range(count):
-        out[i] = _square(grid, values[i])
+        out[i] = _bucket_of(grid, values[i])
     for i in range(count):
-        out[i] = starts[out[i]]
-    size, missing = grid.window, grid.num_edges
-    while size > 1:
-        half = size // 2
+        out[i] = window_starts[out[i]]
+
+    # The bin of `values[i]` is among the `window_size` bins from `out[i]` on.
+    window_size = grid.window_size
+    missing_bin = grid.num_edges
+    while window_size > 1:
+        half = window_size // 2
         for i in range(count):
             out[i] += half & less_mask(edges[u64(half - 1) + out[i]], values[i])
-        size -= half
+        window_size -= half
+
     for i in range(count):
-        out[i] = missing if np.isnan(values[i]) else out[i]
+        out[i] = missing_bin if np.isnan(values[i]) else out[i]

@@ -1,7 +1,7 @@
-"""A forest as tables and dicts, in LightGBM's shapes."""
+"""Feature importances, nested dicts and a table of nodes, all laid out as in LightGBM."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,114 +10,179 @@ from boostjit._jit import Array
 from boostjit.forest.forest import Forest
 from boostjit.tree.tree import LEAF, Tree
 
-_COLUMNS = (
-    "tree_index node_depth node_index left_child right_child parent_index split_feature split_gain "
-    "threshold decision_type missing_direction missing_type value weight count"
+# A node as in LightGBM's `dump_model`. A split holds the dicts of its children.
+_NodeDict: TypeAlias = dict[str, Any]
+
+# The columns of LightGBM's `trees_to_dataframe`, in its order.
+_FRAME_COLUMNS = (
+    "tree_index",
+    "node_depth",
+    "node_index",
+    "left_child",
+    "right_child",
+    "parent_index",
+    "split_feature",
+    "split_gain",
+    "threshold",
+    "decision_type",
+    "missing_direction",
+    "missing_type",
+    "value",
+    "weight",
+    "count",
 )
 
 
 def importance(forest: Forest, kind: str) -> Array:
-    """A split on a pair's statistic counts for both features, which share its gain."""
+    """Return each feature's number of splits (`kind="split"`) or their total gain (`"gain"`).
+
+    A split on the target encoding of a pair of features counts for both, and they share its gain.
+    """
     if kind not in ("split", "gain"):
         raise ValueError(f"importance_type must be 'split' or 'gain', not {kind!r}.")
-    totals = np.zeros(len(forest.columns.features), np.int32 if kind == "split" else np.float64)
+    dtype: type = np.int32 if kind == "split" else np.float64
+
+    by_column: Array = np.zeros(len(forest.columns.features), dtype)
     for tree in forest.trees:
         is_split = tree.nodes["left"] != LEAF
         amounts = 1 if kind == "split" else tree.nodes["gain"][is_split]
-        np.add.at(totals, tree.nodes["feature"][is_split], amounts)
+        np.add.at(by_column, tree.nodes["feature"][is_split], amounts)
     if forest.encoder is None:
-        return totals
-    by_feature = np.zeros(len(forest.schema.features), totals.dtype)
-    for source, total in zip(forest.encoder.sources, totals.tolist(), strict=True):
+        return by_column
+
+    by_feature: Array = np.zeros(len(forest.schema.features), dtype)
+    for source, total in zip(forest.encoder.sources, by_column.tolist(), strict=True):
         by_feature[list(source)] += total if kind == "split" else total / len(source)
     return by_feature
 
 
-def _records(forest: Forest, tree: Tree) -> list[dict[str, Any]]:
-    """Return a dict for each node, with its children inside it."""
-    values, numbers = tree.mean_values().tolist(), tree.leaf_numbers().tolist()
-    category_sets = tree.category_sets(np.arange(len(tree.nodes)))
-    records: list[dict[str, Any]] = [{} for _ in tree.nodes]
-    for at, fields in enumerate(tree.nodes.tolist()):
-        node = dict(zip(tree.nodes.dtype.names or (), fields, strict=True))
-        if node["left"] == LEAF:
-            kind, records[at]["leaf_index"] = "leaf", numbers[at]
-        else:
-            kind, feature = "internal", forest.columns.features[node["feature"]]
-            if node["categorical"] and feature.categories is not None:
-                node["threshold"] = "||".join(
-                    map(_show, feature.categories[category_sets[at]].tolist())
-                )
-            records[at].update(
-                split_index=node["left"] // 2,
-                split_feature=node["feature"],
-                split_gain=node["gain"],
-                threshold=node["threshold"],
-                decision_type="==" if node["categorical"] else "<=",
-                default_left=node["missing_left"],
-                missing_type="Zero" if feature.zero_is_missing else "NaN",
-                left_child=records[node["left"]],
-                right_child=records[node["left"] + 1],
-            )
-        sums = {"value": values[at], "weight": node["hess"], "count": node["count"]}
-        records[at].update({f"{kind}_{name}": value for name, value in sums.items()})
-    return records
-
-
-def _show(level: Any) -> str:
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
-
-
 def dump(forest: Forest, importance_type: str) -> dict[str, Any]:
-    names, totals = forest.columns.names, importance(forest, importance_type).tolist()
+    """Return the model as nested dicts, for `Booster.dump_model`."""
+    column_names = forest.columns.names
+    totals = importance(forest, importance_type).tolist()
+    importances = zip(forest.schema.names, totals, strict=True)
+    tree_info = [
+        {
+            "tree_index": tree_index,
+            "num_leaves": tree.num_leaves,
+            "num_cat": int(tree.nodes["categorical"].sum()),
+            "tree_structure": _tree_structure(forest, tree),
+        }
+        for tree_index, tree in enumerate(forest.trees_with_intercept())
+    ]
     return {
         "name": "tree",
         "num_class": forest.num_outputs,
         "num_tree_per_iteration": forest.num_outputs,
-        "max_feature_idx": len(names) - 1,
+        "max_feature_idx": len(column_names) - 1,
         "objective": forest.objective_name,
         "link": list(forest.link),
         "average_output": False,
-        "feature_names": list(names),
-        "tree_info": [
-            {
-                "tree_index": index,
-                "num_leaves": tree.num_leaves,
-                "num_cat": int(tree.nodes["categorical"].sum()),
-                "tree_structure": _records(forest, tree)[0],
-            }
-            for index, tree in enumerate(forest.trees_with_intercept())
-        ],
-        "feature_importances": {
-            n: t for n, t in zip(forest.schema.names, totals, strict=True) if t
-        },
+        "feature_names": list(column_names),
+        "tree_info": tree_info,
+        "feature_importances": {name: total for name, total in importances if total},
     }
 
 
-def to_frame(forest: Forest) -> pd.DataFrame:
-    trees = enumerate(forest.trees_with_intercept())
-    rows = [row for index, tree in trees for row in _rows(forest, index, tree)]
-    return pd.DataFrame(rows, columns=_COLUMNS.split())
+def _tree_structure(forest: Forest, tree: Tree) -> _NodeDict:
+    """Return the root's dict, with all other nodes nested inside it.
 
+    The dicts are created first and then filled in, since a tree may be too deep for recursion.
+    """
+    field_names = tree.nodes.dtype.names or ()
+    values = tree.mean_values().tolist()
+    leaf_indices = tree.leaf_numbers().tolist()
+    category_sets = tree.category_sets(np.arange(len(tree.nodes)))
 
-def _rows(forest: Forest, index: int, tree: Tree) -> Iterator[tuple[Any, ...]]:
-    def name(node: dict[str, Any]) -> str:
-        is_leaf = "leaf_index" in node
-        return f"{index}-L{node['leaf_index']}" if is_leaf else f"{index}-S{node['split_index']}"
-
-    pending: list[tuple[dict[str, Any], int, str | None]] = [(_records(forest, tree)[0], 1, None)]
-    while pending:
-        node, depth, parent = pending.pop()
-        if "leaf_index" in node:
-            sums = node["leaf_value"], node["leaf_weight"], node["leaf_count"]
-            yield index, depth, name(node), None, None, parent, *[None] * 6, *sums
+    node_dicts: list[_NodeDict] = [{} for _ in tree.nodes]
+    for index, fields in enumerate(tree.nodes.tolist()):
+        node = dict(zip(field_names, fields, strict=True))
+        if node["left"] == LEAF:
+            node_dicts[index].update(
+                leaf_index=leaf_indices[index],
+                leaf_value=values[index],
+                leaf_weight=node["hess"],
+                leaf_count=node["count"],
+            )
             continue
-        children = node["left_child"], node["right_child"]
-        yield (
-            *(index, depth, name(node), *map(name, children), parent),
-            forest.columns.names[node["split_feature"]],
-            *(node["split_gain"], node["threshold"], node["decision_type"]),
-            *("left" if node["default_left"] else "right", node["missing_type"]),
-            *(node["internal_value"], node["internal_weight"], node["internal_count"]),
+        feature = forest.columns.features[node["feature"]]
+        threshold = node["threshold"]
+        if node["categorical"] and feature.categories is not None:
+            left_categories = feature.categories[category_sets[index]].tolist()
+            threshold = "||".join(map(_format_category, left_categories))
+        node_dicts[index].update(
+            split_index=node["left"] // 2,  # split k has the left child 2k + 1
+            split_feature=node["feature"],
+            split_gain=node["gain"],
+            threshold=threshold,
+            decision_type="==" if node["categorical"] else "<=",
+            default_left=node["missing_left"],
+            missing_type="Zero" if feature.zero_is_missing else "NaN",
+            left_child=node_dicts[node["left"]],
+            right_child=node_dicts[node["left"] + 1],
+            internal_value=values[index],
+            internal_weight=node["hess"],
+            internal_count=node["count"],
         )
-        pending += [(child, depth + 1, name(node)) for child in reversed(children)]
+    return node_dicts[0]
+
+
+def _format_category(category: Any) -> str:
+    """Return a category as text, writing 3.0 as "3"."""
+    if isinstance(category, float) and category.is_integer():
+        return str(int(category))
+    return str(category)
+
+
+def to_frame(forest: Forest) -> pd.DataFrame:
+    """Return a table with a row for each node, for `Booster.trees_to_dataframe`."""
+    rows = [
+        tuple(map(row.get, _FRAME_COLUMNS))  # None in the columns that a leaf lacks
+        for tree_index, tree in enumerate(forest.trees_with_intercept())
+        for row in _frame_rows(forest, tree_index, tree)
+    ]
+    return pd.DataFrame(rows, columns=list(_FRAME_COLUMNS))
+
+
+def _frame_rows(forest: Forest, tree_index: int, tree: Tree) -> Iterator[dict[str, Any]]:
+    """Yield each node's cells by column name, depth first and left before right."""
+    root = _tree_structure(forest, tree)
+    stack: list[tuple[_NodeDict, int, str | None]] = [(root, 1, None)]
+    while stack:
+        node, depth, parent_id = stack.pop()
+        node_id = _node_id(tree_index, node)
+        location = {
+            "tree_index": tree_index,
+            "node_depth": depth,
+            "node_index": node_id,
+            "parent_index": parent_id,
+        }
+        if "leaf_index" in node:
+            yield location | {
+                "value": node["leaf_value"],
+                "weight": node["leaf_weight"],
+                "count": node["leaf_count"],
+            }
+            continue
+        yield location | {
+            "left_child": _node_id(tree_index, node["left_child"]),
+            "right_child": _node_id(tree_index, node["right_child"]),
+            "split_feature": forest.columns.names[node["split_feature"]],
+            "split_gain": node["split_gain"],
+            "threshold": node["threshold"],
+            "decision_type": node["decision_type"],
+            "missing_direction": "left" if node["default_left"] else "right",
+            "missing_type": node["missing_type"],
+            "value": node["internal_value"],
+            "weight": node["internal_weight"],
+            "count": node["internal_count"],
+        }
+        stack.append((node["right_child"], depth + 1, node_id))
+        stack.append((node["left_child"], depth + 1, node_id))
+
+
+def _node_id(tree_index: int, node: _NodeDict) -> str:
+    """Return LightGBM's name for a node: "3-L0" is leaf 0 of tree 3, and "3-S0" its split 0."""
+    if "leaf_index" in node:
+        return f"{tree_index}-L{node['leaf_index']}"
+    return f"{tree_index}-S{node['split_index']}"

@@ -1,4 +1,4 @@
-"""Trees, and all else that a prediction needs."""
+"""`Forest`: the trees of a trained model, and everything else that a prediction needs."""
 
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +9,7 @@ from boostjit.data.schema import Schema
 from boostjit.data.table import Table
 from boostjit.data.values import Values, read_values
 from boostjit.encoding.encoder import TargetEncoder
-from boostjit.forest.prediction.packed import PackedTrees, pack
+from boostjit.forest.prediction.packed import PackedTrees, pack_trees
 from boostjit.forest.prediction.traversal import Predictor
 from boostjit.objectives.links import Link
 from boostjit.tree.tree import Tree
@@ -17,52 +17,54 @@ from boostjit.tree.tree import Tree
 
 @dataclass(eq=False)
 class Forest:
-    schema: Schema  # of the caller's table
-    link: Link
-    intercept: Array
-    objective_name: str
-    uses_offset: bool = False  # whether it was trained with an init_score
-    trees: list[Tree] = field(default_factory=list)  # round by round, one for each output
-    encoder: TargetEncoder | None = None
-    _predictor: Predictor | None = field(default=None, init=False, repr=False)
+    """A trained model as plain data.
+
+    `trees` is stored round by round, with one tree for each output in a round. Other code asks
+    this class which round or output a tree belongs to.
+
+    A *feature* is a column of the user's table, and a *column* is what a tree splits on. The two
+    differ only with target encoding.
+    """
+
+    schema: Schema  # the features of the user's table
+    link: Link  # the name of each output's link function
+    intercept: Array  # (outputs,) float64: the raw scores before the first round
+    objective_name: str  # for information only; prediction needs just the link
+    uses_offset: bool = False  # whether the model was trained with an init_score
+    trees: list[Tree] = field(default_factory=list)  # may be appended to, but not edited
+    encoder: TargetEncoder | None = None  # None without target encoding
+    _predictor: Predictor | None = field(default=None, init=False, repr=False)  # built on demand
+
+    # Rounds and outputs
 
     @property
     def num_outputs(self) -> int:
+        """The number of raw scores for each row, which is the number of trees in a round."""
         return len(self.link)
 
     @property
     def num_rounds(self) -> int:
+        """The number of completed boosting rounds."""
         return len(self.trees) // self.num_outputs
-
-    @property
-    def columns(self) -> Schema:
-        """What a node's `feature` refers to. Without an encoder, the caller's own features."""
-        return self.encoder.columns if self.encoder else self.schema
-
-    def encode(self, table: Table) -> Table:
-        """Return the caller's table as `columns` describes it."""
-        return self.encoder.encode(table) if self.encoder else table
-
-    def read(self, table: Table) -> Values:
-        return read_values(self.encode(table), self.columns)
-
-    def credit_features(self, amounts: Array, columns: Array) -> tuple[Array, Array]:
-        """Turn amounts for some `columns`, along the last axis, into amounts for features.
-
-        Returns those and the features. The two features of a pair get half each.
-        """
-        if self.encoder is None:
-            return amounts, columns
-        sources = [self.encoder.sources[column] for column in columns]
-        features = np.array(sorted({f for source in sources for f in source}), np.int64)
-        credits = np.zeros((*amounts.shape[:-1], len(features)))
-        for at, source in enumerate(sources):
-            credits[..., features.searchsorted(source)] += amounts[..., at, None] / len(source)
-        return credits, features
 
     def output_of(self, tree_index: int) -> int:
         """Return the output that a tree adds to."""
         return tree_index % self.num_outputs
+
+    def by_round(self, per_tree: Array) -> Array:
+        """Reshape one value for each tree of some whole rounds to (rounds, outputs)."""
+        return per_tree.reshape(-1, self.num_outputs)
+
+    def tree_range(self, first_round: int, num_rounds: int) -> range:
+        """Return the indices of some rounds' trees, clipped to the rounds that exist.
+
+        If `num_rounds` is 0 or less, the range goes on to the last round.
+        """
+        total_rounds = self.num_rounds
+        start = min(max(0, first_round), total_rounds)
+        stop = min(start + num_rounds, total_rounds) if num_rounds > 0 else total_rounds
+        num_outputs = self.num_outputs
+        return range(start * num_outputs, stop * num_outputs)
 
     def last_round(self) -> list[Tree]:
         """Return the last round's tree for each output, or no trees before the first round."""
@@ -72,31 +74,71 @@ class Forest:
         """Return a forest of all rounds but the last."""
         return replace(self, trees=self.trees[: -self.num_outputs])
 
-    def tree_range(self, first_round: int, num_rounds: int) -> range:
-        """Return the positions of some rounds' trees. A count of 0 or less means "to the end"."""
-        outputs, rounds = self.num_outputs, self.num_rounds
-        first = min(max(0, first_round), rounds)
-        stop = min(first + num_rounds, rounds) if num_rounds > 0 else rounds
-        return range(first * outputs, stop * outputs)
-
     def slice(self, first_round: int, num_rounds: int) -> "Forest":
-        """Return some of the rounds as a forest. The intercept goes with round 0."""
-        chosen = self.tree_range(first_round, num_rounds)
-        intercept = self.intercept if chosen.start == 0 else np.zeros_like(self.intercept)
-        return replace(self, intercept=intercept, trees=self.trees[chosen.start : chosen.stop])
+        """Return a forest of the rounds that `tree_range` selects.
+
+        The intercept counts as part of round 0, so a slice that starts later has none.
+        """
+        selected = self.tree_range(first_round, num_rounds)
+        intercept = self.intercept if selected.start == 0 else np.zeros_like(self.intercept)
+        return replace(self, intercept=intercept, trees=self.trees[selected.start : selected.stop])
 
     def trees_with_intercept(self) -> list[Tree]:
-        """Return trees that add up to the raw score by themselves, as LightGBM's do."""
-        count = self.num_outputs
-        first = self.trees[:count] or [Tree.constant()] * count
-        return [*map(Tree.shifted, first, self.intercept), *self.trees[count:]]
+        """Return the trees with the intercept added to the first round, as LightGBM stores them.
+
+        A forest without trees yields one round of single-leaf trees.
+        """
+        first_round = self.trees[: self.num_outputs] or [Tree.constant()] * self.num_outputs
+        later_rounds = self.trees[self.num_outputs :]
+        return [*map(Tree.shifted, first_round, self.intercept), *later_rounds]
+
+    # Features and columns
+
+    @property
+    def columns(self) -> Schema:
+        """The columns that the trees split on, which a node's `feature` indexes."""
+        return self.encoder.columns if self.encoder else self.schema
+
+    def encode(self, table: Table) -> Table:
+        """Convert a table of the user's features to a table of `columns`."""
+        return self.encoder.encode(table) if self.encoder else table
+
+    def read(self, table: Table) -> Values:
+        """Return the values of `columns` for a table of the user's features."""
+        return read_values(self.encode(table), self.columns)
+
+    def attribute_to_features(self, by_column: Array, columns: Array) -> tuple[Array, Array]:
+        """Convert contributions of some columns to contributions of the features behind them.
+
+        The last axis of `by_column` follows `columns`. Returns the new contributions, and the
+        ascending features that their last axis follows. A column that encodes a pair of features
+        gives half to each.
+        """
+        if self.encoder is None:
+            return by_column, columns
+        sources = [self.encoder.sources[column] for column in columns]
+        features = np.array(sorted(set().union(*sources)), np.int64)
+        by_feature = np.zeros((*by_column.shape[:-1], len(features)))
+        for position, source in enumerate(sources):
+            share = by_column[..., position, None] / len(source)
+            by_feature[..., features.searchsorted(source)] += share
+        return by_feature, features
+
+    # Prediction
 
     def predictor(self) -> Predictor:
-        """Return the trees as prediction reads them. Trees are only ever appended."""
+        """Return a predictor for the current trees.
+
+        It is cached. Trees are only ever appended, so their number tells whether it is stale.
+        """
         predictor = self._predictor
-        if predictor is None or len(predictor.packed.roots) != len(self.trees) + 1:
-            predictor = self._predictor = Predictor(pack(list(self.trees)))
+        if predictor is None or predictor.num_trees != len(self.trees):
+            trees = list(self.trees)  # a snapshot, since another thread may be training
+            outputs = [self.output_of(index) for index in range(len(trees))]
+            predictor = Predictor(pack_trees(trees, outputs))
+            self._predictor = predictor
         return predictor
 
     def packed(self) -> PackedTrees:
+        """Return the current trees as the flat arrays that the prediction kernels read."""
         return self.predictor().packed

@@ -1,4 +1,4 @@
-"""Many rows are replayed and a few are walked. Both must give what training saw."""
+"""Many rows are replayed and a few are traversed. Both must give what training saw."""
 
 import numpy as np
 import pytest
@@ -54,7 +54,7 @@ def test_a_model_without_splits_predicts_many_rows():
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_the_ruler_is_a_search_in_sorted_edges(seed):
+def test_the_bin_lookup_is_a_search_in_sorted_edges(seed):
     rng = np.random.default_rng(seed)
     inner = rng.standard_cauchy(rng.integers(0, 600)) ** rng.choice([1, 9]) * 10.0 ** rng.integers(
         -320, 250

@@ -1,4 +1,13 @@
-"""Target encoding as a model stores it: sums for each level, and the columns that come of them."""
+"""Target encoding as a model stores it: sums for each category, and the columns made from them.
+
+Terms that this package uses:
+
+code    A category's position among its feature's categories, plus 1. A missing value has code 0.
+key     What statistics are kept by: one feature's code, or the codes of a pair combined.
+sums    An array with 1 + 2 · targets rows: the number of training rows, then each encoding
+        target's sum of weights, then each target's weighted total.
+effect  A category's smoothed mean of a target, minus the overall mean.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,75 +22,97 @@ from boostjit.data.columns import Column
 from boostjit.data.schema import Feature, Schema
 from boostjit.data.table import Table
 
-MAX_CATEGORIES = 2**24 - 1  # codes pass through float32
-KEY_BASE = MAX_CATEGORIES + 1  # a pair's key is its first code times this, plus its second
-UNSEEN = -1  # as a code, a key or a position. Missing has the code 0, and levels count from 1
-_NAME_LENGTH = 100  # a feature's name is cut to this in the names of its many columns
+MAX_CATEGORIES = 2**24 - 1  # codes pass through float32, which is exact up to here
+UNSEEN = -1  # the code, key or position of a category that training didn't see
 TARGET_KINDS = ("label", "class", "gradient", "step")
+
+_MISSING_CODE = 0
+_KEY_BASE = MAX_CATEGORIES + 1  # a pair's key is its first code times this, plus its second code
+_MAX_NAME_LENGTH = 100  # a feature's name is cut to this length in the names of its many columns
 
 
 class EncodingTarget(NamedTuple):
-    """A per-row quantity that is averaged over each level."""
+    """A per-row quantity that target encoding averages over each category."""
 
+    # One of TARGET_KINDS: the label, the indicator of a class, the negative gradient at the initial
+    # scores, or the Newton step there.
     kind: str
-    number: int  # which column of the label, which class or which output
+    number: int  # the column of the label, the class or the output
 
 
 class Batch(NamedTuple):
-    """Consecutive rows that are in the sums, so that they are known when they come again."""
+    """Identifies consecutive training rows that are in the sums, so that none is added twice."""
 
-    num_rows: int
-    checksum: int
+    num_rows: int  # how many rows there are
+    checksum: int  # of their labels and codes, whatever their order
 
 
 @dataclass(frozen=True, eq=False)
 class CategoryStats:
-    """Sums over the training rows, for each level of one feature or of a pair.
+    """Sums over the training rows, for each category of one feature or of a pair of features."""
 
-    Sums have a row for the count, then one for each signal's weight, then one for each signal's
-    weighted total.
-    """
-
-    features: tuple[int, ...]
-    smoothing: float  # how many average rows are added to each level
-    keys: Array
-    sums: Array  # (sums, keys)
+    features: tuple[int, ...]  # the index of one feature, or of two
+    smoothing: float  # the weight of the prior: this many average rows are added to each key
+    keys: Array  # (keys,) int64: those seen in training, ascending
+    sums: Array  # (1 + 2 · targets, keys) float64: counts, weights and totals
 
     def locate(self, codes: dict[int, Array]) -> Array:
-        """Return each row's position among `keys`, or UNSEEN."""
+        """Return each row's position in `keys`, or UNSEEN, given the rows' codes by feature."""
         return np.asarray(self._index.get_indexer(keys_of(self.features, codes)))
 
     @cached_property
     def _index(self) -> pd.Index:
         index = pd.Index(self.keys)
-        # pandas 2 fills its hash table on first use, and meanwhile fails in other threads.
+        # Build the hash table before the index is shared. pandas 2 builds it on first use, and
+        # meanwhile lookups in other threads fail.
         index.get_indexer(np.array([UNSEEN]))
         return index
 
 
+def read_codes(schema: Schema, table: Table, features: set[int]) -> dict[int, Array]:
+    """Return the codes of some categorical features: (rows,) int64 for each feature's index."""
+    positions = schema.locate(table) or range(len(schema.features))
+    codes = {}
+    for index in sorted(features):
+        feature = schema.features[index]
+        value_of_row, values = feature.factorize(table.column(positions[index]))
+        code_of_value = np.nan_to_num(feature.encode(values) + 1, nan=UNSEEN)
+        # A missing row has the value -1, which selects the code that is appended here.
+        codes[index] = np.append(code_of_value, _MISSING_CODE).astype(np.int64)[value_of_row]
+    return codes
+
+
 def keys_of(features: tuple[int, ...], codes: dict[int, Array]) -> Array:
-    first, last = codes[features[0]], codes[features[-1]]
+    """Return each row's key for one feature or a pair. It is UNSEEN if either code is."""
     if len(features) == 1:
-        return first
-    return np.where((first == UNSEEN) | (last == UNSEEN), UNSEEN, first * KEY_BASE + last)
+        return codes[features[0]]
+    first = codes[features[0]]
+    second = codes[features[1]]
+    return np.where((first == UNSEEN) | (second == UNSEEN), UNSEEN, first * _KEY_BASE + second)
 
 
 def split_sums(sums: Array) -> tuple[Array, Array, Array]:
-    """Return the counts, the weights and the totals."""
-    middle = len(sums) // 2 + 1
-    return sums[0], sums[1:middle], sums[middle:]
+    """Return views of the counts, of the targets' weights, and of the targets' totals."""
+    num_targets = len(sums) // 2
+    return sums[0], sums[1 : 1 + num_targets], sums[1 + num_targets :]
 
 
-def effects(sums: Array, overall: Array, smoothing: float) -> Array:
-    """Return how far each level's smoothed means are from the `overall` ones."""
-    (count, weight, total), (all_count, all_weight, all_total) = map(split_sums, (sums, overall))
+def compute_effects(sums: Array, overall: Array, smoothing: float) -> Array:
+    """Return each key's effect on each target, of shape (targets, keys).
+
+    `overall` holds the sums that give the prior: one column for all keys, or one for each. A key
+    without rows has the effect 0.
+    """
+    counts, weights, totals = split_sums(sums)
+    overall_count, overall_weights, overall_totals = split_sums(overall)
     with np.errstate(all="ignore"):
-        excess = total - weight * (all_total / all_weight)
-        effect = excess / (weight + smoothing * all_weight / all_count)
-    return np.where((count > 0) & np.isfinite(effect), effect, 0.0)
+        prior_means = overall_totals / overall_weights
+        prior_weights = smoothing * overall_weights / overall_count
+        effects = (totals - weights * prior_means) / (weights + prior_weights)
+    return np.where((counts > 0) & np.isfinite(effects), effects, 0.0)
 
 
-class _Coded(Feature):
+class _PreEncodedFeature(Feature):
     """A feature whose column already holds the numbers that trees see."""
 
     def encode(self, column: Column) -> Array:
@@ -90,106 +121,110 @@ class _Coded(Feature):
 
 @dataclass(frozen=True, eq=False)
 class TargetEncoder:
-    """Turns a table into the columns that trees see.
+    """Converts a table of the user's features to the columns that trees split on.
 
-    Those are the features without a tally of their own, and then for each tally its frequency and
-    an effect for each signal.
+    First come the features that aren't target encoded. Then each of `stats` adds a frequency
+    column, and an effect column for each encoding target.
     """
 
-    schema: Schema  # of the caller's table
-    encoding_targets: tuple[EncodingTarget, ...]
-    stats: tuple[CategoryStats, ...]
-    overall: Array  # the sums over all rows
-    batches: tuple[Batch, ...] = ()
+    schema: Schema  # the features of the user's table
+    encoding_targets: tuple[EncodingTarget, ...]  # in the order of their rows in the sums
+    stats: tuple[CategoryStats, ...]  # one for each encoded feature or pair
+    overall: Array  # (1 + 2 · targets,) float64: the sums over all training rows
+    batches: tuple[Batch, ...] = ()  # the rows that are in the sums, oldest first
 
     @cached_property
     def replaced(self) -> frozenset[int]:
         """The features that trees know only by their statistics."""
-        return frozenset(each.features[0] for each in self.stats if len(each.features) == 1)
-
-    @cached_property
-    def kept(self) -> list[int]:
-        """The other features, with those that are read as they are first."""
-        others = (f for f in range(len(self.schema.features)) if f not in self.replaced)
-        return sorted(others, key=set(self.schema.encoded).__contains__)
+        return frozenset(stats.features[0] for stats in self.stats if len(stats.features) == 1)
 
     @cached_property
     def sources(self) -> list[tuple[int, ...]]:
-        """For each column, the features that it comes from."""
-        repeats = range(1 + len(self.encoding_targets))
-        return [(f,) for f in self.kept] + [t.features for t in self.stats for _ in repeats]
+        """For each column, the one or two features that it is computed from."""
+        sources: list[tuple[int, ...]] = [(index,) for index in self._kept]
+        for stats in self.stats:
+            sources += [stats.features] * (1 + len(self.encoding_targets))
+        return sources
 
     @cached_property
     def columns(self) -> Schema:
-        features, kinds = self.schema.features, [signal.kind for signal in self.encoding_targets]
-        statistics = ["frequency"] + [
-            f"{kind} {number} effect" if kinds.count(kind) > 1 else f"{kind} effect"
-            for kind, number in self.encoding_targets
-        ]
-        kept = [
-            _Coded(each.name, each.categorical, each.categories) for each in self._kept_features
-        ]
-        names = [feature.name[:_NAME_LENGTH] for feature in features]
-        made = [
-            Feature(f"{' × '.join(names[f] for f in tally.features)} ({statistic})")
-            for tally in self.stats
-            for statistic in statistics
-        ]
-        return Schema((*kept, *made), None)
-
-    @property
-    def _kept_features(self) -> list[Feature]:
-        return [self.schema.features[f] for f in self.kept]
-
-    @cached_property
-    def _statistics(self) -> list[Array]:
-        """For each tally, its columns' values at each key, and then at UNSEEN."""
-        overall = self.overall[:, None]
-        return [
-            np.pad(
-                np.vstack(
-                    [t.sums[:1] / max(1, overall[0, 0]), effects(t.sums, overall, t.smoothing)]
-                ),
-                ((0, 0), (0, 1)),
-            )
-            for t in self.stats
-        ]
-
-    def read_codes(self, table: Table) -> dict[int, Array]:
-        return read_codes(self.schema, table, {f for t in self.stats for f in t.features})
+        """The schema of the tables that `encode` and `assemble` return."""
+        features = self.schema.features
+        columns: list[Feature] = []
+        for index in self._kept:
+            kept = features[index]
+            columns.append(_PreEncodedFeature(kept.name, kept.categorical, kept.categories))
+        statistic_names = self._statistic_names()
+        for stats in self.stats:
+            source = " × ".join(features[index].name[:_MAX_NAME_LENGTH] for index in stats.features)
+            columns += [Feature(f"{source} ({statistic})") for statistic in statistic_names]
+        return Schema(tuple(columns), None)
 
     def encode(self, table: Table) -> Table:
-        """Return the columns for rows that aren't in the sums."""
-        codes = self.read_codes(table)
-        pairs = zip(self.stats, self._statistics, strict=True)
-        return self.assemble(
-            table, [row for t, values in pairs for row in values.take(t.locate(codes), axis=1)]
-        )
+        """Return the columns for new rows.
+
+        Rows that are in the sums would see their own labels; `statistics.out_of_fold` is for those.
+        """
+        used_features = {index for stats in self.stats for index in stats.features}
+        codes = read_codes(self.schema, table, used_features)
+        statistics: list[Array] = []
+        for stats, lookup_table in zip(self.stats, self._lookup_tables, strict=True):
+            statistics.extend(lookup_table.take(stats.locate(codes), axis=1))
+        return self.assemble(table, statistics)
 
     def assemble(self, table: Table, statistics: Sequence[Array]) -> Table:
-        """Put the kept features of `table` before the tallies' columns."""
+        """Return a table of the features that aren't replaced, followed by `statistics`.
+
+        The result is sparse if `table` is, and has some feature that can be copied as it is.
+        """
         positions = self.schema.locate(table) or range(len(self.schema.features))
-        num_plain = len(self.kept) - len(set(self.schema.encoded) - self.replaced)
-        left_sparse = self.kept[:num_plain] if table.is_sparse else []
-        dense = [
-            self.schema.features[f].encode(table.column(positions[f]))
-            for f in self.kept[len(left_sparse) :]
+        sparse_features = self._kept_as_is if table.is_sparse else []
+        dense_columns = [
+            self.schema.features[index].encode(table.column(positions[index]))
+            for index in self._kept[len(sparse_features) :]
         ]
-        dense += statistics
-        if not left_sparse:
-            return Table(pd.DataFrame(dict(enumerate(dense)), copy=False))
+        dense_columns += statistics
+        if not sparse_features:
+            return Table(pd.DataFrame(dict(enumerate(dense_columns)), copy=False))
 
         from scipy import sparse
 
-        matrix = table.source[:, [positions[f] for f in left_sparse]]
-        parts = matrix if table.rows is None else matrix[table.rows], np.column_stack(dense)
-        return Table(sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr"))
+        sparse_part = table.source[:, [positions[index] for index in sparse_features]]
+        if table.rows is not None:
+            sparse_part = sparse_part[table.rows]
+        parts = [sparse.csr_matrix(sparse_part), sparse.csr_matrix(np.column_stack(dense_columns))]
+        return Table(sparse.hstack(parts, format="csr"))
 
+    @cached_property
+    def _kept_as_is(self) -> list[int]:
+        """The features that aren't replaced, and whose values need no conversion."""
+        others = self.replaced.union(self.schema.encoded)
+        return [index for index in range(len(self.schema.features)) if index not in others]
 
-def read_codes(schema: Schema, table: Table, features: set[int]) -> dict[int, Array]:
-    positions, codes = schema.locate(table) or range(len(schema.features)), {}
-    for f in sorted(features):
-        rows, values = schema.features[f].factorize(table.column(positions[f]))
-        known = np.nan_to_num(schema.features[f].encode(values) + 1, nan=UNSEEN)
-        codes[f] = np.append(known, 0).astype(np.int64)[rows]
-    return codes
+    @cached_property
+    def _kept(self) -> list[int]:
+        """All features that aren't replaced, in the order of their columns."""
+        return self._kept_as_is + sorted(set(self.schema.encoded) - self.replaced)
+
+    @cached_property
+    def _lookup_tables(self) -> list[Array]:
+        """For each of `stats`, the values of its columns, of shape (1 + targets, keys + 1).
+
+        The extra last entry is 0, and is the one that the position UNSEEN selects.
+        """
+        overall = self.overall[:, None]
+        num_rows = max(1, self.overall[0])
+        tables = []
+        for stats in self.stats:
+            frequencies = stats.sums[0] / num_rows
+            effects = compute_effects(stats.sums, overall, stats.smoothing)
+            tables.append(np.pad(np.vstack([frequencies, effects]), ((0, 0), (0, 1))))
+        return tables
+
+    def _statistic_names(self) -> list[str]:
+        """Return the names of the columns that each of `stats` adds."""
+        kinds = [target.kind for target in self.encoding_targets]
+        names = ["frequency"]
+        for kind, number in self.encoding_targets:
+            names.append(f"{kind} {number} effect" if kinds.count(kind) > 1 else f"{kind} effect")
+        return names

@@ -1,1 +1,5 @@
-"""Model files: boostjit's own and LightGBM's. Whatever is read is untrusted."""
+"""Reading and writing model files, in boostjit's JSON format and in LightGBM's text format.
+
+Every file is untrusted. The readers validate all of it, since the prediction kernels don't check
+bounds.
+"""

@@ -1,4 +1,7 @@
-"""A model's target encoding, as the native file holds it."""
+"""The "encoder" object of boostjit's model format, which holds a `TargetEncoder`.
+
+In the file, "signals" lists the `EncodingTarget`s and "tallies" the `CategoryStats`.
+"""
 
 from typing import Any
 
@@ -14,96 +17,135 @@ from boostjit.encoding.encoder import (
     TargetEncoder,
     split_sums,
 )
-from boostjit.formats.checks import as_array, read_field, require
+from boostjit.formats.checks import as_array, read_array, read_field, require
 
-# Training makes no more. They multiply the columns that a prediction must compute.
-_MAX_SIGNALS, _MAX_PAIRS = 64, 64
+# Training never exceeds these limits. They bound the columns that a prediction must compute.
+_MAX_TARGETS = 64
+_MAX_PAIRS = 64
 
 
-def describe_encoder(encoder: TargetEncoder) -> dict[str, Any]:
+def encoder_record(encoder: TargetEncoder) -> dict[str, Any]:
+    """Return an encoder's JSON object."""
     return {
-        "signals": [signal._asdict() for signal in encoder.encoding_targets],
+        "signals": [
+            {"kind": target.kind, "number": target.number} for target in encoder.encoding_targets
+        ],
         "overall": encoder.overall,
-        "batches": [batch._asdict() for batch in encoder.batches],
+        "batches": [
+            {"num_rows": batch.num_rows, "checksum": batch.checksum} for batch in encoder.batches
+        ],
         "tallies": [
             {
-                "features": tally.features,
-                "smoothing": tally.smoothing,
-                "keys": tally.keys,
-                "sums": _describe_sums(tally.sums),
+                "features": stats.features,
+                "smoothing": stats.smoothing,
+                "keys": stats.keys,
+                "sums": _sums_record(stats.sums),
             }
-            for tally in encoder.stats
+            for stats in encoder.stats
         ],
     }
 
 
-def _describe_sums(sums: Array) -> list[Array | None]:
-    """None stands for the counts again, which is what most weights are."""
-
-    def shortest(values: Array) -> Array:
-        is_whole = (values % 1 == 0).all() and (np.abs(values) < 2**53).all()
-        return values.astype(np.int64) if is_whole else values
-
+def _sums_record(sums: Array) -> list[Array | None]:
+    """Return the rows of `sums`, with None for weights that equal the counts, as most do."""
     counts, weights, totals = split_sums(sums)
-    brief = (None if np.array_equal(each, counts) else shortest(each) for each in weights)
-    return [shortest(counts), *brief, *map(shortest, totals)]
+    return [
+        _as_integers_if_whole(counts),
+        *(None if np.array_equal(row, counts) else _as_integers_if_whole(row) for row in weights),
+        *map(_as_integers_if_whole, totals),
+    ]
+
+
+def _as_integers_if_whole(values: Array) -> Array:
+    """Convert floats to integers if that is exact, since integers are shorter to write."""
+    is_exact = (values % 1 == 0).all() and (np.abs(values) < 2**53).all()
+    return values.astype(np.int64) if is_exact else values
 
 
 def read_encoder(record: Any, schema: Schema) -> TargetEncoder:
-    encoding_targets = tuple(
-        EncodingTarget(read_field(each, "kind", str), read_field(each, "number", int))
-        for each in read_field(record, "signals", list)
+    """Read and validate what `encoder_record` wrote, for a model with the features `schema`."""
+    targets = _read_targets(record)
+    num_sums = 1 + 2 * len(targets)
+    overall = read_array(record, "overall", float)
+    require(len(overall) == num_sums, "its encoder's 'overall' doesn't match its 'signals'")
+    _check_sums(overall)
+
+    batches = tuple(map(_read_batch, read_field(record, "batches", list)))
+    all_stats = tuple(
+        _read_stats(item, schema, len(targets)) for item in read_field(record, "tallies", list)
     )
-    are_known = all(
-        kind in TARGET_KINDS and 0 <= number < 2**31 for kind, number in encoding_targets
-    )
-    require(
-        0 < len(encoding_targets) <= _MAX_SIGNALS and are_known, "its encoder's signals are unknown"
-    )
-    overall = as_array(record.get("overall"), "overall", float)
-    require(
-        len(overall) == 1 + 2 * len(encoding_targets), "its encoder's sums don't match its signals"
-    )
-    _require_sound(overall)
-    batches = tuple(
-        Batch(read_field(each, "num_rows", int), read_field(each, "checksum", int))
-        for each in read_field(record, "batches", list)
-    )
-    require(all(batch.num_rows > 0 for batch in batches), "its encoder lists an empty batch")
-    stats = tuple(
-        _read_tally(each, schema, len(overall)) for each in read_field(record, "tallies", list)
-    )
-    require(len({t.features for t in stats}) == len(stats), "its encoder repeats a tally")
-    num_pairs = sum(len(tally.features) == 2 for tally in stats)
+    are_distinct = len({stats.features for stats in all_stats}) == len(all_stats)
+    require(are_distinct, "its encoder lists a feature or a pair twice")
+    num_pairs = sum(len(stats.features) == 2 for stats in all_stats)
     require(num_pairs <= _MAX_PAIRS, f"its encoder has over {_MAX_PAIRS} pairs of features")
-    encoder = TargetEncoder(schema, encoding_targets, stats, overall, batches)
-    require(
-        encoder.replaced and schema.pandas_categories == (), "its encoder doesn't fit its features"
+
+    encoder = TargetEncoder(
+        schema=schema,
+        encoding_targets=targets,
+        stats=all_stats,
+        overall=overall,
+        batches=batches,
     )
+    # Only a model from LightGBM has `pandas_categories`, and such a model has no encoder.
+    fits_schema = encoder.replaced and schema.pandas_categories == ()
+    require(fits_schema, "its encoder doesn't fit its features")
     return encoder
 
 
-def _read_tally(record: Any, schema: Schema, num_sums: int) -> CategoryStats:
+def _read_targets(record: Any) -> tuple[EncodingTarget, ...]:
+    """Read the encoding targets."""
+    targets = tuple(
+        EncodingTarget(kind=read_field(item, "kind", str), number=read_field(item, "number", int))
+        for item in read_field(record, "signals", list)
+    )
+    are_known = all(kind in TARGET_KINDS and 0 <= number < 2**31 for kind, number in targets)
+    require(are_known and 0 < len(targets) <= _MAX_TARGETS, "its encoder's 'signals' are unknown")
+    return targets
+
+
+def _read_batch(record: Any) -> Batch:
+    num_rows = read_field(record, "num_rows", int)
+    require(num_rows > 0, "its encoder lists an empty batch")
+    return Batch(num_rows=num_rows, checksum=read_field(record, "checksum", int))
+
+
+def _read_stats(record: Any, schema: Schema, num_targets: int) -> CategoryStats:
+    """Read the statistics of one feature or pair."""
     smoothing = float(read_field(record, "smoothing", int | float))
-    require(0 < smoothing < np.inf, "a tally's smoothing isn't a positive number")
-    features = as_array(record.get("features"), "features", int).tolist()
-    require(len(set(features)) == len(features) in (1, 2), "a tally needs one feature or two")
-    for f in features:
-        is_known = 0 <= f < len(schema.features) and schema.features[f].categorical
-        require(is_known, "a tally names no categorical feature")
-    keys = as_array(record.get("keys"), "keys", int)
-    require((keys >= 0).all() and (np.diff(keys) > 0).all(), "a tally's keys don't ascend")
+    require(0 < smoothing < np.inf, "its encoder has a smoothing that isn't a positive number")
+
+    features = read_array(record, "features", int).tolist()
+    is_single_or_pair = len(features) in (1, 2) and len(set(features)) == len(features)
+    require(is_single_or_pair, "its encoder's statistics must each be of one feature or two")
+    for feature in features:
+        exists = 0 <= feature < len(schema.features)
+        is_categorical = exists and schema.features[feature].categorical
+        require(is_categorical, "its encoder has statistics of a feature that isn't categorical")
+
+    keys = read_array(record, "keys", int)
+    require((keys >= 0).all() and (np.diff(keys) > 0).all(), "its encoder's 'keys' don't ascend")
+    sums = _read_sums(record, num_targets, len(keys))
+    return CategoryStats(features=tuple(features), smoothing=smoothing, keys=keys, sums=sums)
+
+
+def _read_sums(record: dict[str, Any], num_targets: int, num_keys: int) -> Array:
+    """Read what `_sums_record` wrote."""
     lists = read_field(record, "sums", list)
-    require(len(lists) == num_sums, "a tally's sums don't match its signals")
-    sums = [as_array(lists[0], "sums", float)]
-    for position, each in enumerate(lists[1:]):
-        is_counts = each is None and position < num_sums // 2
-        sums.append(sums[0] if is_counts else as_array(each, "sums", float))
-    require({len(each) for each in sums} == {len(keys)}, "a tally's lists differ in length")
-    return CategoryStats(tuple(features), smoothing, keys, _require_sound(np.array(sums)))
+    require(len(lists) == 1 + 2 * num_targets, "its encoder's 'sums' don't match its 'signals'")
+    weight_lists = lists[1 : 1 + num_targets]
+    total_lists = lists[1 + num_targets :]
 
-
-def _require_sound(sums: Array) -> Array:
-    is_sound = np.isfinite(sums).all() and (sums[: len(sums) // 2 + 1] >= 0).all()
-    require(is_sound, "its encoder has a negative weight, or a sum that isn't finite")
+    counts = as_array(lists[0], "sums", float)
+    weights = [counts if row is None else as_array(row, "sums", float) for row in weight_lists]
+    totals = [as_array(row, "sums", float) for row in total_lists]
+    rows = [counts, *weights, *totals]
+    require(set(map(len, rows)) == {num_keys}, "its encoder's 'sums' don't match its 'keys'")
+    sums = np.array(rows)
+    _check_sums(sums)
     return sums
+
+
+def _check_sums(sums: Array) -> None:
+    counts, weights, _ = split_sums(sums)
+    are_valid = np.isfinite(sums).all() and (counts >= 0).all() and (weights >= 0).all()
+    require(are_valid, "its encoder has a negative weight, or a sum that isn't finite")

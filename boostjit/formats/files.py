@@ -1,4 +1,4 @@
-"""Reading and writing a model's text."""
+"""Reading a model's text from a file, and writing it atomically."""
 
 import codecs
 import contextlib
@@ -11,25 +11,40 @@ from typing import TypeAlias
 from boostjit.formats.checks import ModelFileError
 
 FilePath: TypeAlias = str | os.PathLike[str]
-MAX_BYTES = 2**31
+
+MAX_BYTES = 2**31  # the largest file that is read or written
+_CHUNK_BYTES = 2**20
 
 
 def read_text(path: FilePath) -> str:
-    content, size = bytearray(), Path(path).stat().st_size
-    with Path(path).open("rb") as file:  # piece by piece, since a pipe doesn't tell its size
-        while max(size, len(content)) <= MAX_BYTES and (piece := file.read(2**20)):
-            content += piece
-    if max(size, len(content)) > MAX_BYTES:
-        raise ModelFileError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
+    """Return the text of a model file, which must be within the size limit."""
+    content = _read_bytes(Path(path))
+    # Windows PowerShell's `>` writes UTF-16.
+    encoding = "utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8"
     try:
-        # Windows PowerShell's `>` writes UTF-16.
-        return content.decode("utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8")
+        return content.decode(encoding)
     except UnicodeDecodeError:
         raise ModelFileError("it isn't UTF-8 text; open a pickle with pickle.load") from None
 
 
+def _read_bytes(path: Path) -> bytearray:
+    """Read a file in chunks, so that the size limit also holds for a pipe, which has no size."""
+    reported_size = path.stat().st_size
+    content = bytearray()
+    with path.open("rb") as file:
+        while max(reported_size, len(content)) <= MAX_BYTES:
+            chunk = file.read(_CHUNK_BYTES)
+            if not chunk:
+                return content
+            content += chunk
+    raise ModelFileError(f"it is larger than the limit of {MAX_BYTES // 2**30} GiB")
+
+
 def write_atomically(path: FilePath, text: str) -> None:
-    """Whatever goes wrong, `path` holds either all of `text` or what it held before."""
+    """Write `text` to a temporary file, and then rename that to `path`.
+
+    Whatever goes wrong, `path` holds either all of `text` or what it held before.
+    """
     content = text.encode()
     if len(content) > MAX_BYTES:
         raise ValueError(f"The model is over the limit of {MAX_BYTES // 2**30} GiB for a file.")
@@ -37,17 +52,19 @@ def write_atomically(path: FilePath, text: str) -> None:
     if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
         target.write_bytes(content)
         return
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+
+    temporary = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("xb") as file:
-            with contextlib.suppress(OSError):
-                shutil.copymode(target, partial)
+        with temporary.open("xb") as file:
+            with contextlib.suppress(OSError):  # keep the permissions, if the target exists
+                shutil.copymode(target, temporary)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
+        temporary.replace(target)
     except OSError as error:
+        # Report the user's path instead of the temporary file's.
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         with contextlib.suppress(OSError):
-            partial.unlink()
+            temporary.unlink()

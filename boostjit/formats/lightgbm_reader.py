@@ -1,7 +1,8 @@
-"""A forest from LightGBM's text format."""
+"""Reading a forest from LightGBM's text format. `lightgbm_format` describes it."""
 
 import json
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,151 +10,235 @@ from boostjit._jit import Array
 from boostjit.data.schema import Feature, Schema
 from boostjit.encoding.encoder import MAX_CATEGORIES
 from boostjit.forest.forest import Forest
-from boostjit.formats.checks import (
-    ModelFileError,
-    as_categories,
-    build_tree,
-    count_categories,
-    require,
-)
-from boostjit.formats.lightgbm_writer import (
+from boostjit.formats.checks import ModelFileError, as_categories, require
+from boostjit.formats.lightgbm_format import (
     CATEGORICAL,
     DEFAULT_LEFT,
     NAN_IS_MISSING,
-    OBJECTIVES,
+    OBJECTIVES_BY_LINK,
+    PANDAS_CATEGORICAL,
     ZERO_IS_MISSING,
 )
 from boostjit.formats.native import ModelMetadata
+from boostjit.formats.tree_builder import NodeArrays, SplitArrays, build_tree, count_categories
 from boostjit.objectives.links import Link
 from boostjit.params import MAX_OUTPUTS
 from boostjit.tree.tree import Tree
 
-_LINKS = {name: link for link, names in OBJECTIVES.items() for name in names} | {
+_LINK_OF_OBJECTIVE = {
+    **{name: link for link, names in OBJECTIVES_BY_LINK.items() for name in names},
     "custom": "identity",
     "rank_xendcg": "identity",
     "multiclass": "softmax",
     "multiclassova": "logit",
 }
-_FOOTER = "\npandas_categorical:"
-_Fields = dict[str, str]
+
+_MISSING_TYPE_BITS = ZERO_IS_MISSING | NAN_IS_MISSING
+_MAX_DECISION_TYPE = CATEGORICAL | DEFAULT_LEFT | NAN_IS_MISSING
+
+# The `key=value` lines of the header or of one tree's block.
+_Fields: TypeAlias = dict[str, str]
 
 
-class _Splits(NamedTuple):
-    feature: Array
-    kind: Array
-    threshold: Array
-    left_categories: dict[int, Array]  # by split: the numbers that go left
+class _Decisions(NamedTuple):
+    """What one tree's splits test, in LightGBM's terms."""
+
+    feature: Array  # (splits,) int64: the feature that each split tests
+    decision_type: Array  # (splits,) int64: the bits in `lightgbm_format`
+    threshold: Array  # (splits,) float64: for a categorical split, the number of its bitset
+    left_codes: dict[int, Array]  # by categorical split, the int64 category codes that go left
 
 
 def read(text: str) -> tuple[Forest, ModelMetadata]:
-    body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
-    require(end and ("\nparameters:" in tail) == ("\nend of parameters" in tail), "it is cut short")
-    head, *blocks = map(_fields, body.split("\nTree="))
-    require(head.get("version") in ("v2", "v3", "v4"), "its LightGBM format version is unknown")
-    require("average_output" not in head, "random forests (boosting='rf') aren't supported")
-    names = head.get("feature_names", "").split(" ")
-    require(len(names) == _count(head, "max_feature_idx") + 1, "it doesn't name every feature")
+    """Parse and validate a LightGBM model's text. Raises `ModelFileError` if anything is wrong."""
+    header, blocks, footer = _split_sections(text)
+    require(header.get("version") in ("v2", "v3", "v4"), "its LightGBM format version is unknown")
+    require("average_output" not in header, "random forests (boosting='rf') aren't supported")
+    names = header.get("feature_names", "").split(" ")
+    num_features = _read_int(header, "max_feature_idx") + 1
+    require(len(names) == num_features, "it doesn't name every feature")
     require(len(set(names)) == len(names), "two features have the same name")
-    name, link = _read_objective(head)
+    objective_name, link = _read_objective(header)
     require(len(blocks) % len(link) == 0, "its last round lacks some trees")
 
-    all_splits = [_read_splits(block, len(names)) for block in blocks]
-    features = _read_features(names, head.get("feature_infos", "").split(" "), all_splits)
-    schema = Schema(features, None, _read_frame_levels(tail))
+    # The features' categories are collected from the splits of all trees, so those are read first.
+    all_decisions = [_read_decisions(block, num_features) for block in blocks]
+    features = _read_features(header, names, all_decisions)
+    schema = Schema(features, None, _read_pandas_categories(footer))
     num_categories = count_categories(schema)
-    require(num_categories.max() <= MAX_CATEGORIES, f"a feature has over {MAX_CATEGORIES:,} levels")
-    trees = [
-        _read_tree(*pair, features, num_categories) for pair in zip(blocks, all_splits, strict=True)
-    ]
-    return Forest(schema, link, np.zeros(len(link)), name, False, trees), ModelMetadata(
-        {"objective": name}
+    require(
+        num_categories.max() <= MAX_CATEGORIES, f"a feature has over {MAX_CATEGORIES:,} categories"
     )
+    trees = [
+        _read_tree(block, decisions, features, num_categories)
+        for block, decisions in zip(blocks, all_decisions, strict=True)
+    ]
+    forest = Forest(
+        schema=schema,
+        link=link,
+        intercept=np.zeros(len(link)),  # LightGBM's first trees include it
+        objective_name=objective_name,
+        trees=trees,
+    )
+    return forest, ModelMetadata(params={"objective": objective_name})
 
 
-def _fields(block: str) -> _Fields:
-    return dict(line.rstrip(" \t").partition("=")[::2] for line in block.split("\n"))
+def _split_sections(text: str) -> tuple[_Fields, list[_Fields], str]:
+    """Return the header's fields, each tree's fields, and the text after the last tree."""
+    body, end_of_trees, footer = text.replace("\r\n", "\n").partition("\nend of trees")
+    parameters_are_whole = ("\nparameters:" in footer) == ("\nend of parameters" in footer)
+    require(end_of_trees and parameters_are_whole, "it is cut short")
+    header, *blocks = map(_parse_fields, body.split("\nTree="))
+    return header, blocks, footer
 
 
-def _numbers(fields: _Fields, key: str, dtype: type, count: int | None = None) -> Array:
+def _parse_fields(section: str) -> _Fields:
+    fields = {}
+    for line in section.split("\n"):
+        key, _, value = line.rstrip(" \t").partition("=")
+        fields[key] = value
+    return fields
+
+
+def _read_numbers(fields: _Fields, key: str, item_type: type, count: int) -> Array:
+    """Return a field that must hold `count` ints or floats. A missing field holds none."""
     try:
-        values: Array = np.array(list(map(dtype, fields.get(key, "").split())), np.dtype(dtype))
+        numbers = list(map(item_type, fields.get(key, "").split()))
+        values: Array = np.array(numbers, np.dtype(item_type))
     except (ValueError, OverflowError):
         raise ModelFileError(f"{key} holds something other than numbers") from None
-    require(count in (None, len(values)), f"{key} should have {count} value(s)")
+    require(len(values) == count, f"{key} should have {count} value(s)")
     return values
 
 
-def _count(fields: _Fields, key: str) -> int:
-    return int(_numbers(fields, key, int, 1)[0])
+def _read_optional_numbers(fields: _Fields, key: str, item_type: type, count: int) -> Array:
+    """Return a field of `count` numbers, or zeros if it is missing or empty."""
+    if not fields.get(key):
+        return np.zeros(count, item_type)
+    return _read_numbers(fields, key, item_type, count)
 
 
-def _read_objective(head: _Fields) -> tuple[str, Link]:
-    count = _count(head, "num_tree_per_iteration")
-    require(0 < count <= MAX_OUTPUTS, f"it must have from 1 to {MAX_OUTPUTS} outputs")
-    name, *options = head.get("objective", "").split() or ["custom"]
-    is_plain = all(each == "sigmoid:1" or each.startswith("num_class:") for each in options)
-    require(
-        name in _LINKS and is_plain,
-        f"boostjit has no link for the objective {head.get('objective', '')[:80]!r}. Delete that "
-        "line from the file to get raw scores",
+def _read_int(fields: _Fields, key: str) -> int:
+    return int(_read_numbers(fields, key, int, 1)[0])
+
+
+def _read_objective(header: _Fields) -> tuple[str, Link]:
+    """Return the objective's name, and the link that it applies to each output."""
+    num_outputs = _read_int(header, "num_tree_per_iteration")
+    require(0 < num_outputs <= MAX_OUTPUTS, f"it must have from 1 to {MAX_OUTPUTS} outputs")
+    line = header.get("objective", "")
+    name, *options = line.split() or ["custom"]
+    # Any other option, such as "sqrt" or "sigmoid:2", changes the link.
+    has_standard_link = all(
+        option == "sigmoid:1" or option.startswith("num_class:") for option in options
     )
-    return name, (_LINKS[name],) * count
+    require(
+        name in _LINK_OF_OBJECTIVE and has_standard_link,
+        f"boostjit has no link for the objective {line[:80]!r}. Delete that line from the file to "
+        "get raw scores",
+    )
+    return name, (_LINK_OF_OBJECTIVE[name],) * num_outputs
 
 
-def _read_splits(block: _Fields, num_features: int) -> _Splits:
+def _read_decisions(block: _Fields, num_features: int) -> _Decisions:
+    """Read what the splits of one tree test."""
     require(block.get("is_linear", "0") == "0", "linear trees aren't supported")
-    count = _count(block, "num_leaves") - 1
-    feature, kind = (_numbers(block, key, int, count) for key in ("split_feature", "decision_type"))
+    num_splits = _read_int(block, "num_leaves") - 1
+    feature = _read_numbers(block, "split_feature", int, num_splits)
+    decision_type = _read_numbers(block, "decision_type", int, num_splits)
     require(((feature >= 0) & (feature < num_features)).all(), "a split names no feature")
-    require(((kind >= 0) & (kind < 12)).all(), "a split's decision_type is unknown")
-    threshold, left_categories = _numbers(block, "threshold", float, count), {}
-    sets = np.flatnonzero(kind & CATEGORICAL)
-    if len(sets):
-        bounds = _numbers(block, "cat_boundaries", int, len(sets) + 1)
-        require(bounds[0] == 0 and (bounds[1:] >= bounds[:-1]).all(), "cat_boundaries must ascend")
-        words = _numbers(block, "cat_threshold", int, int(bounds[-1]))
-        require(((words >= 0) & (words < 2**32)).all(), "cat_threshold must hold 32-bit words")
-        in_order = np.array_equal(np.sort(threshold[sets]), np.arange(len(sets)))
-        require(in_order, "each categorical split needs its own set of categories")
-        for k, position in zip(sets.tolist(), threshold[sets].astype(int), strict=True):
-            own = words[bounds[position] : bounds[position + 1]].astype("<u4")
-            left_categories[k] = np.flatnonzero(
-                np.unpackbits(own.view(np.uint8), bitorder="little")
-            )
-    return _Splits(feature, kind, threshold, left_categories)
+    is_known_type = (decision_type >= 0) & (decision_type <= _MAX_DECISION_TYPE)
+    require(is_known_type.all(), "a split's decision_type is unknown")
+    threshold = _read_numbers(block, "threshold", float, num_splits)
+
+    left_codes = {}
+    categorical_splits = np.flatnonzero(decision_type & CATEGORICAL)
+    if len(categorical_splits):
+        bitsets = _read_bitsets(block, len(categorical_splits))
+        bitset_numbers = threshold[categorical_splits]
+        are_distinct = np.array_equal(np.sort(bitset_numbers), np.arange(len(bitsets)))
+        require(are_distinct, "each categorical split needs its own set of categories")
+        for k, number in zip(categorical_splits.tolist(), bitset_numbers.tolist(), strict=True):
+            left_codes[k] = bitsets[int(number)]
+    return _Decisions(feature, decision_type, threshold, left_codes)
 
 
-def _read_features(names: list[str], infos: list[str], trees: list[_Splits]) -> tuple[Feature, ...]:
-    """Only the categories that some split lists need a level: all others go where missing does."""
+def _read_bitsets(block: _Fields, num_bitsets: int) -> list[Array]:
+    """Return the category codes in each of a tree's bitsets."""
+    boundaries = _read_numbers(block, "cat_boundaries", int, num_bitsets + 1)
+    do_ascend = boundaries[0] == 0 and (boundaries[1:] >= boundaries[:-1]).all()
+    require(do_ascend, "cat_boundaries must ascend")
+    words = _read_numbers(block, "cat_threshold", int, int(boundaries[-1]))
+    require(((words >= 0) & (words < 2**32)).all(), "cat_threshold must hold 32-bit words")
+
+    bitsets = []
+    for start, stop in pairwise(boundaries):
+        as_bytes = words[start:stop].astype("<u4").view(np.uint8)
+        bitsets.append(np.flatnonzero(np.unpackbits(as_bytes, bitorder="little")))
+    return bitsets
+
+
+def _read_features(
+    header: _Fields, names: list[str], all_decisions: list[_Decisions]
+) -> tuple[Feature, ...]:
+    """Infer each feature's kind from the header and from the splits on it."""
+    infos = header.get("feature_infos", "").split(" ")
     require(len(infos) == len(names), "feature_infos doesn't describe every feature")
-    left_categories: dict[int, list[Array]] = {
-        f: [np.empty(0, np.int64)] for f, info in enumerate(infos) if info[:1] not in ("[", "n")
-    }
-    numeric_kinds = np.zeros((3, len(names)), bool)
-    for splits in trees:
-        for k, members in splits.left_categories.items():
-            left_categories.setdefault(int(splits.feature[k]), []).append(members)
-        numeric = splits.kind & CATEGORICAL == 0
-        numeric_kinds[splits.kind[numeric] // ZERO_IS_MISSING, splits.feature[numeric]] = True
-    plain, zero, nan = numeric_kinds
-    require(not (zero & nan).any(), "its splits disagree on whether 0 is a missing value")
-    require(
-        not (plain | zero | nan)[list(left_categories)].any(), "a category is split like a number"
-    )
-    categories = {f: np.unique(np.concatenate(members)) for f, members in left_categories.items()}
-    return tuple(
-        Feature(name, True, categories[f], from_numbers=True, drops_fractions=True)
-        if f in left_categories
-        else Feature(name, zero_is_missing=bool(zero[f]))
-        for f, name in enumerate(names)
-    )
+    categories = _collect_categories(infos, all_decisions)
+
+    # For each missing type (0, ZERO_IS_MISSING or NAN_IS_MISSING), whether each feature has a
+    # numeric split of that type.
+    has_missing_type = np.zeros((_MISSING_TYPE_BITS, len(names)), bool)
+    for decisions in all_decisions:
+        is_numeric = (decisions.decision_type & CATEGORICAL) == 0
+        missing_types = decisions.decision_type[is_numeric] & _MISSING_TYPE_BITS
+        has_missing_type[missing_types, decisions.feature[is_numeric]] = True
+    zero_is_missing = has_missing_type[ZERO_IS_MISSING]
+    is_mixed = zero_is_missing & has_missing_type[NAN_IS_MISSING]
+    require(not is_mixed.any(), "its splits disagree on whether 0 is a missing value")
+    require(not has_missing_type[:, list(categories)].any(), "a category is split like a number")
+
+    features = []
+    for index, name in enumerate(names):
+        if index in categories:
+            feature = Feature(
+                name,
+                categorical=True,
+                categories=categories[index],
+                from_numbers=True,
+                drops_fractions=True,
+            )
+        else:
+            feature = Feature(name, zero_is_missing=bool(zero_is_missing[index]))
+        features.append(feature)
+    return tuple(features)
 
 
-def _read_frame_levels(tail: str) -> tuple[Array, ...] | None:
-    if _FOOTER not in tail:  # only LightGBM's Python package writes it, and a copy may lose it
+def _collect_categories(infos: list[str], all_decisions: list[_Decisions]) -> dict[int, Array]:
+    """Return the sorted category codes of each categorical feature, by its index.
+
+    Only codes that some split sends left are kept. All others always go where missing values do.
+    """
+    codes: dict[int, list[Array]] = {}
+    for feature, info in enumerate(infos):
+        if not info.startswith(("[", "n")):  # a numeric feature has "[low:high]" or "none"
+            codes[feature] = [np.empty(0, np.int64)]
+    for decisions in all_decisions:
+        for k, left_codes in decisions.left_codes.items():
+            codes.setdefault(int(decisions.feature[k]), []).append(left_codes)
+    return {feature: np.unique(np.concatenate(arrays)) for feature, arrays in codes.items()}
+
+
+def _read_pandas_categories(footer: str) -> tuple[Array, ...] | None:
+    """Return the categories of each "category" column in training, or None if they are unknown.
+
+    Only LightGBM's Python package writes that line, and a copy of the file may have lost it.
+    """
+    if PANDAS_CATEGORICAL not in footer:
         return None
+    _, _, line = footer.rpartition(PANDAS_CATEGORICAL)
     try:
-        lists = json.loads(tail.rpartition(_FOOTER)[2]) or []
+        lists = json.loads(line) or []
         require(isinstance(lists, list), "pandas_categorical must be a list")
         return tuple(map(as_categories, lists))
     except (ValueError, RecursionError, OverflowError):
@@ -161,45 +246,74 @@ def _read_frame_levels(tail: str) -> tuple[Array, ...] | None:
 
 
 def _read_tree(
-    block: _Fields, splits: _Splits, features: tuple[Feature, ...], num_categories: Array
+    block: _Fields, decisions: _Decisions, features: tuple[Feature, ...], num_categories: Array
 ) -> Tree:
-    count = len(splits.feature)
-    # A child is a split's number, or the complement of a leaf's.
-    references = np.empty(2 * count + 1, np.int64)
-    references[0] = 0 if count else ~0
-    references[1::2] = _numbers(block, "left_child", int, count)
-    references[2::2] = _numbers(block, "right_child", int, count)
-    nodes = np.argsort(references)
-    is_tree = np.array_equal(references[nodes], np.arange(-count - 1, count))
-    require(is_tree, "some nodes form no tree")
-    leaves, parents = nodes[count::-1], nodes[count + 1 :]
+    """Read the rest of a tree's block, and convert the tree to boostjit's layout."""
+    num_splits = len(decisions.feature)
+    split_nodes, leaf_nodes = _read_structure(block, num_splits)
+    per_node = _read_node_values(block, split_nodes, leaf_nodes)
+    gain = _read_optional_numbers(block, "split_gain", float, num_splits)
 
-    def optional(key: str, dtype: type, size: int) -> Array:
-        return _numbers(block, key, dtype, size) if block.get(key) else np.zeros(size, dtype)
+    # A numeric split without a missing type treats a missing value as 0.
+    has_missing_type = (decisions.decision_type & _MISSING_TYPE_BITS) != 0
+    default_left = (decisions.decision_type & DEFAULT_LEFT) != 0
+    zero_goes_left = decisions.threshold >= 0
+    missing_left = np.where(has_missing_type, default_left, zero_goes_left)
 
-    per_node: dict[str, Any] = {}
-    for field, key, dtype in (
-        ("value", "value", float),
-        ("hess", "weight", float),
-        ("count", "count", int),
-    ):
-        per_node[field] = np.empty(len(references), dtype)
-        per_node[field][parents] = optional(f"internal_{key}", dtype, count)
-        per_node[field][leaves] = optional(f"leaf_{key}", dtype, count + 1)
-    per_node["value"][leaves] = _numbers(block, "leaf_value", float, count + 1)
-    gain = optional("split_gain", float, count)
-
-    # A split that learnt no direction for missing values reads them as 0.
-    has_direction = splits.kind & (ZERO_IS_MISSING | NAN_IS_MISSING) != 0
-    missing_left = np.where(has_direction, splits.kind & DEFAULT_LEFT != 0, splits.threshold >= 0)
-    threshold, category_sets = splits.threshold.copy(), [np.empty(0, np.int64)] * count
-    for k, members in splits.left_categories.items():
-        categories = features[splits.feature[k]].categories
+    threshold = decisions.threshold.copy()
+    left_categories = [np.empty(0, np.int64)] * num_splits
+    for k, left_codes in decisions.left_codes.items():
+        categories = features[decisions.feature[k]].categories
         assert categories is not None
-        threshold[k], missing_left[k] = len(categories), False
-        category_sets[k] = np.searchsorted(categories, members)
-    fields = {"feature": splits.feature, "threshold": threshold, "missing_left": missing_left}
-    rate = float(_numbers(block, "shrinkage", float, 1)[0]) if "shrinkage" in block else 1.0
-    return build_tree(
-        parents, fields | {"gain": gain}, category_sets, per_node, num_categories, rate
+        threshold[k] = len(categories)
+        missing_left[k] = False
+        left_categories[k] = np.searchsorted(categories, left_codes)
+
+    splits = SplitArrays(
+        parent=split_nodes,
+        feature=decisions.feature,
+        threshold=threshold,
+        missing_left=missing_left,
+        gain=gain,
+        left_categories=left_categories,
     )
+    learning_rate = 1.0
+    if "shrinkage" in block:
+        learning_rate = float(_read_numbers(block, "shrinkage", float, 1)[0])
+    return build_tree(splits, per_node, num_categories, learning_rate)
+
+
+def _read_structure(block: _Fields, num_splits: int) -> tuple[Array, Array]:
+    """Return boostjit's node index for each of LightGBM's splits, and for each of its leaves."""
+    # Node 0 is the root, and the children of split k are the nodes 2k + 1 and 2k + 2.
+    child_ids = np.empty(2 * num_splits + 1, np.int64)
+    child_ids[0] = 0 if num_splits else ~0
+    child_ids[1::2] = _read_numbers(block, "left_child", int, num_splits)
+    child_ids[2::2] = _read_numbers(block, "right_child", int, num_splits)
+
+    # Sorted, the ids must be all leaves from the last to the first, and then all splits.
+    num_leaves = num_splits + 1
+    nodes = np.argsort(child_ids)
+    is_tree = np.array_equal(child_ids[nodes], np.arange(-num_leaves, num_splits))
+    require(is_tree, "some nodes form no tree")
+    split_nodes = nodes[num_leaves:]
+    leaf_nodes = nodes[:num_leaves][::-1]
+    return split_nodes, leaf_nodes
+
+
+def _read_node_values(block: _Fields, split_nodes: Array, leaf_nodes: Array) -> NodeArrays:
+    """Merge LightGBM's separate lists for splits and for leaves into arrays by node."""
+    num_splits = len(split_nodes)
+    num_leaves = len(leaf_nodes)
+    num_nodes = num_splits + num_leaves
+
+    value = np.empty(num_nodes)
+    value[split_nodes] = _read_optional_numbers(block, "internal_value", float, num_splits)
+    value[leaf_nodes] = _read_numbers(block, "leaf_value", float, num_leaves)
+    hess = np.empty(num_nodes)
+    hess[split_nodes] = _read_optional_numbers(block, "internal_weight", float, num_splits)
+    hess[leaf_nodes] = _read_optional_numbers(block, "leaf_weight", float, num_leaves)
+    num_rows = np.empty(num_nodes, np.int64)
+    num_rows[split_nodes] = _read_optional_numbers(block, "internal_count", int, num_splits)
+    num_rows[leaf_nodes] = _read_optional_numbers(block, "leaf_count", int, num_leaves)
+    return NodeArrays(value=value, hess=hess, num_rows=num_rows)

@@ -1,178 +1,250 @@
-"""A forest in LightGBM's text format, version 4."""
+"""Writing a forest in version 4 of LightGBM's text format. `lightgbm_format` describes it."""
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.schema import Feature, lightgbm_name
+from boostjit.data.schema import Feature, Schema, lightgbm_name
 from boostjit.forest.forest import Forest
+from boostjit.formats.lightgbm_format import (
+    CATEGORICAL,
+    DEFAULT_LEFT,
+    NAN_IS_MISSING,
+    OBJECTIVES_BY_LINK,
+    PANDAS_CATEGORICAL,
+    ZERO_IS_MISSING,
+)
 from boostjit.tree.tree import LEAF, Tree
 
-# The bits of a split's `decision_type`.
-CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
-# LightGBM keeps a bit for each number up to a split's highest category.
-MAX_CATEGORY = 2**24 - 1
-_MAX_CATEGORY_BITS = 2**32  # in all splits; as text they take 256 MB or more
+# A bitset has a bit for every code up to the split's highest, so high codes make large files.
+_MAX_CATEGORY_CODE = 2**24 - 1
+_MAX_BITSET_BITS = 2**32  # in all splits together; as text they take 256 MB or more
 
-# LightGBM's objectives by the link that they apply. The first stands in for a custom loss.
-OBJECTIVES = {
-    "identity": ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank"),
-    "logit": ("binary", "cross_entropy"),
-    "log": ("poisson", "gamma", "tweedie"),
-}
+# For each feature, the integer by which LightGBM knows each category, or None if it is numeric.
+_CategoryCodes: TypeAlias = list[Array | None]
 
 
 def write(forest: Forest) -> str:
+    """Return a forest as the text of a LightGBM model, or raise ValueError if there is none."""
     if forest.encoder:
-        raise _cannot("target encoding. Train with categorical_encoding='partition'")
-    features, count = forest.schema.features, forest.num_outputs
+        raise _unsupported("target encoding. Train with categorical_encoding='partition'")
+    features = forest.schema.features
     names = [lightgbm_name(feature.name) for feature in features]
     if len(set(names)) < len(names):
-        raise _cannot("feature names that differ only in spaces or quotes. Rename them")
-    objective, trees = _objective(forest), forest.trees_with_intercept()
+        raise _unsupported("feature names that differ only in spaces or quotes. Rename them")
+    objective = _objective_line(forest)
+    trees = forest.trees_with_intercept()
     codes = [_category_codes(feature) for feature in features]
-    widths = np.array([0 if each is None else each.max(initial=0) for each in codes])
-    used = (tree.nodes["feature"][tree.nodes["categorical"]] for tree in trees)
-    if sum(int(widths[each].sum()) for each in used) > _MAX_CATEGORY_BITS:
-        raise _cannot(
-            "so many splits on such high category numbers in a file of sensible size. Train with "
-            "such a column as a pandas category, or with fewer levels"
-        )
-    head = {
+    _check_bitset_sizes(trees, codes)
+
+    header: dict[str, Any] = {
         "version": "v4",
-        "num_class": count,
-        "num_tree_per_iteration": count,
+        "num_class": forest.num_outputs,
+        "num_tree_per_iteration": forest.num_outputs,
         "label_index": 0,
         "max_feature_idx": len(features) - 1,
-        **({"objective": objective} if objective else {}),
-        "feature_names": names,
-        "feature_infos": _ranges(trees, codes),
     }
-    blocks = ["tree\n" + _lines(head)]
-    blocks += [_lines({"Tree": k, **_tree(tree, features, codes)}) for k, tree in enumerate(trees)]
-    params = f"[boosting: gbdt]\n[objective: {(objective or 'custom').split()[0]}]\n"
-    footer = f"\npandas_categorical:{json.dumps(pandas_categories(forest))}\n"
-    return "\n\n".join(blocks) + (
-        f"\n\nend of trees\n\nfeature_importances:\n\nparameters:\n{params}[num_class: {count}]\n"
-        f"\nend of parameters\n{'' if forest.schema.pandas_categories is None else footer}"
-    )
+    if objective:
+        header["objective"] = objective
+    header["feature_names"] = names
+    header["feature_infos"] = _feature_infos(trees, codes)
+
+    blocks = ["tree\n" + _format_fields(header)]
+    for index, tree in enumerate(trees):
+        blocks.append(_format_fields({"Tree": index} | _tree_fields(tree, features, codes)))
+    blocks.append(_footer(forest, objective))
+    return "\n\n".join(blocks)
 
 
-def pandas_categories(forest: Forest) -> list[list[Any]] | None:
-    """Return the levels of the columns that LightGBM expects with the dtype "category"."""
-    lists = forest.schema.pandas_categories or [
-        feature.categories
-        for feature in forest.schema.features
-        if feature.categories is not None and not feature.from_numbers
-    ]
-    return [categories.tolist() for categories in lists] or None
+def _unsupported(problem_and_cure: str) -> ValueError:
+    return ValueError(f"LightGBM's format can't express {problem_and_cure}, or use save_model.")
 
 
-def _cannot(what: str) -> ValueError:
-    return ValueError(f"LightGBM's format can't express {what}, or use save_model.")
+def _format_fields(fields: dict[str, Any]) -> str:
+    """Return a `key=value` line for each field."""
+    lines = []
+    for key, value in fields.items():
+        if isinstance(value, np.ndarray):
+            value = value.tolist()
+        text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+        lines.append(f"{key}={text}")
+    return "\n".join(lines)
 
 
-def _lines(fields: dict[str, Any]) -> str:
-    def show(value: Any) -> str:
-        value = value.tolist() if isinstance(value, np.ndarray) else value
-        return " ".join(map(str, value)) if isinstance(value, list) else str(value)
+def _objective_line(forest: Forest) -> str | None:
+    """Return an objective, with its options, that makes LightGBM apply the forest's link.
 
-    return "\n".join(f"{key}={show(value)}" for key, value in fields.items())
-
-
-def _objective(forest: Forest) -> str | None:
-    links, count = set(forest.link), forest.num_outputs
-    if count == 1 and forest.link[0] in OBJECTIVES:
-        names = OBJECTIVES[forest.link[0]]
+    Returns None for several outputs without a link, for which LightGBM needs no objective.
+    """
+    num_outputs = forest.num_outputs
+    if num_outputs == 1 and forest.link[0] in OBJECTIVES_BY_LINK:
+        names = OBJECTIVES_BY_LINK[forest.link[0]]
         name = forest.objective_name if forest.objective_name in names else names[0]
         return "binary sigmoid:1" if name == "binary" else name
+    links = set(forest.link)
     if links == {"softmax"}:
-        return f"multiclass num_class:{count}"
+        return f"multiclass num_class:{num_outputs}"
     if links == {"logit"}:
-        return f"multiclassova num_class:{count} sigmoid:1"
+        return f"multiclassova num_class:{num_outputs} sigmoid:1"
     if links == {"identity"}:
         return None
-    raise _cannot(
-        f"{count} outputs with the link {forest.link}. Train with identity links and apply "
+    raise _unsupported(
+        f"{num_outputs} outputs with the link {forest.link}. Train with identity links and apply "
         "yours after predicting"
     )
 
 
 def _category_codes(feature: Feature) -> Array | None:
-    """Return the number that LightGBM sees for each level."""
-    if not feature.categorical or feature.categories is None:
+    """Return the integer by which LightGBM knows each category, or None for a numeric feature.
+
+    LightGBM takes plain numbers as they are, and numbers other categories by their position.
+    """
+    categories = feature.categories
+    if not feature.categorical or categories is None:
         return None
     if not feature.from_numbers:
-        return np.arange(len(feature.categories))
-    fits = (feature.categories >= 0) & (feature.categories <= MAX_CATEGORY)
-    if not fits.all() or (feature.categories % 1).any():
-        raise _cannot(
+        return np.arange(len(categories))
+    is_in_range = (categories >= 0) & (categories <= _MAX_CATEGORY_CODE)
+    if not is_in_range.all() or (categories % 1).any():
+        raise _unsupported(
             f"the categories of {feature.name!r}: as plain numbers they must be whole, from 0 to "
-            f"{MAX_CATEGORY:,}. Train with that column as a pandas category"
+            f"{_MAX_CATEGORY_CODE:,}. Train with that column as a pandas category"
         )
-    return feature.categories.astype(np.int64)
+    return categories.astype(np.int64)
 
 
-def _ranges(trees: Iterable[Tree], codes: list[Array | None]) -> list[str]:
-    """Describe each feature's values. Of numbers, a model only knows its thresholds."""
-    low, high = np.full(len(codes), np.inf), np.full(len(codes), -np.inf)
+def _check_bitset_sizes(trees: list[Tree], codes: _CategoryCodes) -> None:
+    """Raise ValueError if the bitsets of the categorical splits could make the file huge."""
+    max_codes = np.array([0 if each is None else each.max(initial=0) for each in codes])
+    num_bits = 0
+    for tree in trees:
+        split_features = tree.nodes["feature"][tree.nodes["categorical"]]
+        num_bits += int(max_codes[split_features].sum())
+    if num_bits > _MAX_BITSET_BITS:
+        raise _unsupported(
+            "so many splits on such high category numbers in a file of sensible size. Train with "
+            "such a column as a pandas category, or with fewer categories"
+        )
+
+
+def _feature_infos(trees: list[Tree], codes: _CategoryCodes) -> list[str]:
+    """Describe each feature's values: its category codes, its range, or "none" if it is unused.
+
+    A model doesn't know a numeric feature's range, so that of its thresholds is given.
+    """
+    lows = np.full(len(codes), np.inf)
+    highs = np.full(len(codes), -np.inf)
     for tree in trees:
         splits = tree.nodes[tree.nodes["left"] != LEAF]
         thresholds = np.nan_to_num(splits["threshold"], posinf=0.0, neginf=0.0)
-        np.minimum.at(low, splits["feature"], thresholds)
-        np.maximum.at(high, splits["feature"], thresholds)
-    return [
-        ":".join(map(str, [-1, *categories.tolist()]))
-        if categories is not None
-        else f"[{first}:{last}]"
-        if first <= last
-        else "none"
-        for categories, first, last in zip(codes, low.tolist(), high.tolist(), strict=True)
-    ]
+        np.minimum.at(lows, splits["feature"], thresholds)
+        np.maximum.at(highs, splits["feature"], thresholds)
+
+    infos = []
+    for feature_codes, low, high in zip(codes, lows.tolist(), highs.tolist(), strict=True):
+        if feature_codes is not None:
+            infos.append(":".join(map(str, [-1, *feature_codes.tolist()])))  # -1 is for missing
+        elif low <= high:
+            infos.append(f"[{low}:{high}]")
+        else:
+            infos.append("none")
+    return infos
 
 
-def _tree(tree: Tree, features: tuple[Feature, ...], codes: list[Array | None]) -> dict[str, Any]:
-    parents, leaves = tree.split_nodes(), tree.leaf_nodes()
-    splits = tree.nodes[parents]
-    references = np.empty(len(tree.nodes), np.int64)
-    references[parents], references[leaves] = np.arange(len(parents)), ~np.arange(len(leaves))
-    # LightGBM sends missing and unknown categories right. Where we don't, the sides trade places.
-    mirrored = splits["categorical"] & splits["missing_left"]
-    thresholds, words, bounds = splits["threshold"].tolist(), [], [0]
-    category_sets = tree.category_sets(parents)
-    for k in np.flatnonzero(splits["categorical"]):
-        categories, known = category_sets[k], codes[splits["feature"][k]]
-        assert known is not None
-        if mirrored[k]:
-            categories = np.setdiff1d(np.arange(min(int(thresholds[k]), len(known))), categories)
-        bits = np.zeros((known[categories].max(initial=0) // 32 + 1) * 32, bool)
-        bits[known[categories]] = True
-        words += np.packbits(bits, bitorder="little").view("<u4").tolist()
-        thresholds[k] = len(bounds) - 1
-        bounds.append(len(words))
-    zero = np.array([features[f].zero_is_missing for f in splits["feature"]], bool)
-    numeric = (
-        np.where(zero, ZERO_IS_MISSING, NAN_IS_MISSING) + DEFAULT_LEFT * splits["missing_left"]
-    )
-    return {
-        "num_leaves": len(leaves),
-        "num_cat": len(bounds) - 1,
+def _tree_fields(
+    tree: Tree, features: tuple[Feature, ...], codes: _CategoryCodes
+) -> dict[str, Any]:
+    """Return the fields of one tree's block."""
+    split_nodes = tree.split_nodes()
+    leaf_nodes = tree.leaf_nodes()
+    splits = tree.nodes[split_nodes]
+    child_ids = np.empty(len(tree.nodes), np.int64)  # each node as `left_child` would name it
+    child_ids[split_nodes] = np.arange(len(split_nodes))
+    child_ids[leaf_nodes] = ~np.arange(len(leaf_nodes))
+
+    # LightGBM always sends missing categories right. Where a split doesn't, swap its children.
+    is_swapped = splits["categorical"] & splits["missing_left"]
+    left_nodes = np.where(is_swapped, splits["left"] + 1, splits["left"])
+    right_nodes = np.where(is_swapped, splits["left"], splits["left"] + 1)
+
+    thresholds = splits["threshold"].tolist()
+    category_sets = tree.category_sets(split_nodes)
+    words: list[int] = []
+    boundaries = [0]
+    for bitset_number, k in enumerate(np.flatnonzero(splits["categorical"])):
+        feature_codes = codes[splits["feature"][k]]
+        assert feature_codes is not None
+        left_categories = category_sets[k]
+        if is_swapped[k]:
+            num_known = min(int(thresholds[k]), len(feature_codes))
+            left_categories = np.setdiff1d(np.arange(num_known), left_categories)
+        words += _bitset(feature_codes[left_categories])
+        boundaries.append(len(words))
+        thresholds[k] = bitset_number
+
+    fields = {
+        "num_leaves": len(leaf_nodes),
+        "num_cat": len(boundaries) - 1,
         "split_feature": splits["feature"],
         "split_gain": np.minimum(splits["gain"], np.finfo(np.float32).max),
         "threshold": thresholds,
-        "decision_type": np.where(splits["categorical"], CATEGORICAL + NAN_IS_MISSING, numeric),
-        "left_child": references[splits["left"] + mirrored],
-        "right_child": references[splits["left"] + ~mirrored],
-        "leaf_value": tree.nodes["value"][leaves],
-        "leaf_weight": tree.nodes["hess"][leaves],
-        "leaf_count": tree.nodes["count"][leaves],
-        "internal_value": tree.mean_values()[parents],
+        "decision_type": _decision_types(splits, features),
+        "left_child": child_ids[left_nodes],
+        "right_child": child_ids[right_nodes],
+        "leaf_value": tree.nodes["value"][leaf_nodes],
+        "leaf_weight": tree.nodes["hess"][leaf_nodes],
+        "leaf_count": tree.nodes["count"][leaf_nodes],
+        "internal_value": tree.mean_values()[split_nodes],
         "internal_weight": splits["hess"],
         "internal_count": splits["count"],
-        **({"cat_boundaries": bounds, "cat_threshold": words} if words else {}),
-        "is_linear": 0,
-        "shrinkage": 1,
     }
+    if words:
+        fields |= {"cat_boundaries": boundaries, "cat_threshold": words}
+    return fields | {"is_linear": 0, "shrinkage": 1}
+
+
+def _bitset(codes: Array) -> list[int]:
+    """Return the 32-bit words of a bitset that holds `codes`. There is at least one."""
+    num_words = codes.max(initial=0) // 32 + 1
+    bits = np.zeros(num_words * 32, bool)
+    bits[codes] = True
+    return np.packbits(bits, bitorder="little").view("<u4").tolist()
+
+
+def _decision_types(splits: Array, features: tuple[Feature, ...]) -> Array:
+    """Return the `decision_type` of each of the nodes `splits`."""
+    zero_is_missing = np.array([features[f].zero_is_missing for f in splits["feature"]], bool)
+    missing_type = np.where(zero_is_missing, ZERO_IS_MISSING, NAN_IS_MISSING)
+    default_left = np.where(splits["missing_left"], DEFAULT_LEFT, 0)
+    return np.where(
+        splits["categorical"], CATEGORICAL | NAN_IS_MISSING, missing_type | default_left
+    )
+
+
+def _footer(forest: Forest, objective: str | None) -> str:
+    """Return everything that follows the last tree."""
+    objective_name = objective.split()[0] if objective else "custom"
+    footer = (
+        "end of trees\n\n"
+        "feature_importances:\n\n"
+        "parameters:\n"
+        "[boosting: gbdt]\n"
+        f"[objective: {objective_name}]\n"
+        f"[num_class: {forest.num_outputs}]\n\n"
+        "end of parameters\n"
+    )
+    if forest.schema.pandas_categories is None:  # read from a file that lacked this line too
+        return footer
+    return f"{footer}{PANDAS_CATEGORICAL}{json.dumps(_pandas_categorical(forest.schema))}\n"
+
+
+def _pandas_categorical(schema: Schema) -> list[list[Any]] | None:
+    """Return the categories of the columns that LightGBM expects with the dtype "category"."""
+    arrays = schema.pandas_categories or [
+        feature.categories
+        for feature in schema.features
+        if feature.categories is not None and not feature.from_numbers
+    ]
+    return [categories.tolist() for categories in arrays] or None

@@ -1,4 +1,8 @@
-"""boostjit's model file: JSON that holds data and never code. docs/models.md describes it."""
+"""boostjit's own model format: JSON that holds data and never code. docs/models.md describes it.
+
+Every key of the file is a string literal here or in `encoder_record`, so renaming an attribute
+can't change the format. The file's word for categories is "levels".
+"""
 
 import json
 import math
@@ -15,46 +19,48 @@ from boostjit.formats.checks import (
     ModelFileError,
     as_array,
     as_categories,
-    build_tree,
-    count_categories,
+    read_array,
     read_field,
     require,
     require_shallow,
 )
-from boostjit.formats.encoder_record import describe_encoder, read_encoder
-from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS
+from boostjit.formats.encoder_record import encoder_record, read_encoder
+from boostjit.formats.tree_builder import NodeArrays, SplitArrays, build_tree, count_categories
+from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS, Link
 from boostjit.params import MAIN_NAMES, MAX_OUTPUTS
 from boostjit.tree.tree import Tree
 
-VERSION = 1
-_INFINITY = "1e999"  # JSON has no word for it, but parsers round this number to it
-_SPLIT_FIELDS = {"feature": int, "threshold": float, "missing_left": bool, "gain": float}
-_NODE_FIELDS = {"value": float, "hess": float, "count": int}
-_FLAGS = ("categorical", "from_numbers", "is_time", "zero_is_missing", "drops_fractions")
-# These say how the work was done, not what came of it.
-_NOT_SAVED = ("num_threads", "verbosity", "histogram_pool_size", "enable_bundle")
+VERSION = 1  # of the file format
+
+_INFINITY = "1e999"  # JSON has no word for infinity, but parsers round this number to it
+
+# Parameters that affect how training runs but not the model, and so are neither saved nor loaded.
+_RUNTIME_PARAMS = ("num_threads", "verbosity", "histogram_pool_size", "enable_bundle")
+
+# `Booster.history` is a table of rounds by metrics. A file that names other metrics in every round
+# would make it huge, so its cells are limited to a constant plus a multiple of the stored scores.
+_HISTORY_BASE_CELLS = 10**7
+_HISTORY_CELLS_PER_SCORE = 100
+_MAX_ROUND_DIGITS = 18  # so that a round's number fits in an int64
 
 
 @dataclass
 class ModelMetadata:
-    """What a model remembers of its training."""
+    """What a model file records about training, beside the forest."""
 
-    params: dict[str, Any] = field(default_factory=dict)
-    best_iteration: int = 0
-    best_score: dict[str, dict[str, float]] = field(default_factory=dict)
-    history: dict[int, dict[str, float]] = field(default_factory=dict)
+    params: dict[str, Any] = field(default_factory=dict)  # the user's parameters
+    best_iteration: int = 0  # the best round, counted from 1, or 0 if there is none
+    best_score: dict[str, dict[str, float]] = field(default_factory=dict)  # by set, then metric
+    history: dict[int, dict[str, float]] = field(default_factory=dict)  # by round, then column
+
+
+# Writing
 
 
 def write(forest: Forest, metadata: ModelMetadata) -> str:
+    """Return a model as JSON text, with a line for each header field, feature and tree."""
     schema = forest.schema
-    params = _worth_saving(metadata.params)
-    # In brackets, since a function's bare name might be taken for the built-in of that name.
-    params |= {
-        key: f"<{forest.objective_name}>"
-        for key, value in params.items()
-        if MAIN_NAMES.get(key) == "objective" and callable(value)
-    }
-    head = {
+    header = {
         "format": "boostjit",
         "version": VERSION,
         "objective": forest.objective_name,
@@ -63,42 +69,82 @@ def write(forest: Forest, metadata: ModelMetadata) -> str:
         "uses_offset": forest.uses_offset,
         "best_iteration": metadata.best_iteration,
         "best_score": metadata.best_score,
-        "params": params,
+        "params": _params_record(metadata.params, forest.objective_name),
         "history": {number: scores for number, scores in metadata.history.items() if scores},
         "column_names": schema.column_names,
         "frame_levels": schema.pandas_categories,
     }
     if forest.encoder:
-        head["encoder"] = describe_encoder(forest.encoder)
-    lines = [f'"{key}": {_to_json(value)},' for key, value in head.items()]
-    features = ",\n".join(_to_json(_describe_feature(each)) for each in schema.features)
-    trees = ",\n".join(_to_json(_describe_tree(tree)) for tree in forest.trees)
-    return "\n".join(["{", *lines, '"features": [', features, '],\n"trees": [', trees, "]\n}\n"])
+        header["encoder"] = encoder_record(forest.encoder)
+    lines = [
+        "{",
+        *(f'"{key}": {_to_json(value)},' for key, value in header.items()),
+        '"features": [',
+        ",\n".join(_to_json(_feature_record(feature)) for feature in schema.features),
+        "],",
+        '"trees": [',
+        ",\n".join(_to_json(_tree_record(tree)) for tree in forest.trees),
+        "]",
+        "}\n",
+    ]
+    return "\n".join(lines)
 
 
-def _worth_saving(params: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in params.items() if MAIN_NAMES.get(key) not in _NOT_SAVED}
+def _params_record(params: dict[str, Any], objective_name: str) -> dict[str, Any]:
+    """Return the parameters to save, with an objective function replaced by its name."""
+    record = _without_runtime_params(params)
+    for key, value in record.items():
+        if MAIN_NAMES.get(key) == "objective" and callable(value):
+            # The brackets keep the name from being taken for a built-in objective's.
+            record[key] = f"<{objective_name}>"
+    return record
 
 
-def _describe_feature(feature: Feature) -> dict[str, Any]:
-    flags = {name: True for name in _FLAGS if getattr(feature, name)}
-    categories = {} if feature.categories is None else {"levels": feature.categories}
-    return {"name": feature.name, **flags, **categories}
+def _without_runtime_params(params: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value for key, value in params.items() if MAIN_NAMES.get(key) not in _RUNTIME_PARAMS
+    }
 
 
-def _describe_tree(tree: Tree) -> dict[str, Any]:
+def _feature_record(feature: Feature) -> dict[str, Any]:
+    """Return a feature's JSON object. Flags that are false are left out."""
+    flags = {
+        "categorical": feature.categorical,
+        "from_numbers": feature.from_numbers,
+        "is_time": feature.is_time,
+        "zero_is_missing": feature.zero_is_missing,
+        "drops_fractions": feature.drops_fractions,
+    }
+    record: dict[str, Any] = {"name": feature.name}
+    record |= {key: True for key, is_set in flags.items() if is_set}
+    if feature.categories is not None:
+        record["levels"] = feature.categories
+    return record
+
+
+def _tree_record(tree: Tree) -> dict[str, Any]:
+    """Return a tree's JSON object: lists by split up to "levels", and then lists by node."""
+    nodes = tree.nodes
     parents = tree.split_nodes()
     return {
         "rate": tree.rate,
         "parent": parents,
-        **{name: tree.nodes[name][parents] for name in _SPLIT_FIELDS},
+        "feature": nodes["feature"][parents],
+        "threshold": nodes["threshold"][parents],
+        "missing_left": nodes["missing_left"][parents],
+        "gain": nodes["gain"][parents],
         "levels": tree.category_sets(parents),
-        **{name: tree.nodes[name] for name in _NODE_FIELDS},
+        "value": nodes["value"],
+        "hess": nodes["hess"],
+        "count": nodes["count"],
     }
 
 
 def _to_json(value: Any) -> str:
-    """Write strict JSON. Of a function or any other object, only its name is kept."""
+    """Return any value as strict, compact JSON.
+
+    NaN becomes null, and infinity 1e999. Of a function or any other object, only its name is kept.
+    """
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in "biuf" and np.isfinite(value).all():
             return json.dumps(value.tolist(), separators=(",", ":"))
@@ -107,15 +153,21 @@ def _to_json(value: Any) -> str:
         items = (f"{json.dumps(str(key))}:{_to_json(item)}" for key, item in value.items())
         return "{" + ",".join(items) + "}"
     if isinstance(value, list | tuple | set | frozenset | range):
-        return "[" + ",".join(map(_to_json, value)) + "]" if value else "[]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return "null" if math.isnan(value) else _INFINITY if value > 0 else f"-{_INFINITY}"
+        return "[" + ",".join(map(_to_json, value)) + "]"
+    if isinstance(value, float) and math.isnan(value):
+        return "null"
+    if isinstance(value, float) and math.isinf(value):
+        return _INFINITY if value > 0 else f"-{_INFINITY}"
     if not isinstance(value, str | int | float | None):
         value = str(getattr(value, "__name__", type(value).__name__))
     return json.dumps(value)
 
 
+# Reading
+
+
 def read(text: str) -> tuple[Forest, ModelMetadata]:
+    """Parse and validate a model's JSON text. Raises `ModelFileError` if anything is wrong."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -128,80 +180,139 @@ def read(text: str) -> tuple[Forest, ModelMetadata]:
     )
     try:
         forest = _read_forest(document)
-        return forest, _read_notes(document, forest.num_rounds)
+        return forest, _read_metadata(document, forest.num_rounds)
     except OverflowError:
         raise ModelFileError("a number in it is too large") from None
 
 
 def _read_forest(document: dict[str, Any]) -> Forest:
-    schema, link = _read_schema(document), tuple(read_field(document, "link", list))
-    require(0 < len(link) <= MAX_OUTPUTS, f"it must have from 1 to {MAX_OUTPUTS} outputs")
-    for name in link:
-        require(name in (*PUBLIC_LINKS, *JOINT_LINKS), "its link is unknown")
-        require(name not in JOINT_LINKS or link.count(name) == len(link), "its links conflict")
-    intercept = as_array(document.get("intercept"), "intercept", float)
+    """Read everything that a prediction needs."""
+    schema = _read_schema(document)
+    link = _read_link(document)
+    intercept = read_array(document, "intercept", float)
     require(len(intercept) == len(link), "it needs an intercept for each output")
     require(np.isfinite(intercept).all(), "its intercept isn't finite")
     encoder = read_encoder(document["encoder"], schema) if "encoder" in document else None
     num_categories = count_categories(encoder.columns if encoder else schema)
-    trees = [_read_tree(tree, num_categories) for tree in read_field(document, "trees", list)]
+    trees = [_read_tree(record, num_categories) for record in read_field(document, "trees", list)]
     require(len(trees) % len(link) == 0, "its last round lacks some trees")
-    name, uses_offset = (
-        read_field(document, "objective", str),
-        read_field(document, "uses_offset", bool),
+    return Forest(
+        schema=schema,
+        link=link,
+        intercept=intercept,
+        objective_name=read_field(document, "objective", str),
+        uses_offset=read_field(document, "uses_offset", bool),
+        trees=trees,
+        encoder=encoder,
     )
-    return Forest(schema, link, intercept, name, uses_offset, trees, encoder)
+
+
+def _read_link(document: dict[str, Any]) -> Link:
+    """Read each output's link. A joint link, such as softmax, must cover all outputs."""
+    link = tuple(read_field(document, "link", list))
+    require(0 < len(link) <= MAX_OUTPUTS, f"it must have from 1 to {MAX_OUTPUTS} outputs")
+    for name in link:
+        require(name in (*PUBLIC_LINKS, *JOINT_LINKS), "its link is unknown")
+        if name in JOINT_LINKS:
+            require(link.count(name) == len(link), "its links conflict")
+    return link
 
 
 def _read_schema(document: dict[str, Any]) -> Schema:
-    features = []
-    for record in read_field(document, "features", list):
-        flags = {name: read_field(record, name, bool, False) for name in _FLAGS}
-        categories = as_categories(record.get("levels")) if "levels" in record else None
-        require(categories is not None or not flags["categorical"], "a feature lacks its levels")
-        features.append(Feature(read_field(record, "name", str), categories=categories, **flags))
-    columns = read_field(document, "column_names", list | None)
-    for names in ([feature.name for feature in features], *[columns] * (columns is not None)):
-        require(set(map(type, names)) == {str}, "it must name at least one feature")
-        require(len(set(names)) == len(names) == len(features), "each feature needs its own name")
-    lists = read_field(document, "frame_levels", list | None)
-    pandas_categories = None if lists is None else tuple(map(as_categories, lists))
-    return Schema(tuple(features), None if columns is None else tuple(columns), pandas_categories)
+    """Read the features, and what is known about the columns of the training table."""
+    features = tuple(map(_read_feature, read_field(document, "features", list)))
+    column_names = read_field(document, "column_names", list | None)
+    _check_names([feature.name for feature in features], len(features))
+    if column_names is not None:
+        _check_names(column_names, len(features))
+        column_names = tuple(column_names)
+    pandas_categories = read_field(document, "frame_levels", list | None)
+    if pandas_categories is not None:
+        pandas_categories = tuple(map(as_categories, pandas_categories))
+    return Schema(features, column_names, pandas_categories)
+
+
+def _check_names(names: list[Any], num_features: int) -> None:
+    require(set(map(type, names)) == {str}, "it must name at least one feature")
+    require(len(set(names)) == len(names) == num_features, "each feature needs its own name")
+
+
+def _read_feature(record: Any) -> Feature:
+    """Read what `_feature_record` wrote."""
+    categorical = read_field(record, "categorical", bool, default=False)
+    categories = as_categories(record["levels"]) if "levels" in record else None
+    require(categories is not None or not categorical, "a categorical feature lacks its 'levels'")
+    return Feature(
+        name=read_field(record, "name", str),
+        categorical=categorical,
+        categories=categories,
+        from_numbers=read_field(record, "from_numbers", bool, default=False),
+        is_time=read_field(record, "is_time", bool, default=False),
+        zero_is_missing=read_field(record, "zero_is_missing", bool, default=False),
+        drops_fractions=read_field(record, "drops_fractions", bool, default=False),
+    )
 
 
 def _read_tree(record: Any, num_categories: Array) -> Tree:
-    none = np.empty(0, np.int64)
-    category_sets = [
-        none if each == [] else as_array(each, "levels", int)
-        for each in read_field(record, "levels", list)
+    """Read what `_tree_record` wrote."""
+    no_categories = np.empty(0, np.int64)  # shared by all numeric splits, which saves time
+    left_categories = [
+        no_categories if listed == [] else as_array(listed, "levels", int)
+        for listed in read_field(record, "levels", list)
     ]
-    splits, per_node = (
-        {name: as_array(record.get(name), name, kind) for name, kind in fields.items()}
-        for fields in (_SPLIT_FIELDS, _NODE_FIELDS)
+    splits = SplitArrays(
+        parent=read_array(record, "parent", int),
+        feature=read_array(record, "feature", int),
+        threshold=read_array(record, "threshold", float),
+        missing_left=read_array(record, "missing_left", bool),
+        gain=read_array(record, "gain", float),
+        left_categories=left_categories,
     )
-    parents = as_array(record.get("parent"), "parent", int)
-    rate = float(read_field(record, "rate", int | float))
-    return build_tree(parents, splits, category_sets, per_node, num_categories, rate)
+    per_node = NodeArrays(
+        value=read_array(record, "value", float),
+        hess=read_array(record, "hess", float),
+        num_rows=read_array(record, "count", int),
+    )
+    learning_rate = float(read_field(record, "rate", int | float))
+    return build_tree(splits, per_node, num_categories, learning_rate)
 
 
-def _read_notes(document: dict[str, Any], num_rounds: int) -> ModelMetadata:
-    def scores_by(key: str) -> dict[str, dict[str, float]]:
-        table = read_field(document, key, dict)
-        return {
-            row: {
-                name: math.nan if value is None else float(read_field(scores, name, int | float))
-                for name, value in scores.items()
-            }
-            for row, scores in ((row, read_field(table, row, dict)) for row in table)
-        }
-
-    best, history = read_field(document, "best_iteration", int), scores_by("history")
-    require(0 <= best <= num_rounds, "its best iteration isn't one of its rounds")
-    require(all(key.isdecimal() and len(key) < 19 for key in history), "its history is damaged")
-    names = [name for scores in history.values() for name in scores]
-    cells = len(history) * len(set(names))  # in `Booster.history`
-    require(cells <= 10**7 + 100 * len(names), "its history has other metrics in every round")
-    by_round = {int(key): scores for key, scores in history.items()}
-    params = _worth_saving(read_field(document, "params", dict))  # a file mustn't start threads
+def _read_metadata(document: dict[str, Any], num_rounds: int) -> ModelMetadata:
+    """Read the parameters and the evaluation results."""
+    best_iteration = read_field(document, "best_iteration", int)
+    require(0 <= best_iteration <= num_rounds, "its best iteration isn't one of its rounds")
+    history = _read_history(document)
+    # Drop the runtime parameters on reading too: a file must not choose the number of threads.
+    params = _without_runtime_params(read_field(document, "params", dict))
     require_shallow(params, "params")
-    return ModelMetadata(params, best, scores_by("best_score"), by_round)
+    return ModelMetadata(
+        params=params,
+        best_iteration=best_iteration,
+        best_score=_read_scores(document, "best_score"),
+        history=history,
+    )
+
+
+def _read_history(document: dict[str, Any]) -> dict[int, dict[str, float]]:
+    """Read each round's scores, by the round's number."""
+    history = _read_scores(document, "history")
+    are_round_numbers = all(key.isdecimal() and len(key) <= _MAX_ROUND_DIGITS for key in history)
+    require(are_round_numbers, "its history is damaged")
+    score_names = [name for scores in history.values() for name in scores]
+    num_cells = len(history) * len(set(score_names))
+    max_cells = _HISTORY_BASE_CELLS + _HISTORY_CELLS_PER_SCORE * len(score_names)
+    require(num_cells <= max_cells, "its history has other metrics in every round")
+    return {int(key): scores for key, scores in history.items()}
+
+
+def _read_scores(document: dict[str, Any], key: str) -> dict[str, dict[str, float]]:
+    """Read an object of objects of scores, in which null stands for NaN."""
+    record = read_field(document, key, dict)
+    result = {}
+    for group in record:
+        scores = read_field(record, group, dict)
+        result[group] = {
+            name: math.nan if score is None else float(read_field(scores, name, int | float))
+            for name, score in scores.items()
+        }
+    return result

@@ -31,7 +31,7 @@ def categorical(name, count):
     return {"name": name, "categorical": True, "levels": list(range(count))}
 
 
-def chain(features, thresholds, levels=None):
+def chain(features, thresholds, categories=None):
     """Return a tree in which split k sends rows left to a leaf worth k + 1, or else on."""
     count = len(features)
     values = np.zeros(2 * count + 1, int)
@@ -45,20 +45,22 @@ def chain(features, thresholds, levels=None):
         "threshold": list(thresholds),
         "missing_left": [False] * count,
         "gain": [1] * count,
-        "levels": levels or [[]] * count,
+        "levels": categories or [[]] * count,
         "value": values.tolist(),
         "hess": rows.tolist(),
         "count": rows.tolist(),
     }
 
 
-def encoder(tallies, num_signals=64, keys=(1,), totals=(1,)):
-    sums = [[1] * len(keys), *[None] * num_signals, *[totals] * num_signals]
+def encoder(feature_sets, num_targets=64, keys=(1,), totals=(1,)):
+    sums = [[1] * len(keys), *[None] * num_targets, *[totals] * num_targets]
     return {
-        "signals": [{"kind": "label", "number": k} for k in range(num_signals)],
+        "signals": [{"kind": "label", "number": k} for k in range(num_targets)],
         "overall": [1] * len(sums),
         "batches": [],
-        "tallies": [{"features": f, "smoothing": 1, "keys": keys, "sums": sums} for f in tallies],
+        "tallies": [
+            {"features": f, "smoothing": 1, "keys": keys, "sums": sums} for f in feature_sets
+        ],
     }
 
 
@@ -79,24 +81,26 @@ def _compiled():
     model.predict([[0]]), model.predict([[0]], pred_contrib=True)
 
 
-def test_many_splits_on_a_feature_with_many_levels():
+def test_many_splits_on_a_feature_with_many_categories():
     # As bitsets these would take 250 MB, and as much again as tables for large batches.
-    levels, sets = 200_000, [[199_999 - k, k] for k in range(200)]
-    trees = [chain([0] * 200, [levels] * 200, sets)] * 50
-    model = bj.Booster(model_str=document([categorical("id", levels)], trees))
+    categories = 200_000
+    sets = [[199_999 - k, k] for k in range(200)]
+    trees = [chain([0] * 200, [categories] * 200, sets)] * 50
+    model = bj.Booster(model_str=document([categorical("id", categories)], trees))
     ids = np.tile([0, 7, 199, 200, 199_799, 199_800, 199_999, 200_000], 130)
     expected = np.tile([1, 8, 200, 0, 0, 200, 1, 0], 130) * 50
     np.testing.assert_array_equal(within(40, lambda: model.predict(ids[:, None])), expected)
 
 
-def test_lists_and_bitsets_of_levels_give_the_sets_that_the_file_lists():
-    rng, levels = np.random.default_rng(0), 9000
+def test_lists_and_bitsets_of_categories_give_the_sets_that_the_file_lists():
+    rng = np.random.default_rng(0)
+    categories = 9000
     sizes = [0, 1, 2, 3, 200, 5, 31, 32, 77, 78, 1, 3000]
-    sets = [rng.integers(levels, size=size).tolist() for size in sizes]
-    known = [levels if k % 3 else max([0, *each]) + 1 for k, each in enumerate(sets)]
+    sets = [rng.integers(categories, size=size).tolist() for size in sizes]
+    known = [categories if k % 3 else max([0, *each]) + 1 for k, each in enumerate(sets)]
     trees = [chain([0], [count], [each]) for count, each in zip(known, sets, strict=True)]
-    model = bj.Booster(model_str=document([categorical("id", levels)], trees))
-    ids = np.arange(levels + 2)[:, None]
+    model = bj.Booster(model_str=document([categorical("id", categories)], trees))
+    ids = np.arange(categories + 2)[:, None]
     members = np.hstack([np.isin(ids, each) for each in sets])
     np.testing.assert_array_equal(model.predict(ids, pred_leaf=True) == 0, members)
     np.testing.assert_array_equal(model.predict(ids), members.sum(axis=1))
@@ -156,7 +160,9 @@ REFUSED = {
     "over 64 pairs": lambda: document(
         [categorical(str(f), 2) for f in range(12)], [], encoder=encoder(PAIRS)
     ),
-    "signals are unknown": lambda: document([categorical("a", 2)], [], encoder=encoder([[0]], 65)),
+    "'signals' are unknown": lambda: document(
+        [categorical("a", 2)], [], encoder=encoder([[0]], 65)
+    ),
     "'sums' must be a list": lambda: document(
         [categorical("a", 2)], [], encoder=encoder([[0]], totals=None)
     ),

@@ -10,7 +10,7 @@ X, Y = tables.mixed_frame()
 X["grade"] = pd.cut(X["a"] + Y, 5, labels=list("EDCBA"))
 X["shop"] = X["city"].cat.codes * 3
 X["floor"] = pd.Categorical(X["count"] * 10 - 20)
-# Unknown levels, and missing values where training saw none.
+# Unknown categories, and missing values where training saw none.
 NEW = X[:400].mask(np.random.default_rng(0).random((400, X.shape[1])) < 0.1)
 NEW["city"] = NEW["city"].cat.rename_categories({"c1": "unseen", "c2": "new"})
 NEW["shop"] += np.arange(400) % 7 == 0
@@ -65,7 +65,7 @@ def test_we_serve_lightgbms_model(params):
     assert_same_predictions(model, lightgbm.Booster(model_str=model.to_lightgbm()), NEW)
 
 
-def test_training_goes_on_from_lightgbms_model():
+def test_training_continues_from_lightgbms_model():
     peer = lightgbm.train(params_for("regression"), lightgbm.Dataset(X, Y), 5)
     data = bj.Dataset(X, Y)
     model = bj.train({}, data, 30, [data], init_model=peer)

@@ -40,7 +40,7 @@ def test_a_loaded_model_is_whole(model, tmp_path):
         assert other.dump_model() == model.dump_model()
 
 
-def test_odd_names_levels_and_thresholds_stay_strict_json():
+def test_odd_names_categories_and_thresholds_stay_strict_json():
     frame = pd.DataFrame(
         {
             'a "b"\n,é': np.tile([-np.inf, 0, np.inf, np.nan], 100),
@@ -79,6 +79,28 @@ def test_a_file_of_each_version_gives_its_recorded_predictions(version):
     assert model.best_iteration == model.current_iteration() > 0
 
 
+def test_the_keys_are_the_documented_ones():
+    model = bj.train({"categorical_encoding": "target"}, bj.Dataset(X, Y), 1)
+    document = json.loads(model.model_to_string())
+    encoder = document["encoder"]
+
+    def keys(record):
+        return " ".join(record)
+
+    assert keys(document) == (
+        "format version objective link intercept uses_offset best_iteration best_score params "
+        "history column_names frame_levels encoder features trees"
+    )
+    assert keys(document["features"][3]) == "name categorical levels"
+    assert keys(document["trees"][0]) == (
+        "rate parent feature threshold missing_left gain levels value hess count"
+    )
+    assert keys(encoder) == "signals overall batches tallies"
+    assert keys(encoder["signals"][0]) == "kind number"
+    assert keys(encoder["batches"][0]) == "num_rows checksum"
+    assert keys(encoder["tallies"][0]) == "features smoothing keys sums"
+
+
 def test_a_later_version_asks_for_an_upgrade(model):
     with pytest.raises(ValueError, match="Upgrade boostjit"):
         bj.Booster(model_str=model.model_to_string().replace('"version": 1', '"version": 99'))
@@ -93,12 +115,12 @@ def test_files_that_passed_through_windows_open(write, tmp_path):
         np.testing.assert_allclose(loaded.predict(X), model.predict(X), atol=1e-12)
 
 
-def test_a_full_disk_leaves_the_earlier_file(model, tmp_path, monkeypatch):
+def test_a_full_disk_leaves_the_old_file(model, tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
 
-    (tmp_path / "model").write_text("earlier")
+    (tmp_path / "model").write_text("old")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match=r"No space left.*model"):
         model.save_model(tmp_path / "model")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

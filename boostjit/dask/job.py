@@ -1,4 +1,6 @@
-"""The client's end of a training: placing the work, and watching over it."""
+"""The client's side of distributed training: starting the workers' tasks and monitoring them."""
+
+from __future__ import annotations
 
 import asyncio
 import concurrent.futures
@@ -8,27 +10,35 @@ import pickle
 import uuid
 from collections import deque
 from collections.abc import Callable
-from itertools import accumulate
+from functools import partial
 from time import monotonic
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 from boostjit.dask import mailbox, partitions, shard, worker
-from boostjit.dask.mesh import WATCH_SECONDS, PeerLost
+from boostjit.dask.mesh import CHECK_INTERVAL_SECONDS, PeerDisconnectedError
 from boostjit.dask.partitions import Partition
 
-# A visit costs the scheduler and the worker some milliseconds, so a long job gets longer ones.
-_LONGEST_VISIT, _VISIT_SHARE = 1.0, 0.5  # seconds, and of the job's age
-_ROLL_CALL_SECONDS = 2.0
-_FAREWELL_SECONDS = 15.0
+# A poll costs the scheduler and the worker some milliseconds, so a long job uses longer polls: a
+# fraction of its running time so far, up to a limit.
+_POLL_FRACTION_OF_ELAPSED = 0.5
+_MAX_POLL_SECONDS = 1.0
+
+_LIVENESS_INTERVAL_SECONDS = 2.0  # how often the scheduler is asked which workers it still has
+_STOP_TIMEOUT_SECONDS = 15.0  # how long all tasks together get to confirm that they have stopped
+_MAX_WORKERS_NAMED = 3  # in an error message
 
 
 class WorkerLostError(RuntimeError):
     """A worker died or was cut off during `bj.dask.train`.
 
-    Attributes:
-        model: A `Booster` with the rounds so far, to pass as `init_model`. If training hadn't
-            begun, it is the `init_model` that was given, or None.
+    Attributes
+    ----------
+    model : Booster or None
+        The rounds that were completed. Pass it as `init_model` to continue training. If training
+        hadn't begun, it is the `init_model` that was given, or None.
 
+    Examples
+    --------
     >>> bj.dask.WorkerLostError("A worker was lost.").model is None
     True
     """
@@ -36,186 +46,290 @@ class WorkerLostError(RuntimeError):
     model: Any = None
 
 
+class _PlacedPartition(NamedTuple):
+    """A partition that is in a worker's memory."""
+
+    futures: Partition  # a future for each of its chunks
+    address: str  # of the worker that holds its X
+    num_rows: int  # its rows of positive weight
+
+
 class Job:
-    """A context manager. No wait in it outlasts a worker that the scheduler has given up."""
+    """One training run on a cluster, with a `worker.serve` task on each worker that has rows.
+
+    It is a context manager, which stops the tasks on exit. Any wait raises a task's error if one
+    fails, or `WorkerLostError` soon after the scheduler has given up on one of the workers.
+    """
 
     def __init__(self, client: Any) -> None:
-        self.num_rows = 0
-        self._client, self._id = client, f"boostjit-{uuid.uuid4().hex}"
-        self._workers: list[str] = []  # by rank
-        self._tasks: list[Any] = []
-        self._letters: deque[bytes] = deque()
-        self._began = monotonic()
-        self._next_roll_call = self._began + _ROLL_CALL_SECONDS
-        self._is_serving = False
+        self.num_rows = 0  # training rows of positive weight, on all workers
+        self._client = client
+        self._id = f"boostjit-{uuid.uuid4().hex}"
+        self._workers: list[str] = []  # the addresses of the workers in use, by rank
+        self._tasks: list[Any] = []  # the future of each one's task
+        self._is_serving = False  # whether those are `worker.serve` tasks that should be running
+        self._inbox: deque[bytes] = deque()  # pickled messages from rank 0
+        self._start_time = monotonic()
+        self._next_liveness_check = self._start_time + _LIVENESS_INTERVAL_SECONDS
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(Exception):  # the cluster may be gone, and that error says more
-            self._stop()
+        # If the cluster is gone, an error here would hide the one that says so.
+        with contextlib.suppress(Exception):
+            self._stop_tasks()
             self._client.cancel(self._tasks)
         self._tasks = []
 
     def start(self, sets: dict[str, list[Partition]], spec: bytes) -> None:
-        """Set the workers going on some sets by title, of which the first is for training."""
-        loaded = partitions.load(self._client, list(sets.values()))
-        homes = [partitions.find_homes(self._client, each) for each in loaded]
-        sizes = self._count_rows(list(sets), loaded, homes)
-        self._workers = sorted(
-            {home for home, size in zip(homes[0], sizes[0], strict=True) if size}
-        )
-        ranks = {address: rank for rank, address in enumerate(self._workers)}
-        shares: list[list[list[Partition]]] = [[[] for _ in sets] for _ in ranks]
-        for s, each in enumerate(loaded):
-            for p, partition in enumerate(each):
-                if sizes[s][p]:  # validation rows move if their worker has none to train on
-                    shares[ranks.get(homes[s][p], p % len(ranks))][s].append(partition)
-        own_rows: list[list[range]] = [[] for _ in ranks]
-        for home, size, stop in zip(homes[0], sizes[0], accumulate(sizes[0]), strict=True):
-            if size:
-                own_rows[ranks[home]].append(range(stop - size, stop))
-        self.num_rows, self._is_serving = sum(sizes[0]), True
+        """Load the data, start the workers' tasks, and give them the pickled `JobSpec`.
+
+        `sets` holds each set's partitions, by its title in error messages. The training set is
+        first.
+        """
+        placed_sets = self._place(sets)
+        training_set = placed_sets[0]
+        self._workers = sorted({placed.address for placed in training_set if placed.num_rows})
+        self.num_rows = sum(placed.num_rows for placed in training_set)
+        local_rows = _assign_rows(training_set, self._workers)
+        local_sets = [_assign_partitions(placed_set, self._workers) for placed_set in placed_sets]
+
+        self._is_serving = True
         self._tasks = [
             self._submit(
-                home, worker.serve, self._id, rank, own_rows[rank], self.num_rows, shares[rank]
+                address,
+                worker.serve,
+                self._id,
+                rank,
+                local_rows[address],
+                self.num_rows,
+                [by_worker[address] for by_worker in local_sets],
             )
-            for home, rank in ranks.items()
+            for rank, address in enumerate(self._workers)
         ]
-        self._introduce(spec)
+        self._connect_workers(spec)
 
-    def send(self, letter: Any) -> None:
-        """Send a letter to rank 0."""
-        seconds = min(_VISIT_SHARE * (monotonic() - self._began), _LONGEST_VISIT)
-        self._letters += self._visit(self._workers[:1], letter, seconds)[self._workers[0]]
+    def send(self, message: Any) -> None:
+        """Send a message to rank 0, and collect those that it has sent. None only collects."""
+        elapsed = monotonic() - self._start_time
+        timeout = min(_POLL_FRACTION_OF_ELAPSED * elapsed, _MAX_POLL_SECONDS)
+        rank_0 = self._workers[0]
+        self._inbox += self._poll([rank_0], message, timeout)[rank_0]
 
     def receive(self) -> Any:
-        """Wait for rank 0's next letter. An error is raised only after the letters before it."""
-        while not self._letters:
+        """Wait for rank 0's next message. A failure is raised only after the messages before it."""
+        while not self._inbox:
             self.send(None)
-        return self._open(self._letters.popleft())
+        return self._unpickle(self._inbox.popleft())
+
+    # Starting
+
+    def _place(self, sets: dict[str, list[Partition]]) -> list[list[_PlacedPartition]]:
+        """Load each set's partitions into the workers' memory, validate them and count rows."""
+        persisted = partitions.persist(self._client, list(sets.values()))
+
+        # Each partition gets a title, which identifies it to the workers and in error messages.
+        located_sets = []
+        by_worker: dict[str, dict[str, Partition]] = {}
+        for set_title, set_partitions in zip(sets, persisted, strict=True):
+            addresses = partitions.locate(self._client, set_partitions)
+            titles = [f"partition {index} of {set_title}" for index in range(len(addresses))]
+            located = list(zip(titles, set_partitions, addresses, strict=True))
+            for title, futures, address in located:
+                by_worker.setdefault(address, {})[title] = futures
+            located_sets.append(located)
+        row_counts = self._count_rows(by_worker)
+
+        placed_sets = []
+        for set_title, located in zip(sets, located_sets, strict=True):
+            placed_set = [
+                _PlacedPartition(futures, address, row_counts[title])
+                for title, futures, address in located
+            ]
+            if not any(placed.num_rows for placed in placed_set):
+                raise ValueError(
+                    f"There is no row of positive weight in {set_title}. It needs one."
+                )
+            placed_sets.append(placed_set)
+        return placed_sets
+
+    def _count_rows(self, by_worker: dict[str, dict[str, Partition]]) -> dict[str, int]:
+        """Have each worker validate its partitions, and return their numbers of rows by title."""
+        self._workers = list(by_worker)
+        self._tasks = [
+            self._submit(address, shard.count_rows, by_title)
+            for address, by_title in by_worker.items()
+        ]
+        row_counts: dict[str, int] = {}
+        for result in self._request(lambda: self._client.gather(self._tasks, asynchronous=True)):
+            if isinstance(result, Exception):
+                raise result
+            row_counts |= result
+        return row_counts
 
     def _submit(self, address: str, function: Callable[..., Any], *args: Any) -> Any:
+        """Start a task on one particular worker, and return its future."""
         key = f"boostjit-{function.__name__}-{uuid.uuid4().hex}"
         return self._client.submit(function, *args, key=key, workers=[address], retries=0)
 
-    def _count_rows(
-        self, titles: list[str], sets: list[list[Partition]], homes: list[list[str]]
-    ) -> list[list[int]]:
-        names = [
-            [f"partition {p} of {t}" for p in range(len(s))]
-            for t, s in zip(titles, sets, strict=True)
-        ]
-        held: dict[str, dict[str, Partition]] = {}
-        for each in zip(names, sets, homes, strict=True):
-            for name, partition, home in zip(*each, strict=True):
-                held.setdefault(home, {})[name] = partition
-        self._workers = list(held)
-        self._tasks = [self._submit(home, shard.count_rows, own) for home, own in held.items()]
-        counts: dict[str, int] = {}
-        for found in self._wait(lambda: self._client.gather(self._tasks, asynchronous=True)):
-            if isinstance(found, Exception):
-                raise found
-            counts |= found
-        sizes = [[counts[name] for name in each] for each in names]
-        for title, each_size in zip(titles, sizes, strict=True):
-            if not any(each_size):
-                raise ValueError(f"There is no row of positive weight in {title}. It needs one.")
-        return sizes
+    def _connect_workers(self, spec: bytes) -> None:
+        """Collect each task's `Mesh` address, and send all of them to every task with `spec`."""
+        mesh_addresses: dict[str, str] = {}  # by the worker's own address
+        while pending := [address for address in self._workers if address not in mesh_addresses]:
+            for address, messages in self._poll(pending, None, _MAX_POLL_SECONDS).items():
+                if messages:
+                    mesh_addresses[address] = self._unpickle(messages[0])
+        by_rank = [mesh_addresses[address] for address in self._workers]
+        replies = self._poll(self._workers, (by_rank, spec), timeout=0.0)
+        self._inbox += replies[self._workers[0]]
 
-    def _introduce(self, spec: bytes) -> None:
-        addresses: dict[str, str] = {}
-        while silent := [each for each in self._workers if each not in addresses]:
-            for name, letters in self._visit(silent, None, _LONGEST_VISIT).items():
-                if letters:
-                    addresses[name] = self._open(letters[0])
-        letter = [addresses[each] for each in self._workers], spec
-        self._letters += self._visit(self._workers, letter, 0.0)[self._workers[0]]
+    # Requests to the cluster
 
-    def _open(self, packed: bytes) -> Any:
-        letter = pickle.loads(packed)
-        if isinstance(letter, worker.Failed):
-            self._fail()
-        return letter
-
-    def _visit(self, workers: list[str], letter: Any, seconds: float) -> dict[str, list[bytes]]:
-        packed = None if letter is None else pickle.dumps(letter)
-        replies = self._wait(lambda: self._run(workers, mailbox.visit, packed, seconds))
+    def _poll(self, workers: list[str], message: Any, timeout: float) -> dict[str, list[bytes]]:
+        """Send `message`, unless it is None, and return each worker's pickled messages."""
+        pickled = None if message is None else pickle.dumps(message)
+        replies = self._request(partial(self._run_on, workers, mailbox.poll, pickled, timeout))
         return {address: pickle.loads(reply) for address, reply in replies.items()}
 
-    def _run(self, workers: list[str], function: Any, *args: Any, **options: Any) -> Any:
+    def _unpickle(self, pickled: bytes) -> Any:
+        """Return a task's message, or raise the failure that it reports."""
+        message = pickle.loads(pickled)
+        if isinstance(message, worker.Failed):
+            self._raise_failure()
+        return message
+
+    def _run_on(self, workers: list[str], function: Any, *args: Any, **options: Any) -> Any:
+        """Return an awaitable that calls `function(job_id, *args)` on some workers."""
         return self._client.run(
             function, self._id, *args, workers=workers, asynchronous=True, **options
         )
 
-    def _begin(self, request: Callable[[], Any]) -> concurrent.futures.Future[Any]:
-        """Make a request on the client's event loop, so that this thread can give up on it."""
+    def _start_request(self, request: Callable[[], Any]) -> concurrent.futures.Future[Any]:
+        """Await `request()` on the client's event loop, so that this thread can give up on it."""
 
-        async def answer() -> Any:
+        async def await_request() -> Any:
             return await request()
 
-        return asyncio.run_coroutine_threadsafe(answer(), self._client.loop.asyncio_loop)
+        return asyncio.run_coroutine_threadsafe(await_request(), self._client.loop.asyncio_loop)
 
-    def _wait(self, request: Callable[[], Any]) -> Any:
-        self._check()
-        pending = self._begin(request)
+    def _request(self, request: Callable[[], Any]) -> Any:
+        """Return the result of awaiting `request()`, while watching the job for failures."""
+        self._check_health()
+        future = self._start_request(request)
         try:
-            while not concurrent.futures.wait([pending], WATCH_SECONDS).done:
-                self._check()
+            while not concurrent.futures.wait([future], CHECK_INTERVAL_SECONDS).done:
+                self._check_health()
         finally:
-            pending.cancel()
+            future.cancel()
         try:
-            return pending.result()
+            return future.result()
         except Exception as error:
-            if isinstance(error, OSError) or self._missing():
-                self._fail()
+            if isinstance(error, OSError) or self._lost_workers():
+                self._raise_failure()
             raise
 
-    def _check(self) -> None:
-        has_ended = self._is_serving and any(task.done() for task in self._tasks)
-        if has_ended or self._client.status != "running":
-            self._fail()
-        if monotonic() > self._next_roll_call:
-            if self._missing():
-                self._fail()
-            self._next_roll_call = monotonic() + _ROLL_CALL_SECONDS
+    # Failures and stopping
 
-    def _missing(self) -> list[str]:
-        present = {}
-        if self._client.status == "running":
-            with contextlib.suppress(OSError):  # the scheduler itself has gone
-                present = self._client.nthreads()
-        return [address for address in self._workers if address not in present]
+    def _check_health(self) -> None:
+        """Raise if a task has ended early, the client has closed, or a worker is lost."""
+        task_has_ended = self._is_serving and any(task.done() for task in self._tasks)
+        if task_has_ended or not self._client_is_running():
+            self._raise_failure()
+        if monotonic() > self._next_liveness_check:
+            if self._lost_workers():
+                self._raise_failure()
+            self._next_liveness_check = monotonic() + _LIVENESS_INTERVAL_SECONDS
 
-    def _stop(self) -> list[Exception]:
-        """End the tasks that can be reached, and return their errors."""
-        if not self._is_serving or self._client.status != "running":
+    def _client_is_running(self) -> bool:
+        return bool(self._client.status == "running")
+
+    def _lost_workers(self) -> list[str]:
+        """Return the job's workers that the scheduler doesn't have, or all if it is unreachable."""
+        live_workers = {}
+        if self._client_is_running():
+            with contextlib.suppress(OSError):
+                live_workers = self._client.nthreads()
+        return [address for address in self._workers if address not in live_workers]
+
+    def _stop_tasks(self) -> list[Exception]:
+        """Stop the tasks that can be reached, and return the errors that they had."""
+        if not self._is_serving or not self._client_is_running():
             return []
-        self._is_serving, deadline = False, monotonic() + _FAREWELL_SECONDS
-        pending = {
-            self._begin(lambda one=one: self._run([one], mailbox.stop, on_error="ignore")): one  # type: ignore[misc]
-            for one in self._workers
-        }
-        waiting = set(pending)
-        while waiting and monotonic() < deadline:
-            if waiting := concurrent.futures.wait(waiting, WATCH_SECONDS).not_done:
-                missing = self._missing()
-                waiting = {each for each in waiting if pending[each] not in missing}
-        replies = [each.result() for each in pending if not each.cancel() and not each.exception()]
-        return [pickle.loads(error) for reply in replies for error in reply.values() if error]
+        self._is_serving = False
+        deadline = monotonic() + _STOP_TIMEOUT_SECONDS
 
-    def _fail(self) -> NoReturn:
-        """Raise the cause, and not the echoes of it that the other workers report."""
-        causes = [error for error in self._stop() if not isinstance(error, PeerLost)]
-        missing = self._missing()
-        if not missing:
+        # Ask each worker separately, so that one that doesn't answer holds up no other's reply.
+        address_of = {}
+        for address in self._workers:
+            request = partial(self._run_on, [address], mailbox.stop, on_error="ignore")
+            address_of[self._start_request(request)] = address
+        pending = set(address_of)
+        while pending and monotonic() < deadline:
+            pending = concurrent.futures.wait(pending, CHECK_INTERVAL_SECONDS).not_done
+            if pending:
+                lost = self._lost_workers()
+                pending = {future for future in pending if address_of[future] not in lost}
+
+        pickled_errors = []
+        for future in address_of:
+            was_unanswered = future.cancel()
+            if not was_unanswered and not future.exception():
+                pickled_errors += future.result().values()
+        return [pickle.loads(pickled) for pickled in pickled_errors if pickled]
+
+    def _raise_failure(self) -> NoReturn:
+        """Stop the job, and raise the root cause of its failure.
+
+        When one worker fails or dies, the others see their connections break. Those errors are
+        only consequences, and are not raised.
+        """
+        errors = self._stop_tasks()
+        causes = [error for error in errors if not isinstance(error, PeerDisconnectedError)]
+        lost = self._lost_workers()
+        if not lost:
             causes += [task.exception() for task in self._tasks if task.status == "error"]
-        if causes and not (missing and isinstance(causes[0], ConnectionError)):
+        is_due_to_lost_worker = lost and causes and isinstance(causes[0], ConnectionError)
+        if causes and not is_due_to_lost_worker:
+            # Where several workers each report their own worst row, the worst of all is raised.
             raise max(causes, key=lambda error: getattr(error, "severity", math.inf)) from None
-        who = f"The worker {' and '.join(missing[:3])}" if missing else "A worker"
-        who = who if self._client.status == "running" else "The cluster"
+
+        if not self._client_is_running():
+            subject = "The cluster"
+        elif lost:
+            subject = f"The worker {' and '.join(lost[:_MAX_WORKERS_NAMED])}"
+        else:
+            subject = "A worker"
         raise WorkerLostError(
-            f"{who} died or was cut off during training; Dask's logs may say why. This "
-            "error's `model` holds the rounds so far: go on with init_model=error.model."
+            f"{subject} died or was cut off during training; Dask's logs may say why. This "
+            "error's `model` holds the rounds so far: continue with init_model=error.model."
         ) from None
+
+
+def _assign_rows(
+    training_set: list[_PlacedPartition], workers: list[str]
+) -> dict[str, list[range]]:
+    """Return, by worker, where its training rows are among all rows of positive weight."""
+    rows: dict[str, list[range]] = {address: [] for address in workers}
+    start = 0
+    for placed in training_set:
+        if placed.num_rows:
+            rows[placed.address].append(range(start, start + placed.num_rows))
+            start += placed.num_rows
+    return rows
+
+
+def _assign_partitions(
+    placed_set: list[_PlacedPartition], workers: list[str]
+) -> dict[str, list[Partition]]:
+    """Return, by worker, the partitions of one set that it works on. Empty ones are left out.
+
+    A partition stays where it is, unless it is for validation and its worker has no training rows.
+    """
+    assigned: dict[str, list[Partition]] = {address: [] for address in workers}
+    for index, placed in enumerate(placed_set):
+        if placed.num_rows:
+            can_stay = placed.address in assigned
+            address = placed.address if can_stay else workers[index % len(workers)]
+            assigned[address].append(placed.futures)
+    return assigned

@@ -1,104 +1,144 @@
-"""The caller's Dask collections, as partitions that lie on workers. No row comes to the client."""
+"""Checking the user's Dask collections, cutting them into partitions, and locating those.
+
+All of this runs on the client, and no row of data is ever sent to it.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import dask
 import dask.array
 from distributed import as_completed, futures_of
 
-# `Dataset`'s arguments by name, and `("extra", name)` for each column of a dict.
-Collections = dict[Any, Any]
-Partition = dict[Any, Any]  # the same keys, with one piece each
+# The Dask collections of one training or validation set. A key is one of `_FIELDS`, or
+# `("extra", name)` for each column if `extra` is a dict.
+Collections: TypeAlias = dict[Any, Any]
+# Some consecutive rows of a set. It has the same keys, with one chunk of each collection: at first
+# a `Delayed`, after `persist` a future, and on a worker the data itself.
+Partition: TypeAlias = dict[Any, Any]
 
-_FIELDS = "X", "y", "weight", "group", "init_score", "extra"
+_REQUIRED_FIELDS = ("X", "y")
+_OPTIONAL_FIELDS = ("weight", "group", "init_score", "extra")
+_FIELDS = _REQUIRED_FIELDS + _OPTIONAL_FIELDS
 
 
 def read_set(given: Any) -> Collections:
-    """Check a pair `(X, y)`, or a dict of them and other per-row values."""
+    """Validate a set given as a pair `(X, y)` or as a dict of fields, and return its collections.
+
+    Optional fields that are None are left out.
+    """
     if isinstance(given, tuple | list) and len(given) == 2:
-        given = dict(zip("Xy", given, strict=True))
-    if not isinstance(given, Mapping) or not {"X", "y"} <= given.keys() <= set(_FIELDS):
+        given = {"X": given[0], "y": given[1]}
+    if not isinstance(given, Mapping) or not set(_REQUIRED_FIELDS) <= given.keys() <= set(_FIELDS):
         raise TypeError(
             "On a cluster, valid_sets is a list of pairs (X, y), or of dicts with the keys 'X' "
-            f"and 'y' and any of {', '.join(map(repr, _FIELDS[2:]))}."
+            f"and 'y' and any of {', '.join(map(repr, _OPTIONAL_FIELDS))}."
         )
-    found: Collections = {k: v for k, v in given.items() if v is not None or k in ("X", "y")}
-    if isinstance(found.get("extra"), Mapping):
-        found |= {("extra", name): column for name, column in found.pop("extra").items()}
-    for name, collection in found.items():
-        require_collection(collection, name)
-    return found
+    collections: Collections = {
+        key: value for key, value in given.items() if value is not None or key in _REQUIRED_FIELDS
+    }
+    if isinstance(collections.get("extra"), Mapping):
+        extra = collections.pop("extra")
+        collections |= {("extra", name): column for name, column in extra.items()}
+    for key, collection in collections.items():
+        require_collection(collection, key)
+    return collections
 
 
 def require_collection(collection: Any, name: Any) -> None:
+    """Raise unless the field `name` is a Dask array, DataFrame or Series. X must also be 2-D."""
     if not (dask.is_dask_collection(collection) and hasattr(collection, "ndim")):
         raise TypeError(
-            f"{_title(name)} must be a Dask array, DataFrame or Series, not "
-            f"{type(collection).__name__}. Spread it with dask.array.from_array or "
+            f"{_display_name(name)} must be a Dask array, DataFrame or Series, not "
+            f"{type(collection).__name__}. Convert it with dask.array.from_array or "
             "dask.dataframe.from_pandas, or work on one machine with bj.train and model.predict."
         )
     if name == "X" and collection.ndim != 2:
         raise ValueError("X must have two dimensions, rows and features.")
 
 
-def _title(name: Any) -> str:
-    return name if isinstance(name, str) else f"extra[{name[1]!r}]"
+def _display_name(key: Any) -> str:
+    return key if isinstance(key, str) else f"extra[{key[1]!r}]"
 
 
 def cut(collections: Collections) -> list[Partition]:
-    """Return the partitions in the order of their rows, as delayed pieces."""
-    X = collections["X"]
-    pieces = {
-        name: _pieces(each, None if name == "group" else X) for name, each in collections.items()
-    }
-    for name, each in pieces.items():
-        if len(each) != len(pieces["X"]):
+    """Return a set's partitions in the order of their rows, without computing anything."""
+    chunks = {}
+    for key, collection in collections.items():
+        # `group` has an element for each group, so it can't be aligned with the rows of X.
+        align_with = None if key == "group" else collections["X"]
+        chunks[key] = _delayed_chunks(collection, align_with)
+
+    num_partitions = len(chunks["X"])
+    for key in chunks:
+        if len(chunks[key]) != num_partitions:
             raise ValueError(
-                f"X has {len(pieces['X'])} partitions, but {_title(name)} has {len(each)}. Cut "
-                "them at the same rows, for example by taking both from one DataFrame."
+                f"X has {num_partitions} partitions, but {_display_name(key)} has "
+                f"{len(chunks[key])}. Cut them at the same rows, for example by taking both from "
+                "one DataFrame."
             )
-    return [dict(zip(pieces, row, strict=True)) for row in zip(*pieces.values(), strict=True)]
+    return [{key: chunks[key][index] for key in chunks} for index in range(num_partitions)]
 
 
-def _pieces(collection: Any, X: Any) -> list[Any]:
-    if isinstance(collection, dask.array.Array):
-        if collection.ndim > 1 and collection.numblocks[1] > 1:
-            collection = collection.rechunk({1: -1})
-        can_follow = isinstance(X, dask.array.Array) and collection.shape[:1] == X.shape[:1]
-        if can_follow and collection.chunks[0] != X.chunks[0]:
-            collection = collection.rechunk({0: X.chunks[0]})
-        return list(collection.to_delayed(optimize_graph=False).ravel())
-    # Dask's optimiser may merge the partitions of a few columns, and not those of the others.
-    return list(collection.to_delayed(optimize_graph=False))
+def _delayed_chunks(collection: Any, align_with: Any) -> list[Any]:
+    """Return a `Delayed` for each block of a collection's rows.
+
+    An array is first rechunked to hold whole rows. If `align_with` is an array of the same length,
+    it also gets that one's row chunks.
+    """
+    # The graph isn't optimized, since Dask may then merge the partitions of some columns of a
+    # DataFrame and not those of the others.
+    if not isinstance(collection, dask.array.Array):
+        return list(collection.to_delayed(optimize_graph=False))
+
+    if collection.ndim > 1 and collection.numblocks[1] > 1:
+        collection = collection.rechunk({1: -1})
+    can_align = (
+        isinstance(align_with, dask.array.Array) and collection.shape[:1] == align_with.shape[:1]
+    )
+    if can_align and collection.chunks[0] != align_with.chunks[0]:
+        collection = collection.rechunk({0: align_with.chunks[0]})
+    return list(collection.to_delayed(optimize_graph=False).ravel())
 
 
-def load(client: Any, sets: list[list[Partition]]) -> list[list[Partition]]:
-    """Compute whatever isn't in the workers' memory yet, and return futures for the pieces."""
-    pieces = [piece for each in sets for partition in each for piece in partition.values()]
-    futures = [futures_of(each)[0] for each in client.persist(pieces, optimize_graph=False)]
-    _wait(client, futures)
-    in_order = iter(futures)
-    return [[{name: next(in_order) for name in partition} for partition in each] for each in sets]
+def persist(client: Any, sets: list[list[Partition]]) -> list[list[Partition]]:
+    """Compute all chunks into the workers' memory, and return the sets with futures for them."""
+    chunks = [
+        chunk for partitions in sets for partition in partitions for chunk in partition.values()
+    ]
+    futures = [futures_of(chunk)[0] for chunk in client.persist(chunks, optimize_graph=False)]
+    _wait_for(client, futures)
+
+    remaining = iter(futures)
+    return [
+        [{key: next(remaining) for key in partition} for partition in partitions]
+        for partitions in sets
+    ]
 
 
-def _wait(client: Any, futures: list[Any]) -> None:
-    """`distributed.wait` would need the client to be the whole process's default."""
+def locate(client: Any, partitions: list[Partition]) -> list[str]:
+    """Return for each persisted partition the address of a worker that holds its X.
+
+    Dask moves the partition's other chunks there when a task needs them.
+    """
+    futures = [partition["X"] for partition in partitions]
+    holders = client.who_has(futures)
+    while not all(holders.get(future.key) for future in futures):
+        _wait_for(client, futures)  # a worker has just died, and Dask computes its chunks again
+        holders = client.who_has(futures)
+
+    addresses = []
+    for index, future in enumerate(futures):
+        replicas = sorted(holders[future.key])
+        addresses.append(replicas[index % len(replicas)])  # take turns, to balance the workers
+    return addresses
+
+
+def _wait_for(client: Any, futures: list[Any]) -> None:
+    """Wait for all futures, and raise the error of the first that fails.
+
+    `distributed.wait` isn't used, since it needs the client to be the process's default.
+    """
     for future in as_completed(futures, loop=client.loop):
         if future.status != "finished":
-            future.result()  # raises what went wrong
-
-
-def find_homes(client: Any, partitions: list[Partition]) -> list[str]:
-    """Return a worker that holds each partition's features. Its other pieces will follow."""
-    futures = [partition["X"] for partition in partitions]
-    while True:
-        holders = client.who_has(futures)
-        if all(holders.get(future.key) for future in futures):
-            break
-        _wait(client, futures)  # a worker died just now, and Dask computes them again
-    homes: list[str] = []
-    for future in futures:
-        candidates = sorted(holders[future.key])
-        homes.append(candidates[len(homes) % len(candidates)])
-    return homes
+            future.result()  # raises the task's error

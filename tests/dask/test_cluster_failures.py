@@ -31,7 +31,7 @@ def leftovers(client):
         threads = [each.name for each in threading.enumerate() if each.name.startswith("boostjit")]
         listening = [c for c in psutil.Process().net_connections() if c.status == "LISTEN"]
         tasks = [key for key in dask_worker.state.tasks if str(key).startswith("boostjit")]
-        return list(mailbox._open), threads, len(listening), tasks
+        return list(mailbox._open_mailboxes), threads, len(listening), tasks
 
     return client.run(look)
 

@@ -83,7 +83,7 @@ def _traffic_per_tree(client: Client, params: dict[str, Any], X: Any, y: Any, ro
     counts = []
 
     def note(env: Any) -> None:
-        report = env.model._trainer.last_report
+        report = env.model._session.trainer.last_report
         counts.append((report.bytes_sent, report.round_trips))
 
     bj.dask.train(client, params | QUIET, X, y, rounds, callbacks=[note])

@@ -1,118 +1,184 @@
-"""A dict of parameters, sorted into the objective, the metrics and the engine's settings."""
+"""Parsing the user's dict of parameters into an objective, metrics and the engine's settings."""
 
-import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from boostjit.metrics.catalog import SWITCHED_OFF, BuiltinMetric, metric_named
+from boostjit._jit import Array
+from boostjit._warn import warn
+from boostjit.metrics.builtin import BuiltinMetric
+from boostjit.metrics.catalog import NO_NAME, metric_named
+from boostjit.metrics.custom import LossMetric
 from boostjit.metrics.metric import Metric
+from boostjit.metrics.spec import MetricSpec
 from boostjit.objectives import catalog
-from boostjit.objectives.objective import Objective
-from boostjit.params import MAIN_NAMES, Settings, merge_params, parse_settings
+from boostjit.objectives.array_style import ArraySpec
+from boostjit.objectives.objective import Objective, objective_spec
+from boostjit.objectives.spec import ObjectiveSpec
+from boostjit.params import (
+    MAIN_NAMES,
+    Settings,
+    merge_params,
+    parse_settings,
+    select_params,
+)
+
+DEFAULT_ROUNDS = 100
 
 
 @dataclass(frozen=True)
 class TrainConfig:
-    objective: Objective | Callable[..., Any]  # a plain callable is LightGBM-style
+    """Everything that the user's parameters say about a training run, validated."""
+
+    objective: ObjectiveSpec
     settings: Settings
-    metrics: tuple[BuiltinMetric, ...]
-    scores_own_loss: bool
-    metric_params: dict[str, Any]
+    metrics: tuple[MetricSpec, ...]  # those that the parameters ask for, without `feval`
+    metric_params: dict[str, Any]  # values such as `alpha`, for any other built-in metric
+
+    def with_settings(self, **changes: Any) -> "TrainConfig":
+        return replace(self, settings=replace(self.settings, **changes))
+
+    def count_rounds(self, num_boost_round: Any = None) -> int:
+        """Return the number of rounds to train. As in LightGBM, `num_iterations` has priority."""
+        if self.settings.num_iterations is not None:
+            return self.settings.num_iterations
+        if num_boost_round is None:
+            return DEFAULT_ROUNDS
+        if not isinstance(num_boost_round, numbers.Integral) or int(num_boost_round) < 1:
+            raise ValueError(
+                f"num_boost_round must be a whole number of at least 1, not {num_boost_round!r}."
+            )
+        return int(num_boost_round)
+
+    def is_classification(self, label: Array) -> bool:
+        """Tell whether the labels are classes, so that folds should be stratified."""
+        if label.ndim > 1:
+            return False
+        if (self.settings.num_class or 1) > 1 or self.objective.has_output_per_class:
+            return True
+        if self.objective.link not in ("logit", None):
+            return False
+        return bool(np.isin(label, (0, 1)).all() or np.isin(label, (-1, 1)).all())
 
 
 def parse_config(params: Mapping[str, Any] | None, fobj: Any = None) -> TrainConfig:
+    """Validate the user's parameters. `fobj` is `train`'s other way to give the objective."""
     params = merge_params(params)
-    choices = parse_settings(
-        {k: v for k, v in params.items() if MAIN_NAMES.get(k) in ("objective", "metric")}
-    )
-    objective = _choose_objective(choices.objective, fobj)
-    builtin = catalog.builtin_of(objective)
-    default_metric = builtin.metric if builtin else None
-    if isinstance(choices.objective, str) and choices.objective.lower() in catalog.RMSE_NAMES:
-        default_metric = default_metric and "rmse"
+    names = parse_settings(select_params(params, "objective", "metric"))
+    objective = _choose_objective(names.objective, fobj)
 
-    names = choices.metric or ((default_metric,) if default_metric else ())
-    own = objective.name if isinstance(objective, Objective) and not default_metric else None
-    metrics = [
-        metric_named(name) for name in names if name != own and name.lower() not in SWITCHED_OFF
+    # Without a built-in default, the default metric is the objective's loss, under its own name.
+    default_metric = _default_metric(objective, names.objective)
+    loss_name = None if default_metric or objective.reads_dataset else objective.name
+    metric_names = names.metric or [default_metric or loss_name or "none"]
+    builtin_metrics = [
+        metric_named(name)
+        for name in metric_names
+        if name != loss_name and name.lower() not in NO_NAME
     ]
 
-    loss_params = _take_loss_params(params, objective, metrics)
-    if isinstance(objective, Objective):
-        mine = {name: value for name, value in loss_params.items() if name in objective.params}
-        objective = objective.with_params(**mine)
-        loss_params = (objective.params if default_metric else {}) | loss_params
-    return TrainConfig(
-        objective,
-        parse_settings(params),
-        tuple({metric.name: metric for metric in metrics}.values()),
-        scores_own_loss=own is not None and (not names or own in names),
-        metric_params=loss_params,
-    )
+    metric_params = _pop_loss_params(params, objective, builtin_metrics)
+    own_params = {name: metric_params[name] for name in objective.params if name in metric_params}
+    if own_params:
+        objective = objective_spec(objective.source.with_params(**own_params))
+    if default_metric:  # a built-in's metric follows it, as the quantile loss follows `alpha`
+        metric_params = objective.params | metric_params
+    settings = parse_settings(params)
+
+    metrics: list[MetricSpec] = []
+    if loss_name in metric_names and objective.has_loss:
+        metrics.append(LossMetric(objective))
+    for metric in {metric.name: metric for metric in builtin_metrics}.values():
+        metrics.append(metric.configured(metric_params, settings.eval_at))
+    return TrainConfig(objective, settings, tuple(metrics), metric_params)
 
 
-def _choose_objective(named: Any, fobj: Any) -> Objective | Callable[..., Any]:
-    if isinstance(named, str) and named.lower() in SWITCHED_OFF:
-        named = None
-    if fobj is not None and named is not None and fobj is not named:
-        if not isinstance(named, str):
+def _choose_objective(in_params: Any, fobj: Any) -> ObjectiveSpec:
+    """Wrap the objective, however it was given, in the one interface that the engine uses."""
+    if isinstance(in_params, str) and in_params.lower() in NO_NAME:
+        in_params = None
+    if fobj is None:
+        return _wrap_objective("regression" if in_params is None else in_params)
+    if in_params is not None and in_params is not fobj:
+        if not isinstance(in_params, str):
             raise ValueError("There are two objectives, in params and in fobj. Keep one.")
-        warnings.warn(f"fobj takes the place of objective={named!r}.", stacklevel=4)
-    chosen = fobj if fobj is not None else "regression" if named is None else named
-    if isinstance(chosen, str):
-        if chosen.startswith("<"):  # as a model's file notes a function
+        warn(f"fobj takes the place of objective={in_params!r}.")
+    return _wrap_objective(fobj)
+
+
+def _wrap_objective(objective: Any) -> ObjectiveSpec:
+    if isinstance(objective, str):
+        if objective.startswith("<"):  # how a model file records a function
             raise ValueError(
-                f"The model was trained with the function {chosen}, and its file holds no code. "
+                f"The model was trained with the function {objective}, and its file holds no code. "
                 "Pass that function again, as the objective."
             )
-        return catalog.objective_named(chosen)
-    if isinstance(chosen, Metric) or not callable(chosen):
+        return objective_spec(catalog.objective_named(objective))
+    if isinstance(objective, Objective):
+        return objective_spec(objective)
+    if isinstance(objective, Metric) or not callable(objective):
         raise TypeError(
             f"The objective must be a name, a function made with @bj.loss or @bj.objective, or a "
-            f"LightGBM-style function, not {chosen!r}."
+            f"LightGBM-style function, not {objective!r}."
         )
-    return chosen
+    return ArraySpec(objective)
 
 
-def _take_loss_params(
-    params: dict[str, Any], objective: Any, metrics: list[BuiltinMetric]
+def _default_metric(objective: ObjectiveSpec, in_params: Any) -> str | None:
+    """Return the name of the built-in metric that goes with a built-in objective, if any."""
+    builtin = catalog.builtin_of(objective.source)
+    if builtin is None or builtin.metric is None:
+        return None
+    asks_for_rmse = isinstance(in_params, str) and in_params.lower() in catalog.RMSE_NAMES
+    return "rmse" if asks_for_rmse else builtin.metric
+
+
+def _pop_loss_params(
+    params: dict[str, Any], objective: ObjectiveSpec, metrics: list[BuiltinMetric]
 ) -> dict[str, Any]:
     """Remove and return the parameters that belong to the objective or to a metric."""
-    own = objective.params if isinstance(objective, Objective) else {}
-    of_metrics = {name for metric in metrics for name in metric.params}
-    builtin = catalog.builtin_of(objective)
-    taken = {}
+    metric_params = {name for metric in metrics for name in metric.params}
+    is_builtin = catalog.builtin_of(objective.source) is not None
+    popped = {}
     for key in list(params):
-        name = key if key in own else catalog.PARAMETER_ALIASES.get(key, key)
-        is_lightgbm_alpha = key == "alpha" and builtin and builtin.metric in ("quantile", "huber")
-        if key in own and key in MAIN_NAMES and not is_lightgbm_alpha:
-            alias = next(
-                (a for a, main in MAIN_NAMES.items() if main == MAIN_NAMES[key] and a not in own),
-                key,
-            )
-            raise ValueError(
-                f"{key!r} is both a parameter of `{objective.name}` and one of the engine's. "
-                f"For the loss, use {objective.name}.with_params({key}={params[key]!r}); for the "
-                f"engine, {alias!r}."
-            )
-        if name in own or name in of_metrics:
+        _refuse_ambiguous(key, params[key], objective)
+        name = key if key in objective.params else catalog.PARAMETER_ALIASES.get(key, key)
+        if name in objective.params:
             value = params.pop(key)
-            taken[name] = _from_text(value) if builtin or name not in own else value
+            popped[name] = _parse_text(value) if is_builtin else value
+        elif name in metric_params:
+            popped[name] = _parse_text(params.pop(key))
         elif name in catalog.PARAMETER_DEFAULTS and key not in MAIN_NAMES:
-            value = _from_text(params.pop(key))
+            value = _parse_text(params.pop(key))
             if not np.array_equal(value, catalog.PARAMETER_DEFAULTS[name]):
                 raise ValueError(
                     f"Parameter {key!r} belongs to an objective or metric that isn't in use, so it "
                     "would have no effect. Remove it; to weigh classes, give the rows weights."
                 )
-    return taken
+    return popped
 
 
-def _from_text(value: Any) -> Any:
-    """LightGBM's parameters may be written as text: "true", "0.5", "0,1,3"."""
+def _refuse_ambiguous(key: str, value: Any, objective: ObjectiveSpec) -> None:
+    """Refuse a key that names both a parameter of the objective and a setting of the engine."""
+    if key not in objective.params or key not in MAIN_NAMES:
+        return
+    builtin = catalog.builtin_of(objective.source)
+    if key == "alpha" and builtin and builtin.metric in ("quantile", "huber"):
+        return  # there it is the objective's, as in LightGBM
+    aliases = (alias for alias, main in MAIN_NAMES.items() if main == MAIN_NAMES[key])
+    free_alias = next((alias for alias in aliases if alias not in objective.params), key)
+    raise ValueError(
+        f"{key!r} is both a parameter of `{objective.name}` and one of the engine's. "
+        f"For the loss, use {objective.name}.with_params({key}={value!r}); for the "
+        f"engine, {free_alias!r}."
+    )
+
+
+def _parse_text(value: Any) -> Any:
+    """Parse a value written as text, as LightGBM allows: "true", "0.5" or "0,1,3"."""
     if not isinstance(value, str):
         return value
     if value.lower() in ("true", "false"):

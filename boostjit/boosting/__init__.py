@@ -1,1 +1,1 @@
-"""The boosting loop, and the interface around it."""
+"""The public training API: `Booster`, `train`, `cv`, `compare` and the callbacks."""

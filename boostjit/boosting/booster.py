@@ -1,50 +1,58 @@
 """The public `Booster`."""
 
-import os
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, Self
 
-from boostjit._warn import warn
-from boostjit.boosting.model import Model
+from boostjit.boosting.inspection import InspectionMixin
+from boostjit.boosting.model import ModelState
+from boostjit.boosting.prediction import PredictionMixin
+from boostjit.boosting.saving import SavingMixin
+from boostjit.boosting.session import TrainingSession
 from boostjit.config import parse_config
 from boostjit.data.dataset import Dataset
-from boostjit.forest.forest import Forest
-from boostjit.formats import native
 from boostjit.formats.files import FilePath, read_text
+from boostjit.formats.native import ModelMetadata
 from boostjit.formats.reading import read_model
-from boostjit.gbdt.evaluation import Evaluator, Result
+from boostjit.gbdt.evaluation import Result
 from boostjit.gbdt.refit import refit
-from boostjit.gbdt.trainer import Trainer
-from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params
-from boostjit.preset.averaging import Learner
-from boostjit.preset.plan import Plan, follow_plan, make_plan
-from boostjit.progress.report import Progress
 
 
-class Booster(Model):
-    """A model: from `bj.train`, from a file, or to be trained with `update`.
+class Booster(PredictionMixin, InspectionMixin, SavingMixin):
+    """A gradient-boosted model: from `bj.train`, from a file, or to be trained with `update`.
 
-    Methods with `start_iteration` and `num_iteration` use that range of rounds. By default it ends
-    at `best_iteration`, if there is one; a `num_iteration` of 0 or less means "to the last round".
+    Give exactly one of `train_set`, `model_file` and `model_str`.
 
-    Args:
-        params: The parameters for `update`.
-        train_set: The data for `update`.
-        model_file: A file in boostjit's format or in LightGBM's text format.
-        model_str: The text of such a file.
+    Parameters
+    ----------
+    params : dict, default=None
+        The parameters for `update`. With a file or a text, they override the saved ones.
+    train_set : Dataset, default=None
+        The data for `update`.
+    model_file : str or path, default=None
+        A file in boostjit's format or in LightGBM's text format.
+    model_str : str, default=None
+        The text of such a file.
 
-    Attributes:
-        params: The parameters that it was trained with.
-        best_iteration: The number of rounds that early stopping chose, or else 0.
-        best_score: The metrics of that round, or of the last, by validation set and then by name.
+    Attributes
+    ----------
+    params : dict
+        The parameters that the model was trained with.
+    best_iteration : int
+        The number of rounds that early stopping chose, or else 0.
+    best_score : dict
+        The metrics of that round, or of the last, by validation set and then by name.
+    history : DataFrame
+        The metrics of every round.
 
-    Example:
-        >>> X, y = bj.datasets.load_tips()
-        >>> model = bj.train({}, bj.Dataset(X, y), 20)
-        >>> bj.Booster(model_str=model.model_to_string()).predict(X).shape
-        (244,)
+    Examples
+    --------
+    >>> X, y = bj.datasets.load_tips()
+    >>> model = bj.train({}, bj.Dataset(X, y), 20)
+    >>> bj.Booster(model_str=model.model_to_string()).predict(X).shape
+    (244,)
     """
 
     def __init__(
@@ -57,78 +65,18 @@ class Booster(Model):
         if sum(source is not None for source in (train_set, model_file, model_str)) != 1:
             raise TypeError("Give Booster exactly one of train_set=, model_file= and model_str=.")
         if train_set is not None:
-            self._start(params, train_set)
+            self._set_session(TrainingSession.start(params, train_set))
         else:
             text = model_str if model_file is None else read_text(model_file)
-            self._adopt(*read_model(text or ""))
+            self._set_state(ModelState(*read_model(text or "")))
             self.params = merge_params(self.params, params)
 
-    def _adopt(self, forest: Forest, metadata: native.ModelMetadata) -> Self:
-        self._trainer: Learner | None = None
-        self._valid_sets: dict[str, Dataset] = {}
-        self._train_data_name: str | None = None
-        self._callback_state: dict[int, Any] = {}
-        return super()._adopt(forest, metadata)
+    def _set_session(self, session: TrainingSession) -> None:
+        self._session = session
+        self._state = session.state
 
-    @classmethod
-    def _of(cls, forest: Forest, params: dict[str, Any]) -> Self:
-        return cls.__new__(cls)._adopt(forest, native.ModelMetadata(params))
-
-    def _start(
-        self,
-        params: Any,
-        train_set: Any,
-        fobj: Any = None,
-        init_model: Any = None,
-        rounds: int | None = None,
-        plan: Plan | None = None,
-    ) -> Self:
-        """Get ready for the next round. A preset makes its own `plan`, unless it is given one."""
-        if not isinstance(train_set, Dataset):
-            raise TypeError(
-                f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}."
-            )
-        init_model = as_booster(init_model)
-        init_forest = None if init_model is None else init_model._rounds(0, None)
-        metadata = native.ModelMetadata(merge_params(train_set._params, params))
-        config = parse_config(metadata.params, fobj)
-        if config.settings.preset:
-            plan = plan or make_plan(config, metadata.params, train_set, init_forest, rounds)
-        trainer = follow_plan(plan, config, train_set, init_forest)
-        metadata.params = merge_params(plan and plan.params, metadata.params, {"objective": fobj})
-        if init_model is not None:
-            metadata.history = init_model._history_until(trainer.forest.num_rounds)
-        self._adopt(trainer.forest, metadata)._trainer, self._plan = trainer, plan
-        return self
-
-    def _advance(self, evaluator: Evaluator) -> list[Result]:
-        """Add a round for `train` or `cv`, and score it."""
-        self._require_trainer(trainer := evaluator.trainer)
-        if not trainer.is_current(trainer.data) and isinstance(trainer.config.objective, Objective):
-            warn(
-                "The training set was changed during training, which this run doesn't see. For "
-                "that, write your own loop around Booster.update."
-            )
-        trainer.boost()
-        return self._record(evaluator.evaluate())
-
-    def _require_trainer(self, trainer: object) -> None:
-        if self._trainer is not trainer:
-            raise ValueError(
-                "A callback replaced or rolled back the model during training. For that, write "
-                "your own loop around Booster.update."
-            )
-
-    def _record(self, results: list[Result]) -> list[Result]:
-        row = {f"{each.dataset_name} {each.metric_name}": each.metric_value for each in results}
-        self._history[self.current_iteration()] = row
-        return results
-
-    def _finish(self, results: list[Any], keep_training: bool) -> None:
-        for name, metric, value, *_ in results:
-            self.best_score.setdefault(name, {})[metric] = value
-        if not keep_training:
-            self._trainer, self._valid_sets, self._forest = None, {}, self._rounds(0, None)
+    def _set_state(self, state: ModelState) -> None:
+        self._set_session(TrainingSession(state))
 
     def refit(
         self,
@@ -147,119 +95,275 @@ class Booster(Model):
         *,
         extra: Any = None,
         **params: Any,
-    ) -> "Booster":
-        """Return a new model with the same splits, and leaves moved toward this data.
+    ) -> Booster:
+        """Return a new model with the same splits, and leaf values moved toward new data.
 
-        Each leaf keeps the share `decay_rate` of its value, or all of it if no row reaches it.
-        The other arguments are `Dataset`'s, and then parameters to change. A model from a file
-        needs a custom loss again, as `objective=`.
+        Parameters
+        ----------
+        data : DataFrame, array-like or sparse matrix of shape (rows, features)
+            The new rows.
+        label : array-like of shape (rows,) or (rows, labels)
+            Their labels.
+        decay_rate : float, default=0.9
+            The share of its old value that each leaf keeps. A leaf without new rows keeps it all.
+        reference : Dataset, default=None
+            Has no effect.
+        weight : array-like of shape (rows,), default=None
+            The rows' weights.
+        group : array-like of shape (groups,), default=None
+            The sizes of consecutive groups of rows.
+        init_score : array-like of shape (rows,) or (rows, outputs), default=None
+            An offset that is added to each row's raw score.
+        feature_name : list of str or "auto", default="auto"
+            The features' names, as in `Dataset`.
+        categorical_feature : list of str or int, or "auto", default="auto"
+            The numeric columns that hold categories, as in `Dataset`.
+        dataset_params : dict, default=None
+            Parameters that override the model's.
+        free_raw_data : bool, default=True
+            Has no effect.
+        validate_features : bool, default=False
+            Has no effect, since names are always checked.
+        extra : dict or DataFrame, default=None
+            Per-row columns for the loss, by name.
+        **params : dict, optional
+            More parameters to override. A model from a file needs a custom loss again, as
+            `objective`.
 
+        Returns
+        -------
+        Booster
+            The refitted model. This one is unchanged.
+
+        Examples
+        --------
         >>> X, y = bj.datasets.load_tips()
         >>> model = bj.train({}, bj.Dataset(X, y)).refit(X, y + 5, decay_rate=0)
         >>> round(float((model.predict(X) - y).mean()))
         5
         """
-        rows = Dataset(
-            data, label, reference, weight, group, init_score, feature_name, categorical_feature,
+        dataset = Dataset(
+            data,
+            label,
+            reference=reference,
+            weight=weight,
+            group=group,
+            init_score=init_score,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
             extra=extra,
-        )  # fmt: skip
+        )
         params = merge_params(self.params, dataset_params, params)
-        forest = refit(parse_config(params), rows, self._rounds(0, None), decay_rate)
-        return Booster._of(forest, params)
+        forest = refit(parse_config(params), dataset, self._state.select_rounds(), decay_rate)
+        return make_booster(TrainingSession(ModelState(forest, ModelMetadata(params))))
 
     def update(
         self, train_set: Dataset | None = None, fobj: Callable[..., Any] | None = None
     ) -> bool:
-        """Add one round, on other data or with another objective if those are given.
+        """Add one round of boosting.
 
-        Returns whether none of the round's trees could split.
+        Parameters
+        ----------
+        train_set : Dataset, default=None
+            The data to train on from now on. None keeps the current data.
+        fobj : callable, default=None
+            The objective to train with from now on. None keeps the current one.
+
+        Returns
+        -------
+        bool
+            Whether none of the round's trees could split.
+
+        Examples
+        --------
+        >>> model = bj.Booster({}, bj.Dataset(*bj.datasets.load_tips()))
+        >>> model.update(), model.num_trees()
+        (False, 1)
         """
-        trainer = self._trainer
-        data = train_set or self._training().data
-        params = self.params if fobj is None else merge_params(self.params, {"objective": fobj})
-        objective = fobj or (trainer and trainer.config.objective)
-        if not (trainer and trainer.is_current(data) and objective == trainer.config.objective):
-            config = trainer.config if trainer and fobj is None else parse_config(params)
-            trainer = Trainer(config, data, self._forest if self._forest.trees else None)
-            self._trainer, self._forest = trainer, trainer.forest
-        with Progress(params), trainer.pool:
-            trainer.boost()
-        self.best_iteration = 0
-        return all(tree.num_leaves == 1 for tree in self._forest.trees[-self._forest.num_outputs :])
+        self._session.update(train_set, fobj)
+        return all(tree.num_leaves == 1 for tree in self._state.forest.last_round())
 
     def rollback_one_iter(self) -> Self:
-        """Remove the last round, and return this model.
+        """Remove the last round.
 
+        Returns
+        -------
+        Booster
+            This model.
+
+        Examples
+        --------
         >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).rollback_one_iter().num_trees()
         4
         """
-        forest, trainer = self._forest, self._trainer
-        forest = replace(forest, trees=forest.trees[: -forest.num_outputs])
-        if trainer:  # its scores include the round
-            trainer = Trainer(trainer.config, trainer.data, forest)
-        self._trainer, self._forest = trainer, trainer.forest if trainer else forest
-        self._history = self._history_until(forest.num_rounds)
-        if not 0 < self.best_iteration <= forest.num_rounds:
-            self.best_iteration, self.best_score = 0, {}
+        self._session.rollback()
         return self
 
     def model_from_string(self, model_str: str) -> Self:
-        """Become the model in this text, as `Booster(model_str=...)` reads it, and return it."""
-        return self._adopt(*read_model(model_str))
+        """Replace this model by the one in a text.
 
-    def _training(self) -> Learner:
-        if self._trainer is None:
-            raise ValueError(
-                "This model no longer holds its training data. Train with "
-                "keep_training_booster=True, or go on with bj.train(..., init_model=model)."
-            )
-        return self._trainer
+        Parameters
+        ----------
+        model_str : str
+            A model in boostjit's format or in LightGBM's text format.
+
+        Returns
+        -------
+        Booster
+            This model.
+
+        Examples
+        --------
+        >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5)
+        >>> model.model_from_string(model.model_to_string(num_iteration=2)).num_trees()
+        2
+        """
+        state = ModelState(*read_model(model_str))
+        self._session.release()  # so that a training in progress notices
+        self._set_state(state)
+        return self
 
     def reset_parameter(self, params: Mapping[str, Any]) -> Self:
-        """Change parameters for the rounds to come, and return this model."""
-        self._training().reset(params)
-        merged = merge_params(self.params, params)
-        self.params.clear()  # in place, since callbacks see this dict
-        self.params.update(merged)
+        """Change parameters for the rounds to come.
+
+        Parameters
+        ----------
+        params : dict
+            The new values. Binning, seeds, threads, the objective and the metrics can't change.
+
+        Returns
+        -------
+        Booster
+            This model.
+
+        Examples
+        --------
+        >>> model = bj.Booster({}, bj.Dataset(*bj.datasets.load_tips()))
+        >>> model.reset_parameter({"learning_rate": 0.05}).params
+        {'learning_rate': 0.05}
+        """
+        self._session.reset_parameter(params)
         return self
 
     def add_valid(self, data: Dataset, name: str) -> Self:
-        """Add a set for `eval_valid`, and return this model."""
+        """Add a validation set for `eval_valid`.
+
+        Parameters
+        ----------
+        data : Dataset
+            The validation set.
+        name : str
+            Its name in the results.
+
+        Returns
+        -------
+        Booster
+            This model.
+
+        Examples
+        --------
+        >>> data = bj.Dataset(*bj.datasets.load_tips())
+        >>> model = bj.Booster({}, data).add_valid(data.subset(range(50)), "first rows")
+        """
         if not isinstance(data, Dataset):
             raise TypeError(f"A validation set must be a bj.Dataset, not {type(data).__name__}.")
-        self._valid_sets[name] = data
+        self._session.valid_sets[name] = data
         return self
 
     def eval_train(self, feval: Any = None) -> list[Result]:
-        """Return `(set, metric, value, higher_is_better)` for each metric on the training set."""
-        return self._evaluate({self._train_data_name or "training": self._training().data}, feval)
+        """Evaluate the metrics on the training set. The model must still hold its training data.
+
+        Parameters
+        ----------
+        feval : callable or list of callable, default=None
+            Metrics besides those in the parameters, as in `train`.
+
+        Returns
+        -------
+        list of tuple
+            `(set name, metric name, value, higher_is_better)` for each metric.
+
+        Examples
+        --------
+        >>> model = bj.Booster({}, bj.Dataset(*bj.datasets.load_tips()))
+        >>> model.eval_train()[0][:2]
+        ('training', 'l2')
+        """
+        name = self._session.train_set_name or "training"
+        return self._session.evaluate({name: self._session.require_trainer().dataset}, feval)
 
     def eval_valid(self, feval: Any = None) -> list[Result]:
-        """Return the same as `eval_train`, for the validation sets."""
-        sets = {n: data for n, data in self._valid_sets.items() if n != self._train_data_name}
-        return self._evaluate(sets, feval)
+        """Evaluate the metrics on the validation sets. The model must still hold its training data.
 
-    def _evaluate(self, sets: dict[str, Dataset], feval: Any) -> list[Result]:
-        with self._training().pool:
-            return Evaluator(self._training(), sets, feval).evaluate()
+        Parameters
+        ----------
+        feval : callable or list of callable, default=None
+            Metrics besides those in the parameters, as in `train`.
+
+        Returns
+        -------
+        list of tuple
+            `(set name, metric name, value, higher_is_better)` for each set and metric.
+
+        Examples
+        --------
+        >>> data = bj.Dataset(*bj.datasets.load_tips())
+        >>> model = bj.Booster({}, data).add_valid(data.subset(range(50)), "first rows")
+        >>> model.eval_valid()[0][:2]
+        ('first rows', 'l2')
+        """
+        session = self._session
+        sets = {
+            name: dataset
+            for name, dataset in session.valid_sets.items()
+            if name != session.train_set_name
+        }
+        return session.evaluate(sets, feval)
 
     def eval(self, data: Dataset, name: str, feval: Any = None) -> list[Result]:
-        """Return the same as `eval_train`, for any Dataset."""
-        return self._evaluate({name: data}, feval)
+        """Evaluate the metrics on any Dataset. The model must still hold its training data.
+
+        Parameters
+        ----------
+        data : Dataset
+            The rows to evaluate on.
+        name : str
+            Their name in the results.
+        feval : callable or list of callable, default=None
+            Metrics besides those in the parameters, as in `train`.
+
+        Returns
+        -------
+        list of tuple
+            `(set name, metric name, value, higher_is_better)` for each metric.
+
+        Examples
+        --------
+        >>> data = bj.Dataset(*bj.datasets.load_tips())
+        >>> bj.Booster({}, data).eval(data.subset(range(50)), "first rows")[0][:2]
+        ('first rows', 'l2')
+        """
+        return self._session.evaluate({name: data}, feval)
 
     def free_dataset(self) -> Self:
-        """Let go of the training state, as `train` does by default, and return this model."""
-        self._trainer, self._valid_sets = None, {}
+        """Free the training data and the training buffers, as `train` does by default.
+
+        Returns
+        -------
+        Booster
+            This model, which can still predict, refit and be saved.
+
+        Examples
+        --------
+        >>> data = bj.Dataset(*bj.datasets.load_tips())
+        >>> model = bj.train({}, data, 5, keep_training_booster=True).free_dataset()
+        """
+        self._session.release()
         return self
 
 
-def as_booster(model: Any, argument: str = "init_model") -> Booster | None:
-    """Return the Booster that a path, a fitted estimator or LightGBM's Booster stands for."""
-    if isinstance(model, str | os.PathLike):
-        return Booster(model_file=model)
-    model = getattr(model, "booster_", model)
-    if type(model).__module__ == "lightgbm.basic" and hasattr(model, "num_trees"):
-        return Booster(model_str=model.model_to_string())
-    if not isinstance(model, Booster | None):
-        raise TypeError(f"{argument} must be a bj.Booster or the path of a model file.")
-    return model
+def make_booster(session: TrainingSession) -> Booster:
+    """Return the Booster for a session's model. The public constructor can't take a session."""
+    booster = object.__new__(Booster)
+    booster._set_session(session)  # noqa: SLF001 (a class method would be public API)
+    return booster

@@ -1,10 +1,13 @@
-"""Functions that `train` and `cv` call around each round."""
+"""The protocol of callbacks, and those that log, record, schedule parameters and save the model."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from boostjit.boosting.callback_state import callback_state
 from boostjit.formats.files import FilePath
 from boostjit.params import whole_number
 
@@ -12,12 +15,29 @@ Callback = Callable[["CallbackEnv"], object]
 
 
 class CallbackEnv(NamedTuple):
-    """What a callback receives, with LightGBM's fields. `iteration` counts from 0.
+    """What a callback receives, with LightGBM's fields.
 
-    Each result is `(set, metric, value, higher_is_better)`; `cv` adds the standard deviation.
-    A callback runs after the round unless its `before_iteration` is true, and earlier if its
-    `order` is lower.
+    A callback runs after each round, unless its attribute `before_iteration` is true. Callbacks
+    with a lower attribute `order` run first.
 
+    Attributes
+    ----------
+    model : Booster or CVBooster
+        The model in training.
+    params : dict
+        Its parameters.
+    iteration : int
+        The current round, counted from 0.
+    begin_iteration : int
+        The first round of this training.
+    end_iteration : int
+        One more than its last round.
+    evaluation_result_list : list of tuple, or None
+        `(set name, metric name, value, higher_is_better)` for each set and metric, to which `cv`
+        adds the standard deviation. None before the round.
+
+    Examples
+    --------
     >>> rounds = []
     >>> data = bj.Dataset(*bj.datasets.load_tips())
     >>> model = bj.train({}, data, 3, callbacks=[lambda env: rounds.append(env.iteration)])
@@ -34,8 +54,17 @@ class CallbackEnv(NamedTuple):
 
 
 class EarlyStopException(Exception):
-    """Raise this in a callback to end training. `best_iteration` counts from 0.
+    """Raise this in a callback to end training.
 
+    Parameters
+    ----------
+    best_iteration : int
+        The best round, counted from 0.
+    best_score : list of tuple
+        That round's `evaluation_result_list`.
+
+    Examples
+    --------
     >>> def stop_at_five(env):
     ...     if env.iteration == 4:
     ...         raise bj.EarlyStopException(env.iteration, env.evaluation_result_list)
@@ -45,15 +74,17 @@ class EarlyStopException(Exception):
 
     def __init__(self, best_iteration: int, best_score: Any) -> None:
         super().__init__(best_iteration, best_score)
-        self.best_iteration, self.best_score = best_iteration, best_score
+        self.best_iteration = best_iteration
+        self.best_score = best_score
 
 
 def describe_round(iteration: int, results: Sequence[Any], show_stdv: bool = True) -> str:
-    texts = [
-        f"{name}'s {metric}: {value:g}" + (f" + {spread[0]:g}" if spread and show_stdv else "")
-        for name, metric, value, _, *spread in results
-    ]
-    return "\t".join([f"[{iteration + 1}]", *texts])
+    """Return a round's results as one line, in LightGBM's form."""
+    parts = [f"[{iteration + 1}]"]
+    for dataset_name, metric_name, value, _, *stdv in results:
+        suffix = f" + {stdv[0]:g}" if stdv and show_stdv else ""
+        parts.append(f"{dataset_name}'s {metric_name}: {value:g}{suffix}")
+    return "\t".join(parts)
 
 
 @dataclass
@@ -63,17 +94,28 @@ class _LogEvaluation:
     order: int = 10
 
     def __call__(self, env: CallbackEnv) -> None:
-        if (
-            self.period > 0
-            and env.evaluation_result_list
-            and (env.iteration + 1) % self.period == 0
-        ):
+        is_due = self.period > 0 and (env.iteration + 1) % self.period == 0
+        if is_due and env.evaluation_result_list:
             print(describe_round(env.iteration, env.evaluation_result_list, self.show_stdv))
 
 
 def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callback:
-    """Print the metrics every `period` rounds.
+    """Make a callback that prints the metrics.
 
+    Parameters
+    ----------
+    period : int, default=1
+        Print every so many rounds. 0 or less prints nothing.
+    show_stdv : bool, default=True
+        In `cv`, also print the standard deviation over the folds.
+
+    Returns
+    -------
+    callable
+        An item for the `callbacks` of `train`, `cv` or `fit`.
+
+    Examples
+    --------
     >>> data = bj.Dataset(*bj.datasets.load_tips())
     >>> model = bj.train({}, data, 5, valid_sets=[data], callbacks=[bj.log_evaluation(5)])
     [5]	training's l2: ...
@@ -89,19 +131,30 @@ class _RecordEvaluation:
     def __call__(self, env: CallbackEnv) -> None:
         if env.iteration == env.begin_iteration:
             self.record.clear()
-        for name, metric, value, _, *spread in env.evaluation_result_list:
-            series = (
-                {f"{metric}-mean": value, f"{metric}-stdv": spread[0]}
-                if spread
-                else {metric: value}
-            )
-            for key, number in series.items():
-                self.record.setdefault(name, {}).setdefault(key, []).append(number)
+        for dataset_name, metric_name, value, _, *stdv in env.evaluation_result_list:
+            series = self.record.setdefault(dataset_name, {})
+            if stdv:
+                series.setdefault(f"{metric_name}-mean", []).append(value)
+                series.setdefault(f"{metric_name}-stdv", []).append(stdv[0])
+            else:
+                series.setdefault(metric_name, []).append(value)
 
 
 def record_evaluation(eval_result: dict[str, Any]) -> Callback:
-    """Fill a dict with each round's metrics, by set and then by name. See also `Booster.history`.
+    """Make a callback that records each round's metrics in a dict. See also `Booster.history`.
 
+    Parameters
+    ----------
+    eval_result : dict
+        It is emptied when training starts, and then filled with lists by set and by metric.
+
+    Returns
+    -------
+    callable
+        An item for the `callbacks` of `train`, `cv` or `fit`.
+
+    Examples
+    --------
     >>> data, record = bj.Dataset(*bj.datasets.load_tips()), {}
     >>> model = bj.train({}, data, 5, valid_sets=[data], callbacks=[bj.record_evaluation(record)])
     >>> len(record["training"]["l2"])
@@ -119,21 +172,32 @@ class _ResetParameter:
     before_iteration: bool = True
 
     def __call__(self, env: CallbackEnv) -> None:
-        position, count = (
-            env.iteration - env.begin_iteration,
-            env.end_iteration - env.begin_iteration,
-        )
+        position = env.iteration - env.begin_iteration
+        num_rounds = env.end_iteration - env.begin_iteration
         values = {}
         for name, schedule in self.schedules.items():
-            if not callable(schedule) and len(schedule) != count:
-                raise ValueError(f"{name} lists {len(schedule)} values for {count} rounds.")
+            if not callable(schedule) and len(schedule) != num_rounds:
+                raise ValueError(f"{name} lists {len(schedule)} values for {num_rounds} rounds.")
             values[name] = schedule(position) if callable(schedule) else schedule[position]
         env.model.reset_parameter(values)
 
 
 def reset_parameter(**schedules: Sequence[Any] | Callable[[int], Any]) -> Callback:
-    """Set parameters before each round: from a list, or from a function of the round, from 0.
+    """Make a callback that changes parameters before each round.
 
+    Parameters
+    ----------
+    **schedules : list or callable, optional
+        For each parameter, a list with a value for each round, or a function of the round, which
+        is counted from 0.
+
+    Returns
+    -------
+    callable
+        An item for the `callbacks` of `train`, `cv` or `fit`.
+
+    Examples
+    --------
     >>> decay = bj.reset_parameter(learning_rate=lambda i: 0.2 * 0.99**i)
     >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), callbacks=[decay])
     """
@@ -141,17 +205,6 @@ def reset_parameter(**schedules: Sequence[Any] | Callable[[int], Any]) -> Callba
         if not (callable(schedule) or isinstance(schedule, Sized)) or isinstance(schedule, str):
             raise TypeError(f"{name} must be a list with a value for each round, or a function.")
     return _ResetParameter(schedules)
-
-
-class _LastSave(NamedTuple):
-    """Closed when training ends, since only then is it known whether it stopped early."""
-
-    model: Any
-    path: FilePath
-
-    def close(self) -> None:
-        if self.model.best_iteration > 0:
-            self.model.save_model(self.path)
 
 
 @dataclass
@@ -163,14 +216,33 @@ class _Checkpoint:
     def __call__(self, env: CallbackEnv) -> None:
         if hasattr(env.model, "boosters"):
             raise ValueError("checkpoint saves one model, so it works with train but not with cv.")
-        env.model._callback_state[id(self)] = _LastSave(env.model, self.path)
-        if (env.iteration + 1) % self.period == 0 or env.iteration + 1 == env.end_iteration:
+        callback_state(env.model).on_end[id(self)] = self._save_if_stopped_early
+        num_rounds = env.iteration + 1
+        if num_rounds % self.period == 0 or num_rounds == env.end_iteration:
             env.model.save_model(self.path)
+
+    def _save_if_stopped_early(self, model: Any) -> None:
+        if model.best_iteration > 0:
+            model.save_model(self.path)
 
 
 def checkpoint(path: FilePath, period: int = 100) -> Callback:
-    """Save the model every `period` rounds, and as it ends up. Go on with `init_model=path`.
+    """Make a callback that saves the model regularly, and when training ends.
 
+    Parameters
+    ----------
+    path : str or path
+        The file to write. To continue from it, pass it as `init_model`.
+    period : int, default=100
+        Save every so many rounds.
+
+    Returns
+    -------
+    callable
+        An item for the `callbacks` of `train` or `fit`.
+
+    Examples
+    --------
     >>> data = bj.Dataset(*bj.datasets.load_tips())
     >>> model = bj.train({}, data, 20, callbacks=[bj.checkpoint("model.json", 10)])
     >>> bj.train({}, data, 5, init_model="model.json").current_iteration()

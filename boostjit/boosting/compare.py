@@ -1,5 +1,7 @@
 """The public `compare`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from time import perf_counter
 from typing import Any
@@ -8,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numba.core import event
 
-from boostjit.boosting.compare_metrics import Yardstick, choose_yardsticks, score_model
+from boostjit.boosting.compare_metrics import OTHER_COLUMNS, SharedMetrics
 from boostjit.boosting.cv import cv
-from boostjit.config import parse_config
-from boostjit.data.dataset import Dataset
-from boostjit.data.folds import Fold, is_classification, make_folds
+from boostjit.config import TrainConfig, parse_config
+from boostjit.data.dataset import Dataset, contents_of, require_dataset
+from boostjit.data.folds import Fold, make_folds
+from boostjit.data.training_data import TrainingData
 from boostjit.params import merge_params
 from boostjit.progress.report import Progress
 
@@ -28,68 +31,89 @@ def compare(
 ) -> pd.DataFrame:
     """Cross-validate several candidates on the same folds, and score all by the same metrics.
 
-    Args:
-        candidates: By name, a dict of parameters or just an objective. The parameters may set
-            `num_iterations` and `early_stopping_round`.
-        data: The data to cut into folds.
-        metrics: One or a list of: names, `@bj.metric`s, losses and LightGBM-style functions. By
-            default every candidate's own metrics. A loss is NaN for a model whose raw scores
-            mean something else, as with another number of outputs.
-        nfold, folds, seed: As in `cv`.
+    Parameters
+    ----------
+    candidates : dict
+        By name, a dict of parameters or just an objective. The parameters may set
+        `num_iterations` and `early_stopping_round`.
+    data : Dataset
+        The data to split into folds.
+    metrics : str, callable or list of those, default=None
+        Names, `@bj.metric`s, losses or LightGBM-style functions. None uses every candidate's own
+        metrics. A loss is NaN for a model whose raw scores mean something else, as with another
+        number of outputs.
+    nfold : int, default=5
+        How many folds to make. They are stratified if some candidate is a classifier.
+    folds : splitter, iterable of (train, test) or "time", default=None
+        Other folds, as in `cv`.
+    seed : int, default=0
+        The seed for assigning rows to folds.
 
-    Returns:
+    Returns
+    -------
+    DataFrame
         A row for each candidate, with each metric's mean and standard deviation over the folds,
-        the number of `rounds`, and `fit_time`: seconds per fold, without compiling.
+        the number of `rounds`, and `fit_time`: the seconds per fold, without compiling.
 
-    Example:
-        >>> data = bj.Dataset(*bj.datasets.load_tips())
-        >>> table = bj.compare({"mean": "l2", "median": "l1"}, data)
-        >>> list(table.index), list(table)
-        (['mean', 'median'], ['l2', 'l2-stdv', 'l1', 'l1-stdv', 'rounds', 'fit_time'])
+    Examples
+    --------
+    >>> data = bj.Dataset(*bj.datasets.load_tips())
+    >>> table = bj.compare({"mean": "l2", "median": "l1"}, data)
+    >>> list(table.index), list(table)
+    (['mean', 'median'], ['l2', 'l2-stdv', 'l1', 'l1-stdv', 'rounds', 'fit_time'])
     """
     if not isinstance(candidates, Mapping) or not candidates:
         raise TypeError("compare takes a dict like {'name': params, ...}, with at least one item.")
-    if not isinstance(data, Dataset):
-        raise TypeError(f"data must be a bj.Dataset(X, y), not {type(data).__name__}.")
-    label = data._weighted_targets().label
-    assert label is not None
-    params, configs = {}, []
-    for name, given in candidates.items():  # all are checked before any is trained
-        own = given if isinstance(given, Mapping) else {"objective": given}
-        params[name] = merge_params({"verbosity": 0}, data._params, own)
-        try:
-            configs.append(parse_config(params[name]))
-        except (TypeError, ValueError) as error:
-            error.args = (f"In candidate {name!r}: {error}",)
-            raise
-    has_classes = any(is_classification(config, label) for config in configs)
-    yardsticks = choose_yardsticks(metrics, configs, label, has_classes)
-    rows = make_folds(data, folds, nfold, data.get_label() if has_classes else None, True, seed)
+    require_dataset(data, "data")
+    label = TrainingData(data).targets.label
+    params = {name: _candidate_params(given, data) for name, given in candidates.items()}
+    # All candidates are validated before any is trained.
+    configs = [_parse_candidate(name, params[name]) for name in params]
+    has_classes = any(config.is_classification(label) for config in configs)
+    shared_metrics = SharedMetrics(metrics, configs, label, has_classes)
+    strata = data.get_label() if has_classes else None
+    all_folds = make_folds(data, folds, nfold, strata=strata, seed=seed)
 
-    table: list[dict[str, float]] = []
+    rows = []
     with Progress() as progress:
-        for name in params:
-            progress.title = f"{name} ({len(table) + 1}/{len(params)})"
-            table.append(_try_out(params[name], data, rows, yardsticks))
-    columns = list(dict.fromkeys(column for row in table for column in row))
-    columns.sort(key=lambda column: column in ("rounds", "fit_time"))
-    return pd.DataFrame(table, list(params), columns)
+        for number, name in enumerate(params, 1):
+            progress.title = f"{name} ({number}/{len(params)})"
+            rows.append(_evaluate_candidate(params[name], data, all_folds, shared_metrics))
+    columns = dict.fromkeys(column for row in rows for column in row)
+    metric_columns = [column for column in columns if column not in OTHER_COLUMNS]
+    return pd.DataFrame(rows, list(params), [*metric_columns, *OTHER_COLUMNS])
 
 
-def _try_out(
-    params: dict[str, Any], data: Dataset, folds: list[Fold], yardsticks: list[Yardstick]
+def _candidate_params(given: Any, data: Dataset) -> dict[str, Any]:
+    params = given if isinstance(given, Mapping) else {"objective": given}
+    return merge_params({"verbosity": 0}, contents_of(data).params, params)
+
+
+def _parse_candidate(name: str, params: dict[str, Any]) -> TrainConfig:
+    try:
+        return parse_config(params)
+    except (TypeError, ValueError) as error:
+        error.args = (f"In candidate {name!r}: {error}",)
+        raise
+
+
+def _evaluate_candidate(
+    params: dict[str, Any], data: Dataset, folds: list[Fold], metrics: SharedMetrics
 ) -> dict[str, float]:
-    compiling: list[float] = []
+    """Cross-validate one candidate, and return its row of the table."""
+    compile_seconds: list[float] = []
     start = perf_counter()
-    with event.install_timer("numba:compiler_lock", compiling.append):
+    with event.install_timer("numba:compiler_lock", compile_seconds.append):
         models = cv(params, data, folds=folds, return_cvbooster=True)["cvbooster"].boosters
-    seconds = max(0.0, perf_counter() - start - sum(compiling)) / len(folds)
+    fit_time = max(0.0, perf_counter() - start - sum(compile_seconds)) / len(folds)
+
     scores = pd.DataFrame(
-        score_model(model, data.subset(test), yardsticks)
-        for model, (_, test) in zip(models, folds, strict=True)
+        metrics.evaluate(model, data.subset(fold.test))
+        for model, fold in zip(models, folds, strict=True)
     )
     row = {}
     with np.errstate(invalid="ignore"):
         for metric, values in scores.items():
-            row[metric], row[f"{metric}-stdv"] = np.mean(values.values), np.std(values.values)
-    return row | {"rounds": models[0].current_iteration(), "fit_time": seconds}
+            row[metric] = np.mean(values.values)
+            row[f"{metric}-stdv"] = np.std(values.values)
+    return row | {"rounds": models[0].current_iteration(), "fit_time": fit_time}

@@ -1,27 +1,34 @@
 """The public `cv`."""
 
+from __future__ import annotations
+
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.boosting.booster import Booster
+from boostjit.boosting.booster import Booster, make_booster
 from boostjit.boosting.callbacks import Callback, record_evaluation
+from boostjit.boosting.conversion import read_init_model
 from boostjit.boosting.interrupts import InterruptGuard
-from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
-from boostjit.config import TrainConfig, parse_config
-from boostjit.data.dataset import Dataset
-from boostjit.data.folds import Fold, is_classification, make_folds
-from boostjit.gbdt.evaluation import Evaluator, Result
-from boostjit.objectives.objective import Objective
+from boostjit.boosting.rounds import collect_callbacks, run_rounds
+from boostjit.boosting.session import TrainingSession
+from boostjit.config import parse_config
+from boostjit.data.dataset import Dataset, contents_of, require_dataset
+from boostjit.data.folds import Fold, make_folds
+from boostjit.data.training_data import TrainingData
+from boostjit.gbdt.evaluation import Result
 from boostjit.params import merge_params
 from boostjit.progress.report import Progress
 
+_ONE_FILE_METHODS = ("save_model", "to_lightgbm", "model_from_string")
+
 
 class CVResult(NamedTuple):
-    """An item of `CallbackEnv.evaluation_result_list` in `cv`."""
+    """One metric on one set, over all folds: an item of `evaluation_result_list` in `cv`."""
 
     dataset_name: str
     metric_name: str
@@ -33,6 +40,20 @@ class CVResult(NamedTuple):
 class CVBooster:
     """The models of all folds. Calling a method of `Booster` on it returns a list of results.
 
+    Parameters
+    ----------
+    boosters : list of Booster, default=()
+        The folds' models.
+
+    Attributes
+    ----------
+    boosters : list of Booster
+        The folds' models.
+    best_iteration : int
+        The number of rounds that early stopping chose, or else -1.
+
+    Examples
+    --------
     >>> X, y = bj.datasets.load_tips()
     >>> folds = bj.cv({}, bj.Dataset(X, y), 5, nfold=3, return_cvbooster=True)["cvbooster"]
     >>> len(folds.boosters), len(folds.predict(X))
@@ -40,18 +61,19 @@ class CVBooster:
     """
 
     def __init__(self, boosters: Iterable[Booster] = ()) -> None:
-        self.boosters, self.best_iteration = list(boosters), -1
-        self._train_data_name = "train"
-        self._callback_state: dict[int, Any] = {}
+        self.boosters = list(boosters)
+        self.best_iteration = -1
 
     def __getattr__(self, name: str) -> Callable[..., list[Any]]:
         if name.startswith("_") or not callable(getattr(Booster, name, None)):
             raise AttributeError(f"CVBooster has no {name!r}; each of its `boosters` may.")
-        if name in ("save_model", "to_lightgbm", "model_from_string"):  # one file for all folds
+        if name in _ONE_FILE_METHODS:  # all folds would share one file or text
             raise AttributeError(f"Call {name} on each of the `boosters`, or pickle them together.")
-        return lambda *args, **keywords: [
-            getattr(model, name)(*args, **keywords) for model in self.boosters
-        ]
+
+        def call_each(*args: Any, **keywords: Any) -> list[Any]:
+            return [getattr(model, name)(*args, **keywords) for model in self.boosters]
+
+        return call_each
 
 
 def cv(
@@ -74,111 +96,151 @@ def cv(
     fobj: Callable[..., Any] | None = None,
     return_predictions: bool = False,
 ) -> dict[str, Any]:
-    """Cross-validate. The folds advance together, so early stopping watches their mean.
+    """Cross-validate. The folds advance together, so early stopping looks at their mean.
 
-    Arguments that `train` also has mean the same. Each fold is binned on its own training rows.
+    Each fold is binned on its own training rows.
 
-    Args:
-        folds: A scikit-learn splitter, pairs of (train, test) row positions, or "time" to test
-            each of `nfold` stretches of rows on a model of all the rows before it.
-        nfold: How many folds to make. A Dataset's groups are kept whole.
-        stratified: Give each fold its share of every class. Applies to classification only.
-        shuffle: Assign rows at random, from `seed`.
-        metrics: Overrides `params["metric"]`.
-        fpreproc: Takes and returns a fold's `(train_set, test_set, params)`.
-        eval_train_metric: Score the training rows too.
-        return_cvbooster: Add "cvbooster", which holds the folds' models.
-        return_predictions: Add "predictions", out of fold; NaN for rows that no fold tests.
+    Parameters
+    ----------
+    params : dict
+        The parameters, as in `train`.
+    train_set : Dataset
+        The data to split into folds.
+    num_boost_round : int, default=None
+        How many rounds to add. None means 100, or the preset's choice.
+    folds : splitter, iterable of (train, test) or "time", default=None
+        A scikit-learn splitter, or pairs of row positions. "time" tests each of `nfold` consecutive
+        ranges of rows on a model of all the rows before it. None makes `nfold` ordinary folds.
+    nfold : int, default=5
+        How many folds to make. A Dataset's groups are kept whole.
+    stratified : bool, default=True
+        Give each fold its share of every class. Applies to classification only.
+    shuffle : bool, default=True
+        Assign rows to folds at random.
+    metrics : str or list of str, default=None
+        Built-in metrics, in place of `params["metric"]`.
+    feval : callable or list of callable, default=None
+        Further metrics, as in `train`.
+    init_model : Booster, fitted estimator, str or path, default=None
+        A model for every fold to continue from.
+    fpreproc : callable, default=None
+        Takes and returns a fold's `(train_set, test_set, params)`.
+    seed : int, default=0
+        The seed for shuffling.
+    callbacks : list of callable, default=None
+        Functions to call around each round. Their model is a `CVBooster`.
+    eval_train_metric : bool, default=False
+        Evaluate on each fold's training rows too.
+    return_cvbooster : bool, default=False
+        Add "cvbooster" to the result, which holds the folds' models.
+    fobj : callable, default=None
+        Another way to give the objective.
+    return_predictions : bool, default=False
+        Add "predictions" to the result: out of fold, and NaN for rows that no fold tests.
 
-    Returns:
+    Returns
+    -------
+    dict
         Lists like "valid l2-mean" and "valid l2-stdv", with an item for each round up to the best.
 
-    Example:
-        >>> result = bj.cv({}, bj.Dataset(*bj.datasets.load_tips()), 10, return_predictions=True)
-        >>> list(result)
-        ['valid l2-mean', 'valid l2-stdv', 'predictions']
+    Examples
+    --------
+    >>> result = bj.cv({}, bj.Dataset(*bj.datasets.load_tips()), 10, return_predictions=True)
+    >>> list(result)
+    ['valid l2-mean', 'valid l2-stdv', 'predictions']
     """
-    if not isinstance(train_set, Dataset):
-        raise TypeError(f"train_set must be a bj.Dataset(X, y), not {type(train_set).__name__}.")
-    params = merge_params(train_set._params, params, {"metric": metrics})
-    config, label = parse_config(params, fobj), train_set.get_label()
-    if init_model is None:
-        params = merge_params({"num_class": _count_classes(config, train_set)}, params)
-    stratify = stratified and label is not None and is_classification(config, label)
-    rows = make_folds(train_set, folds, nfold, label if stratify else None, shuffle, seed)
+    require_dataset(train_set, "train_set")
+    params = merge_params(contents_of(train_set).params, params, {"metric": metrics})
+    config = parse_config(params, fobj)
+    if init_model is None and config.objective.has_output_per_class:
+        # Count the classes on all rows, since a fold's own may lack the last one.
+        targets = TrainingData(train_set).targets
+        num_class = config.objective.count_outputs(targets, config.settings.num_class)
+        params = merge_params({"num_class": num_class}, params)
+    label = train_set.get_label()
+    is_stratified = stratified and label is not None and config.is_classification(label)
+    strata = label if is_stratified else None
+    all_folds = make_folds(train_set, folds, nfold, strata=strata, shuffle=shuffle, seed=seed)
 
-    models, record = CVBooster(), {}  # type: ignore[var-annotated]
+    history: dict[str, dict[str, list[float]]] = {}
     with (
-        InterruptGuard(init_model) as rescue,
+        InterruptGuard(init_model) as guard,
         Progress(params) as progress,
         contextlib.ExitStack() as pools,
     ):
-        evaluators, plan = [], None
-        for fold in rows:
-            parts = train_set.subset(fold[0]), train_set.subset(fold[1]), dict(params)
-            train, test, own_params = fpreproc(*parts) if fpreproc else parts
-            model = Booster.__new__(Booster)._start(
-                own_params, train, fobj, init_model, num_boost_round, plan
-            )
-            # Folds advance together, so a preset's plan for the first serves them all.
-            plan = model._plan._replace(start=None) if model._plan else None
-            model._valid_sets = ({"train": train} if eval_train_metric else {}) | {"valid": test}
-            pools.enter_context(model._training().pool)
-            evaluators.append(Evaluator(model._training(), model._valid_sets, feval))
-            models.boosters.append(model)
-        rescue.model = models
+        start_session = partial(
+            TrainingSession.start,
+            fobj=fobj,
+            init_state=read_init_model(init_model),
+            num_boost_round=num_boost_round,
+        )
+        sessions = []
+        plan = None
+        for fold in all_folds:
+            parts = train_set.subset(fold.train), train_set.subset(fold.test), dict(params)
+            train, test, fold_params = fpreproc(*parts) if fpreproc else parts
+            session = start_session(fold_params, train, plan=plan)
+            if session.plan is not None:  # folds advance together, so they share the first's plan
+                plan = session.plan._replace(init_forest=None)
+            pools.enter_context(session.require_trainer().pool)
+            sets = {"train": train, "valid": test} if eval_train_metric else {"valid": test}
+            session.validate_on(sets, feval)
+            sessions.append(session)
 
-        def advance() -> list[Any]:
-            by_fold = [
-                model._advance(evaluator)
-                for model, evaluator in zip(models.boosters, evaluators, strict=True)
-            ]
-            return [_summarize(results) for results in zip(*by_fold, strict=True)]
+        model = CVBooster(map(make_booster, sessions))
+        guard.keep(model, sessions)
+        first_round = sessions[0].state.forest.num_rounds
+        num_rounds = plan.rounds if plan else config.count_rounds(num_boost_round)
+        run_rounds(
+            model,
+            partial(_advance_folds, sessions),
+            range(first_round, first_round + num_rounds),
+            params=params,
+            train_set_name="train",
+            callbacks=[record_evaluation(history), *collect_callbacks(callbacks, config.settings)],
+            progress=progress,
+        )
 
-        first = models.boosters[0].current_iteration()
-        count = plan.rounds if plan else count_rounds(config.settings, num_boost_round)
-        rounds = range(first, first + count)
-        gathered = [record_evaluation(record), *gather_callbacks(callbacks, config.settings)]
-        run_rounds(models, params, rounds, advance, gathered, progress)
-
-    kept = max(0, models.best_iteration - first) if models.best_iteration > 0 else None
+    num_kept = max(0, model.best_iteration - first_round) if model.best_iteration > 0 else None
     result: dict[str, Any] = {
-        f"{name} {key}": values[:kept] for name in record for key, values in record[name].items()
+        f"{dataset_name} {metric_name}": values[:num_kept]
+        for dataset_name, by_metric in history.items()
+        for metric_name, values in by_metric.items()
     }
-    for model in models.boosters:
-        model.best_iteration = max(0, models.best_iteration)
+    for booster in model.boosters:
+        booster.best_iteration = max(0, model.best_iteration)
     if return_predictions:
-        result["predictions"] = _out_of_fold(models.boosters, rows, train_set.num_data())
+        tests = [session.valid_sets["valid"] for session in sessions]
+        result["predictions"] = _out_of_fold(model, tests, all_folds, train_set.num_data())
     if return_cvbooster:
-        result["cvbooster"] = models
-    for model in models.boosters:
-        model._finish([], keep_training=False)
+        result["cvbooster"] = model
+    for session in sessions:
+        session.finish([])
     return result
 
 
-def _count_classes(config: TrainConfig, data: Dataset) -> int | None:
-    """Count them on all rows, since a fold's own may lack the last class."""
-    objective = config.objective
-    if isinstance(objective, Objective) and objective.outputs == "classes":
-        return objective._count_outputs(data._weighted_targets(), config.settings.num_class)
-    return None
+def _advance_folds(sessions: list[TrainingSession]) -> list[CVResult]:
+    """Add a round to every fold, and summarise each metric over the folds."""
+    by_fold = [session.advance() for session in sessions]
+    return [_summarize(results) for results in zip(*by_fold, strict=True)]
 
 
-def _summarize(results: tuple[Result, ...]) -> CVResult:
-    values, first = [each.metric_value for each in results], results[0]
+def _summarize(results: Sequence[Result]) -> CVResult:
+    values = [each.metric_value for each in results]
     with np.errstate(invalid="ignore"):
-        mean, spread = float(np.mean(values)), float(np.std(values))
-    return CVResult(first.dataset_name, first.metric_name, mean, first.maximize, spread)
+        mean = float(np.mean(values))
+        std = float(np.std(values))
+    first = results[0]
+    return CVResult(first.dataset_name, first.metric_name, mean, first.maximize, std)
 
 
-def _out_of_fold(models: list[Booster], folds: list[Fold], num_rows: int) -> Array:
-    """A row that several folds test gets their mean."""
-    total = np.zeros((num_rows, models[0].num_model_per_iteration()))
-    times = np.zeros((num_rows, 1))
-    for model, (_, rows) in zip(models, folds, strict=True):
-        test = model._valid_sets["valid"]
-        predictions = model.predict(test._table, init_score=test.get_init_score())
-        np.add.at(total, rows, predictions.reshape(len(rows), -1))
-        np.add.at(times, rows, 1)
-    mean = np.divide(total, times, out=np.full_like(total, np.nan), where=times > 0)
+def _out_of_fold(model: CVBooster, tests: list[Dataset], folds: list[Fold], num_rows: int) -> Array:
+    """Return each row's prediction by the fold that tests it, or their mean if several do."""
+    total = np.zeros((num_rows, model.boosters[0].num_model_per_iteration()))
+    counts = np.zeros((num_rows, 1))
+    for booster, test, fold in zip(model.boosters, tests, folds, strict=True):
+        predictions = booster.predict(contents_of(test).table, init_score=test.get_init_score())
+        np.add.at(total, fold.test, predictions.reshape(len(fold.test), -1))
+        np.add.at(counts, fold.test, 1)
+    mean = np.divide(total, counts, out=np.full_like(total, np.nan), where=counts > 0)
     return np.asarray(mean[:, 0] if mean.shape[1] == 1 else mean)

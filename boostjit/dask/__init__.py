@@ -1,7 +1,8 @@
-"""Training and predicting on a Dask cluster. docs/dask.md describes it.
+"""Training and predicting on a Dask cluster.
 
-client     training → job ──── orders and trees, by way of the scheduler ────┐
-workers    worker: an ordinary Trainer on its shard, with ClusterPeers over a Mesh
+`train` runs the usual training session on the client, with a `RemoteTrainer`. Its `Job` sends
+requests to the workers and receives their trees, by way of the scheduler. Each worker runs an
+ordinary `Trainer` on its local rows, whose `ClusterCommunicator` sums over all workers.
 """
 
 from boostjit._optional import require

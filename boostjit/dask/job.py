@@ -14,7 +14,7 @@ from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple, NoReturn, Self
 
-from boostjit.dask import mailbox, partitions, shard, worker
+from boostjit.dask import local_data, mailbox, partitions, worker
 from boostjit.dask.mesh import CHECK_INTERVAL_SECONDS, PeerDisconnectedError
 from boostjit.dask.partitions import Partition
 
@@ -158,7 +158,7 @@ class Job:
         """Have each worker validate its partitions, and return their numbers of rows by title."""
         self._workers = list(by_worker)
         self._tasks = [
-            self._submit(address, shard.count_rows, by_title)
+            self._submit(address, local_data.count_rows, by_title)
             for address, by_title in by_worker.items()
         ]
         row_counts: dict[str, int] = {}

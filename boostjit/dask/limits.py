@@ -1,25 +1,24 @@
-"""What can't be distributed, refused before any work starts."""
+"""Refusing what can't be distributed, before any work starts."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from boostjit.config import TrainConfig
 from boostjit.dask.partitions import Collections
-from boostjit.dask.scoring import measures_of
 from boostjit.forest.forest import Forest
-from boostjit.metrics.metric import Metric
+from boostjit.metrics.custom import LossMetric
+from boostjit.metrics.spec import MetricSpec, Reduction
 from boostjit.objectives import catalog
-from boostjit.objectives.objective import Objective
+from boostjit.objectives.spec import ObjectiveSpec
 
 
 def require_distributable(
     config: TrainConfig,
-    functions: list[Any],
+    metrics: list[MetricSpec],
     init_forest: Forest | None,
-    sets: list[Collections],
-    scored: Iterable[int],
+    train_set: Collections,
+    valid_sets: Iterable[Collections],
 ) -> None:
-    """The first of `sets` is for training, and those at the positions `scored` for validation."""
+    """Raise an error that names the first part of a training that needs all rows on one machine."""
     settings = config.settings
     if settings.preset:
         raise ValueError(
@@ -31,30 +30,33 @@ def require_distributable(
             "Target encoding can't be trained on a cluster. Use categorical_encoding='partition', "
             "with an init_model, if any, that has the same."
         )
-    if not isinstance(config.objective, Objective):
+    if config.objective.reads_dataset:
         raise TypeError(
             "A LightGBM-style objective expects all rows at once, and no worker has them. Write it "
             "for one row with @bj.loss or @bj.objective, or for one group with @bj.group_objective."
         )
-    for function in functions:
-        if not isinstance(function, Metric | Objective):
-            raise TypeError(
-                "A LightGBM-style feval expects all rows at once, and no worker has them. Write it "
-                "for one row with @bj.metric, or name a built-in one in params['metric']."
-            )
-        if catalog.builtin_of(function) and function.params.get("is_unbalance"):
-            raise ValueError("On a cluster, feval can't have is_unbalance. Use scale_pos_weight.")
-    _require_groups(config.objective, sets[0])
-    for position in scored:
-        for measure in measures_of(config, functions):
-            _require_groups(measure, sets[position])
+    for metric in metrics:
+        _require_reducible(metric)
+    _require_groups(config.objective, train_set)
+    for valid_set in valid_sets:
+        for metric in metrics:
+            _require_groups(metric, valid_set)
 
 
-def _require_groups(measure: Any, collections: Collections) -> None:
-    by_group = measure._kind == "group" if isinstance(measure, Objective) else False
-    by_query = not isinstance(measure, Metric | Objective) and measure.name in ("ndcg", "map")
-    if (by_group or by_query) and "group" not in collections:
+def _require_reducible(metric: MetricSpec) -> None:
+    if metric.reduction is Reduction.UNSUPPORTED:
+        raise TypeError(
+            "A LightGBM-style feval expects all rows at once, and no worker has them. Write it "
+            "for one row with @bj.metric, or name a built-in one in params['metric']."
+        )
+    is_builtin_loss = isinstance(metric, LossMetric) and catalog.builtin_of(metric.objective.source)
+    if is_builtin_loss and metric.params.get("is_unbalance"):  # each worker would count its own
+        raise ValueError("On a cluster, feval can't have is_unbalance. Use scale_pos_weight.")
+
+
+def _require_groups(spec: ObjectiveSpec | MetricSpec, collections: Collections) -> None:
+    if spec.works_on_groups and "group" not in collections:
         raise ValueError(
-            f"`{measure.name}` works on groups, and without `group` all rows are one, which no "
+            f"`{spec.name}` works on groups, and without `group` all rows are one, which no "
             "worker has. Give each set a `group`: queries or strata, each whole in one partition."
         )

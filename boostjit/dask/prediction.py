@@ -1,5 +1,7 @@
 """The public `bj.dask.predict`."""
 
+from __future__ import annotations
+
 import uuid
 from functools import partial
 from typing import Any
@@ -11,8 +13,11 @@ from dask.task_spec import Alias
 
 from boostjit._optional import require
 from boostjit._warn import warn
-from boostjit.boosting.booster import Booster, as_booster
-from boostjit.dask.partitions import cut, require_collection
+from boostjit.boosting.booster import Booster
+from boostjit.boosting.conversion import as_booster
+from boostjit.boosting.model import state_of
+from boostjit.boosting.prediction import MISSING_OFFSET
+from boostjit.dask.partitions import Partition, cut, require_collection
 
 
 def predict(
@@ -27,11 +32,38 @@ def predict(
     *,
     init_score: Any = None,
 ) -> Any:
-    """Return `model.predict(X, ...)` as a lazy Dask array, with a chunk for each partition of `X`.
+    """Predict on a Dask collection, lazily. Any model will do, wherever it was trained.
 
-    Any model will do, wherever it was trained. With a `client` it is sent to the cluster now, and
-    with None as a part of each computation.
+    Parameters
+    ----------
+    client : distributed.Client or None
+        With a client, the model is sent to the cluster now. With None, it is part of each
+        computation.
+    model : Booster, fitted estimator, str or path
+        The model, or a model file.
+    X : Dask DataFrame or Dask array of shape (rows, features)
+        The rows to predict.
+    start_iteration : int, default=0
+        The first round to use, counted from 0.
+    num_iteration : int, default=None
+        How many rounds to use; 0 or less means all. None stops at `best_iteration`, if there is
+        one and `start_iteration` is 0.
+    raw_score : bool, default=False
+        Return the scores before the link.
+    pred_leaf : bool, default=False
+        Return each row's leaf in each tree.
+    pred_contrib : bool, default=False
+        Return SHAP values, which add up to the raw score.
+    init_score : Dask Series or Dask array, default=None
+        An offset for each row's raw score, as in training.
 
+    Returns
+    -------
+    Dask array
+        What `Booster.predict` returns, with a chunk for each partition of `X`.
+
+    Examples
+    --------
     >>> import dask.dataframe as dd
     >>> X, y = bj.datasets.load_tips()
     >>> model = bj.train({}, bj.Dataset(X, y), 20)
@@ -39,49 +71,62 @@ def predict(
     >>> np.array_equal(lazy.compute(), model.predict(X))
     True
     """
-    if (booster := as_booster(model, "model")) is None:
+    if model is None:
         raise TypeError("There is no model to predict with: `model` is None.")
+    booster = as_booster(model, "model", may_load=True)
     collections = {"X": X} if init_score is None else {"X": X, "init_score": init_score}
     for name, collection in collections.items():
         require_collection(collection, name)
-    if booster._forest.uses_offset and init_score is None and not pred_leaf:
-        warn(
-            "The model was trained with init_score, but none is given here, so predictions lack "
-            "their offset. Pass predict(..., init_score=...)."
-        )
+    if state_of(booster).forest.uses_offset and init_score is None and not pred_leaf:
+        warn(MISSING_OFFSET)
     options = start_iteration, num_iteration, raw_score, pred_leaf, pred_contrib
-    # Predicting on no rows checks the columns and the options now, and gives the result's shape.
-    is_array = isinstance(X, dask.array.Array)
-    known = is_array and not np.isnan(X.shape[1])
-    no_rows = np.empty((0, X.shape[1] if known else booster.num_feature())) if is_array else X._meta
-    if is_array and hasattr(X._meta, "tocsr"):
-        no_rows = require("scipy.sparse", "sparse").csr_matrix(no_rows)
-    example = _predict(options, booster, no_rows)
+    task = partial(_predict_partition, options)
+    # Predicting on no rows validates the columns and the options now, and gives the result's shape.
+    example = task(booster, _empty_partition(X, booster.num_feature()))
 
-    shipped = dask.delayed(booster, traverse=False)
-    shipped = shipped if client is None else client.persist(shipped)
+    delayed_model = dask.delayed(booster, traverse=False)
+    if client is not None:
+        delayed_model = client.persist(delayed_model)
     partitions = cut(collections)
-    sizes = X.chunks[0] if is_array else [np.nan] * len(partitions)
-    # Written out, since calling a delayed function would let go of a persisted X's futures.
-    name, rest = f"boostjit-predict-{uuid.uuid4().hex}", example.shape[1:]
-    task = partial(_predict, options)
-    graph: dict[Any, Any] = {
-        (name, at, *[0] * len(rest)): (task, shipped.key, *(each.key for each in pieces.values()))
-        for at, pieces in enumerate(partitions)
-    }
-    for source in (shipped, *partitions[0].values()):
+    name = f"boostjit-predict-{uuid.uuid4().hex}"
+    graph = _build_graph(name, task, delayed_model, partitions, example.ndim)
+    row_chunks = X.chunks[0] if isinstance(X, dask.array.Array) else (np.nan,) * len(partitions)
+    other_chunks = [(size,) for size in example.shape[1:]]
+    return dask.array.Array(graph, name, (tuple(row_chunks), *other_chunks), meta=example)
+
+
+def _empty_partition(X: Any, num_features: int) -> Any:
+    """Return a table like a partition of `X`, without rows."""
+    meta = X._meta  # noqa: SLF001 (Dask documents it as the way to learn a collection's type)
+    if not isinstance(X, dask.array.Array):
+        return meta
+    empty = np.empty((0, num_features if np.isnan(X.shape[1]) else X.shape[1]))
+    return require("scipy.sparse", "sparse").csr_matrix(empty) if hasattr(meta, "tocsr") else empty
+
+
+def _build_graph(
+    name: str, task: Any, delayed_model: Any, partitions: list[Partition], ndim: int
+) -> dict[Any, Any]:
+    """Build the task graph by hand. A delayed call would release the futures of a persisted X."""
+    graph: dict[Any, Any] = {}
+    for index, pieces in enumerate(partitions):
+        chunk_key = (name, index) + (0,) * (ndim - 1)
+        graph[chunk_key] = (task, delayed_model.key, *(piece.key for piece in pieces.values()))
+    for source in (delayed_model, *partitions[0].values()):
         for key, node in source.dask.items():
             # `dask.dataframe.from_delayed` misnames its aliases, which breaks an array's optimiser.
             graph[key] = Alias(key, node.target) if isinstance(node, Alias) else node
-    return dask.array.Array(graph, name, (tuple(sizes), *zip(rest, strict=True)), meta=example)
+    return graph
 
 
-def _predict(options: tuple[Any, ...], model: Booster, X: Any, offset: Any = None) -> Any:
-    if offset is None and model._forest.uses_offset:  # the client has warned of that
-        offset = np.zeros((X.shape[0], model.num_model_per_iteration()))
+def _predict_partition(
+    options: tuple[Any, ...], model: Booster, X: Any, init_score: Any = None
+) -> Any:
+    if init_score is None and state_of(model).forest.uses_offset:  # the client has warned of that
+        init_score = np.zeros((X.shape[0], model.num_model_per_iteration()))
     X = X.tocsr() if hasattr(X, "tocsr") else X
-    # One thread, since Dask runs a task on each of a worker's.
-    result = model.predict(X, *options, init_score=offset, num_threads=1)
-    if isinstance(result, list):  # sparse contributions, a matrix for each output
+    # One thread, since Dask runs a task on each of a worker's threads.
+    result = model.predict(X, *options, init_score=init_score, num_threads=1)
+    if isinstance(result, list):  # sparse SHAP values, a matrix for each output
         return require("scipy.sparse", "sparse").hstack(result, format="csr")
     return result

@@ -1,25 +1,31 @@
 """The public `bj.dask.train`."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import cloudpickle
 import distributed
 
-from boostjit.boosting.booster import Booster, as_booster
+from boostjit.boosting.booster import Booster, make_booster
 from boostjit.boosting.callbacks import Callback
+from boostjit.boosting.conversion import as_booster
 from boostjit.boosting.interrupts import InterruptGuard
-from boostjit.boosting.loop import count_rounds, gather_callbacks, run_rounds
-from boostjit.boosting.train import name_positions, warn_of_constant
+from boostjit.boosting.model import state_of
+from boostjit.boosting.rounds import collect_callbacks, run_rounds, runs_before_round
+from boostjit.boosting.session import TrainingSession
+from boostjit.boosting.train import complete_names, warn_if_constant
 from boostjit.config import parse_config
 from boostjit.dask.job import Job, WorkerLostError
 from boostjit.dask.limits import require_distributable
 from boostjit.dask.partitions import Collections, cut, read_set
-from boostjit.dask.worker import BoostRequest, JobSpec, Report
-from boostjit.forest.forest import Forest
-from boostjit.gbdt.evaluation import Result, as_functions
-from boostjit.params import Settings, change_settings, merge_params
+from boostjit.dask.remote_trainer import RemoteTrainer
+from boostjit.dask.worker import JobSpec
+from boostjit.gbdt.evaluation import collect_metrics
+from boostjit.metrics.custom import list_functions
+from boostjit.params import merge_params
 from boostjit.progress.report import Progress
 
 # Without a port of its own, Dask would take a fixed one even with the dashboard off.
@@ -45,103 +51,159 @@ def train(
     feature_name: Any = "auto",
     categorical_feature: Any = "auto",
 ) -> Booster:
-    """Train on rows that stay on their workers, and return an ordinary `Booster`.
+    """Train on a Dask cluster. The rows stay on their workers.
 
-    Arguments that aren't listed are those of `bj.train` and `bj.Dataset`. Per-row values are Dask
-    collections, cut at the same rows as `X`. Callbacks run on the client.
+    All per-row values are Dask collections, partitioned at the same rows as `X`.
 
-    Args:
-        client: A `distributed.Client`. None means the current one, or else a `LocalCluster` for
-            the length of this call.
-        X: A Dask DataFrame, or a Dask array with dense or sparse chunks.
-        valid_sets: Pairs `(X, y)`, or dicts with those keys and any of "weight", "group",
-            "init_score" and "extra".
-        group: Each of its partitions lists the sizes of the groups in that partition of `X`.
+    Parameters
+    ----------
+    client : distributed.Client or None
+        The cluster. None means the current client, or else a `LocalCluster` for this call.
+    params : dict
+        The parameters, as in `bj.train`.
+    X : Dask DataFrame or Dask array of shape (rows, features)
+        The features. An array's chunks may be dense or sparse.
+    y : Dask Series or Dask array
+        The labels.
+    num_boost_round : int, default=None
+        How many rounds to add. None means 100.
+    valid_sets : list, default=None
+        The sets to evaluate after each round: pairs `(X, y)`, or dicts with those keys and any of
+        "weight", "group", "init_score" and "extra".
+    valid_names : list of str, default=None
+        Their names. None gives "valid_0", "valid_1" and so on, and "training" for the training set.
+    feval : callable or list of callable, default=None
+        Metrics besides `params["metric"]`, made with `@bj.metric` or `@bj.loss`.
+    init_model : Booster, fitted estimator, str or path, default=None
+        A model or a model file to continue training from. It isn't changed.
+    callbacks : list of callable, default=None
+        Functions to call around each round. They run on the client.
+    weight : Dask Series or Dask array, default=None
+        The rows' weights.
+    group : Dask Series or Dask array, default=None
+        Each of its partitions lists the sizes of the groups in that partition of `X`.
+    init_score : Dask Series or Dask array, default=None
+        An offset that is added to each row's raw score.
+    extra : Dask DataFrame, or dict of Dask collections, default=None
+        Per-row columns for the loss and the metrics, by name.
+    feature_name : list of str or "auto", default="auto"
+        The features' names, as in `bj.Dataset`.
+    categorical_feature : list of str or int, or "auto", default="auto"
+        The numeric columns that hold categories, as in `bj.Dataset`.
 
-    Raises:
-        WorkerLostError: If a worker dies. Its `model` holds the rounds so far.
+    Returns
+    -------
+    Booster
+        An ordinary model, on the client.
 
-    Example:
-        >>> import dask.dataframe as dd
-        >>> from distributed import Client
-        >>> X, y = bj.datasets.load_tips()
-        >>> here = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-        >>> with Client(processes=False, **here) as client:
-        ...     model = bj.dask.train(client, {}, dd.from_pandas(X, 3), dd.from_pandas(y, 3), 20)
-        >>> model.model_to_string() == bj.train({}, bj.Dataset(X, y), 20).model_to_string()
-        True
+    Raises
+    ------
+    WorkerLostError
+        If a worker dies. Its `model` holds the rounds so far.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from distributed import Client
+    >>> X, y = bj.datasets.load_tips()
+    >>> here = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    >>> with Client(processes=False, **here) as client:
+    ...     model = bj.dask.train(client, {}, dd.from_pandas(X, 3), dd.from_pandas(y, 3), 20)
+    >>> model.model_to_string() == bj.train({}, bj.Dataset(X, y), 20).model_to_string()
+    True
     """
-    params, functions, init_model = (
-        merge_params(params),
-        as_functions(feval),
-        as_booster(init_model),
-    )
+    params = merge_params(params)
+    functions = list_functions(feval)
+    model = None if init_model is None else as_booster(init_model, "init_model", may_load=True)
+    init_state = None if model is None else state_of(model)
+    init_forest = None if init_state is None else init_state.select_rounds()
     config = parse_config(params)
-    count = count_rounds(config.settings, num_boost_round)
-    gathered = gather_callbacks(callbacks, config.settings)
-    rows = dict(X=X, y=y, weight=weight, group=group, init_score=init_score, extra=extra)  # noqa: C408
-    sets, positions = _collect_sets(read_set(rows), valid_sets, valid_names)
-    init_forest = None if init_model is None else init_model._rounds(0, None)
-    require_distributable(config, functions, init_forest, list(sets.values()), positions.values())
-    options = {"feature_name": feature_name, "categorical_feature": categorical_feature}
-    spec = _pack(JobSpec(params, functions, options, positions, init_forest))
-    partitions = {title: cut(collections) for title, collections in sets.items()}
+    num_rounds = config.count_rounds(num_boost_round)
+    callbacks = collect_callbacks(callbacks, config.settings)
+    fields = {"weight": weight, "group": group, "init_score": init_score, "extra": extra}
+    train_set = read_set({"X": X, "y": y, **fields})
+    sets = _collect_sets(train_set, valid_sets, valid_names)
+    metrics = collect_metrics(config, functions)
+    require_distributable(config, metrics, init_forest, train_set, sets.validation_sets())
+    dataset_options = {"feature_name": feature_name, "categorical_feature": categorical_feature}
+    spec = _pickle(JobSpec(params, functions, dataset_options, sets.positions, init_forest))
+    partitions = {title: cut(collections) for title, collections in sets.by_title.items()}
 
-    model = init_model
     with (
-        InterruptGuard(init_model) as rescue,
+        InterruptGuard(model) as guard,
         Progress(params) as progress,
-        _session(client) as job,
+        _open_job(client) as job,
+        contextlib.ExitStack() as cleanup,
     ):
         try:
             job.start(partitions, spec)
-            forest: Forest = job.receive()
+            forest = job.receive()  # without trees
             forest.trees += init_forest.trees if init_forest else []
-            rescue.model = model = Booster._of(forest, params)
-            first = model.current_iteration()
-            model._history = init_model._history_until(first) if init_model else {}
-            model._train_data_name = next((n for n, at in positions.items() if at == 0), None)
-            remote = _Remote(job, model, config.settings, count if _only_watch(gathered) else 1)
-            model._trainer = remote  # type: ignore[assignment]
-            rounds = range(first, first + count)
-            results = run_rounds(model, params, rounds, remote.advance, gathered, progress)
+            rounds_per_request = num_rounds if _workers_may_run_ahead(callbacks) else 1
+            trainer = RemoteTrainer(job, config, forest, rounds_per_request)
+            session = TrainingSession.for_trainer(trainer, params, init_state)
+            cleanup.callback(session.release)
+            session.evaluate_round = trainer.last_results
+            session.train_set_name = sets.train_set_name()
+            model = make_booster(session)
+            guard.keep(model, [session])
+            results = run_rounds(
+                model,
+                session.advance,
+                session.next_rounds(num_boost_round),
+                params=params,
+                train_set_name=session.train_set_name,
+                callbacks=callbacks,
+                progress=progress,
+            )
         except WorkerLostError as error:
             error.model = model
             raise
-        finally:
-            if rescue.model is not None:
-                rescue.model.free_dataset()
-    warn_of_constant(forest, config.settings, job.num_rows)
-    model._finish(results, keep_training=False)
+    warn_if_constant(forest, config.settings, job.num_rows)
+    session.finish(results)
     return model
 
 
-def _collect_sets(
-    training: Collections, valid_sets: Any, valid_names: Any
-) -> tuple[dict[str, Collections], dict[str, int]]:
-    """Return the distinct sets by title, and each validation set's position among them by name."""
+class _Sets(NamedTuple):
+    """The distinct sets of a training. The first is the training set."""
+
+    by_title: dict[str, Collections]  # the titles are for error messages
+    positions: dict[str, int]  # for each validation set's name, its position in `by_title`
+
+    def validation_sets(self) -> list[Collections]:
+        sets = list(self.by_title.values())
+        return [sets[position] for position in self.positions.values()]
+
+    def train_set_name(self) -> str | None:
+        return next((name for name, position in self.positions.items() if position == 0), None)
+
+
+def _collect_sets(train_set: Collections, valid_sets: Any, valid_names: Any) -> _Sets:
     given = [read_set(each) for each in valid_sets or ()]
-    are_training = [all(each[key] is training.get(key) for key in each) for each in given]
-    sets, positions = {"the training set": training}, {}
-    for name, at in name_positions(are_training, valid_names).items():
-        positions[name] = 0 if are_training[at] else len(sets)
-        if not are_training[at]:
-            sets[f"the set {name!r}"] = given[at]
-    return sets, positions
+    is_train_set = [all(each[key] is train_set.get(key) for key in each) for each in given]
+    sets = _Sets({"the training set": train_set}, {})
+    for index, name in enumerate(complete_names(valid_names, is_train_set)):
+        if is_train_set[index]:
+            sets.positions[name] = 0
+        else:
+            sets.positions[name] = len(sets.by_title)
+            sets.by_title[f"the set {name!r}"] = given[index]
+    return sets
 
 
-def _pack(spec: JobSpec) -> bytes:
+def _pickle(spec: JobSpec) -> bytes:
     try:
         return bytes(cloudpickle.dumps(spec))
     except Exception as error:
         raise TypeError(
-            f"The loss, the metrics and the parameters must travel to the workers, but can't be "
+            f"The loss, the metrics and the parameters must be sent to the workers, but can't be "
             f"pickled ({error}). Let them refer only to numbers, arrays and functions."
         ) from error
 
 
 @contextlib.contextmanager
-def _session(client: Any) -> Iterator[Job]:
+def _open_job(client: Any) -> Iterator[Job]:
+    """Open a job on `client`, on the current client, or on a temporary local cluster."""
     with contextlib.ExitStack() as stack:
         if client is None:
             try:
@@ -158,40 +220,9 @@ def _session(client: Any) -> Iterator[Job]:
         yield stack.enter_context(Job(client))
 
 
-def _only_watch(callbacks: list[Callback]) -> bool:
+def _workers_may_run_ahead(callbacks: list[Callback]) -> bool:
     """Tell whether no callback can change a parameter, so that workers needn't wait for them."""
     return all(
-        type(each).__module__.startswith("boostjit.")
-        and not getattr(each, "before_iteration", False)
+        type(each).__module__.startswith("boostjit.") and not runs_before_round(each)
         for each in callbacks
     )
-
-
-class _Remote:
-    """Stands in for the model's `Trainer`. It orders `stride` rounds at a time."""
-
-    def __init__(self, job: Job, model: Booster, settings: Settings, stride: int) -> None:
-        self._job, self._model, self._settings, self._stride = job, model, settings, stride
-        self._changes: list[dict[str, Any]] = []
-        self._rounds_ordered = 0
-        self.last_report: Report | None = None
-
-    def reset(self, params: Mapping[str, Any]) -> None:
-        self._settings = change_settings(self._settings, params)
-        self._changes.append(dict(params))
-
-    def advance(self) -> list[Result]:
-        self._model._require_trainer(self)
-        if not self._rounds_ordered:
-            self._job.send(BoostRequest(self._changes, self._stride))
-            self._changes, self._rounds_ordered = [], self._stride
-        self.last_report = report = self._job.receive()
-        self._rounds_ordered -= 1
-        self._model._forest.trees += report.trees
-        return self._model._record(report.results)
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(
-            "On a cluster, a callback's model has no rows to update or evaluate on. Pass "
-            "valid_sets=, and read env.evaluation_result_list."
-        )

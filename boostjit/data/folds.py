@@ -1,81 +1,147 @@
-"""Which rows each fold of a cross-validation trains and tests on."""
+"""Splitting rows for cross-validation, early stopping and target encoding.
 
-from typing import Any
+Every splitter keeps a Dataset's groups whole. It therefore assigns *units*: the groups if there
+are any, and otherwise the rows.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.config import TrainConfig
+from boostjit._jit.random import uniforms
 from boostjit.data.dataset import Dataset
-from boostjit.objectives.objective import Objective
 from boostjit.params import whole_number
 
-Fold = tuple[Array, Array]
+
+class Fold(NamedTuple):
+    train: Array  # ascending row positions
+    test: Array
 
 
-def is_classification(config: TrainConfig, label: Array) -> bool:
-    objective = config.objective if isinstance(config.objective, Objective) else None
-    if label.ndim > 1:
-        return False
-    if (config.settings.num_class or 1) > 1 or (objective and objective.outputs == "classes"):
-        return True
-    may_be_binary = objective is None or objective.link in ("logit", None)
-    return may_be_binary and bool(np.isin(label, (0, 1)).all() or np.isin(label, (-1, 1)).all())
+class _Units(NamedTuple):
+    num_rows: int
+    group_sizes: Array | None
+
+    @property
+    def size(self) -> int:
+        return self.num_rows if self.group_sizes is None else len(self.group_sizes)
+
+    def to_rows(self, values: Array) -> Array:
+        """Turn a value for each unit into a value for each row."""
+        return values if self.group_sizes is None else np.repeat(values, self.group_sizes)
 
 
 def make_folds(
-    data: Dataset, folds: Any, nfold: int, strata: Array | None, shuffle: bool, seed: int
+    dataset: Dataset,
+    folds: Any = None,
+    nfold: int = 5,
+    *,
+    strata: Array | None = None,
+    shuffle: bool = True,
+    seed: int = 0,
 ) -> list[Fold]:
-    """Groups are always kept whole. `strata` are the classes to spread evenly, if there are any."""
-    sizes = data.get_group()
-    group_of_row = None if sizes is None else np.repeat(np.arange(len(sizes)), sizes)
-    if hasattr(folds, "split") and not isinstance(folds, str):
-        groups = {} if group_of_row is None else {"groups": group_of_row}
-        folds = folds.split(np.zeros((data.num_data(), 1)), data.get_label(), **groups)
-    if folds is not None and not isinstance(folds, str):
-        return _check_given(folds, data.num_data())
-    if folds not in (None, "time"):
-        raise ValueError(f"folds must be 'time', a splitter or (train, test) pairs, not {folds!r}.")
+    """Return the folds that `cv`'s arguments describe. `strata` are classes to balance, if any."""
+    units = _Units(dataset.num_data(), dataset.get_group())
+    if folds is None:
+        return _k_fold(units, nfold, strata, shuffle, seed)
+    if isinstance(folds, str):
+        if folds != "time":
+            raise ValueError(
+                f"folds must be 'time', a splitter or (train, test) pairs, not {folds!r}."
+            )
+        return _time_ordered(units, nfold)
+    if hasattr(folds, "split"):
+        folds = _run_splitter(folds, units, dataset.get_label())
+    return _validate_pairs(folds, units.num_rows)
 
-    count, units = (data.num_data(), "rows") if sizes is None else (len(sizes), "groups")
-    parts = whole_number(nfold, "nfold") + (folds == "time")
-    if not 2 <= parts <= count:
-        raise ValueError(f"nfold is {nfold}. It must be at least 2, and fit the {count} {units}.")
-    order = np.arange(count)
-    if shuffle and folds is None:
-        order = np.random.RandomState(whole_number(seed, "seed") % 2**32).permutation(count)
-    part_of = np.empty(count, np.intp)
-    if strata is not None and sizes is None and folds is None:
+
+def _k_fold(
+    units: _Units, nfold: int, strata: Array | None, shuffle: bool, seed: int
+) -> list[Fold]:
+    num_parts = _count_parts(units, nfold)
+    order = np.arange(units.size)
+    if shuffle:
+        order = np.random.RandomState(whole_number(seed, "seed") % 2**32).permutation(units.size)
+
+    part_of_unit = np.empty(units.size, np.intp)
+    if strata is not None and units.group_sizes is None:
         order = order[np.argsort(strata[order], kind="stable")]
-        # Dealing in turn gives each fold its share of a class; sorting keeps that share in one run.
-        turns = np.arange(count) % parts
-        part_of[order] = turns[np.lexsort((turns, strata[order]))]
+        # Round-robin assignment gives each fold its share of each class. Sorting within the class
+        # then makes that share contiguous, as it should be without shuffling.
+        parts = np.arange(units.size) % num_parts
+        part_of_unit[order] = parts[np.lexsort((parts, strata[order]))]
     else:
-        part_of[order] = np.arange(count) * parts // count
-    part_of = part_of if group_of_row is None else part_of[group_of_row]
-    if folds == "time":
-        return [
-            (np.flatnonzero(part_of < k), np.flatnonzero(part_of == k)) for k in range(1, parts)
-        ]
-    return [(np.flatnonzero(part_of != k), np.flatnonzero(part_of == k)) for k in range(parts)]
+        part_of_unit[order] = _equal_parts(units.size, num_parts)
+
+    part = units.to_rows(part_of_unit)
+    return [Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in range(num_parts)]
 
 
-def _check_given(folds: Any, num_rows: int) -> list[Fold]:
-    def positions(rows: Any) -> Array:
-        rows = np.asarray(rows)
-        return (
-            np.flatnonzero(rows)
-            if rows.shape == (num_rows,) and rows.dtype == bool
-            else np.sort(rows)
+def _time_ordered(units: _Units, nfold: int) -> list[Fold]:
+    """Cut the rows into `nfold` + 1 parts, and test each but the first on all those before it."""
+    num_parts = _count_parts(units, nfold, extra_parts=1)
+    part = units.to_rows(_equal_parts(units.size, num_parts))
+    return [Fold(np.flatnonzero(part < k), np.flatnonzero(part == k)) for k in range(1, num_parts)]
+
+
+def _count_parts(units: _Units, nfold: int, extra_parts: int = 0) -> int:
+    num_parts = whole_number(nfold, "nfold") + extra_parts
+    if not 2 <= num_parts <= units.size:
+        kind = "rows" if units.group_sizes is None else "groups"
+        raise ValueError(
+            f"nfold is {nfold}. It must be at least 2, and fit the {units.size} {kind}."
         )
+    return num_parts
+
+
+def _equal_parts(size: int, num_parts: int) -> Array:
+    return np.arange(size) * num_parts // size
+
+
+def _run_splitter(splitter: Any, units: _Units, label: Array | None) -> Any:
+    """Call a scikit-learn splitter, which needs the number of rows but no features."""
+    placeholder = np.zeros((units.num_rows, 1))
+    if units.group_sizes is None:
+        return splitter.split(placeholder, label)
+    return splitter.split(placeholder, label, groups=units.to_rows(np.arange(units.size)))
+
+
+def _validate_pairs(pairs: Any, num_rows: int) -> list[Fold]:
+    def as_positions(rows: Any) -> Array:
+        rows = np.asarray(rows)
+        is_mask = rows.shape == (num_rows,) and rows.dtype == bool
+        return np.flatnonzero(rows) if is_mask else np.sort(rows)
 
     try:
-        pairs = [(positions(train), positions(test)) for train, test in folds]
+        folds = [Fold(as_positions(train), as_positions(test)) for train, test in pairs]
     except (TypeError, ValueError):
-        pairs = []
-    if not pairs:
+        folds = []
+    if not folds:
         raise ValueError(
             "folds must be 'time', a scikit-learn splitter, or pairs of (train, test) row "
             "positions. For a splitter that needs groups, pass splitter.split(X, y, groups)."
         )
-    return pairs
+    return folds
+
+
+def holdout_split(dataset: Dataset, fraction: float, seed: int, *, stratify: bool) -> Fold:
+    """Hold out a random `fraction` of the units, or of each class. It may hold out none."""
+    units = _Units(dataset.num_data(), dataset.get_group())
+    strata = np.asarray(dataset.get_label(), np.intp) if stratify else np.zeros(units.size, np.intp)
+    order = np.random.default_rng(seed % 2**64).permutation(units.size)
+    is_held_out = np.zeros(units.size, bool)
+    for stratum in range(strata.max() + 1):
+        members = order[strata[order] == stratum]
+        count = max(1, round(fraction * len(members)))
+        count = min(count, len(members) - 1)  # training keeps every class
+        is_held_out[members[:count]] = True
+    is_test = units.to_rows(is_held_out)
+    return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+
+
+def assign_folds(num_rows: int, group_sizes: Array | None, num_folds: int, key: int) -> Array:
+    """Return a random fold number for each row. Groups are ignored if there are too few."""
+    has_enough_groups = group_sizes is not None and len(group_sizes) >= num_folds
+    units = _Units(num_rows, group_sizes if has_enough_groups else None)
+    return units.to_rows(np.argsort(uniforms(key, units.size)) % num_folds)

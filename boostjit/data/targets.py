@@ -1,8 +1,8 @@
-"""The per-row values that losses and metrics read, checked once on their way in."""
+"""Labels, weights, groups and other per-row values, and their validation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,29 +15,60 @@ from boostjit.data.table import unique_names
 
 
 @dataclass(frozen=True, eq=False)
-class Targets:
-    """Read-only float64 arrays with one entry per row; `group` holds the sizes of runs of rows."""
+class RowValues:
+    """The per-row values of a Dataset. All arrays are read-only."""
 
-    label: Array | None = None
-    weight: Array | None = None
-    init_score: Array | None = None
-    group: Array | None = None
-    extra: Mapping[str, Array] = field(default_factory=dict)
-    row_numbers: Array | None = None  # where these rows are in their Dataset, for messages
+    label: Array | None = None  # float64 (rows,) or (rows, labels)
+    weight: Array | None = None  # float64 (rows,)
+    init_score: Array | None = None  # float64 (rows,) or (rows, outputs)
+    group: Array | None = None  # int64 (groups,): the sizes of consecutive groups of rows
+    extra: Mapping[str, Array] = field(default_factory=dict)  # float64 (rows,) each
+    # For a selection of rows, their positions in the Dataset. None if these are all of its rows.
+    row_numbers: Array | None = None
 
-    def take(self, rows: Array) -> "Targets":
-        def pick(values: Array | None) -> Any:
+    def take(self, rows: Array) -> Self:
+        """Return the values of the rows at these positions."""
+
+        def select(values: Array | None) -> Any:
             return None if values is None else read_only(values[rows])
 
-        extra = {name: pick(values) for name, values in self.extra.items()}
-        group = None if self.group is None else _take_groups(self.group, rows)
-        numbers = rows if self.row_numbers is None else self.row_numbers[rows]
-        return Targets(
-            pick(self.label), pick(self.weight), pick(self.init_score), group, extra, numbers
+        return replace(
+            self,
+            label=select(self.label),
+            weight=select(self.weight),
+            init_score=select(self.init_score),
+            group=None if self.group is None else _take_groups(self.group, rows),
+            extra={name: select(values) for name, values in self.extra.items()},
+            row_numbers=rows if self.row_numbers is None else self.row_numbers[rows],
         )
+
+    def require_label(self) -> "Targets":
+        """Return these values as `Targets`, or raise an error if there is no label."""
+        if self.label is None:
+            raise ValueError("The Dataset has no label. Pass one as Dataset(X, label=y).")
+        return Targets(**vars(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(RowValues):
+    """Per-row values that include a label: what losses and metrics read."""
+
+    label: Array = field()
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.label)
+
+    def weight_or_ones(self) -> Array:
+        return np.ones(self.num_rows) if self.weight is None else self.weight
+
+    def row_number(self, row: int) -> int:
+        """Return the position of one of these rows in the user's table."""
+        return row if self.row_numbers is None else int(self.row_numbers[row])
 
 
 def _take_groups(sizes: Array, rows: Array) -> Array:
+    """Return the group sizes of a selection of rows."""
     group_of_row = np.repeat(np.arange(len(sizes)), sizes)[rows]
     starts = np.flatnonzero(np.diff(group_of_row, prepend=-1))
     if len(starts) > len(np.unique(group_of_row)):
@@ -51,8 +82,23 @@ def read_only(values: Array) -> Array:
     return view
 
 
+def initial_scores(init_score: Array | None, num_outputs: int, num_rows: int) -> Array:
+    """Return a new (outputs, rows) array of raw scores that holds `init_score`, or zeros."""
+    scores = np.zeros((num_outputs, num_rows))
+    if init_score is None:
+        return scores
+    num_columns = 1 if init_score.ndim == 1 else init_score.shape[1]
+    if num_columns != num_outputs:
+        raise ValueError(
+            f"init_score has the shape {init_score.shape}, but the model has {num_outputs} "
+            "output(s). Give one column for each."
+        )
+    scores[:] = init_score.T
+    return scores
+
+
 def _as_floats(values: Any, what: str) -> Array:
-    """Return a copy, so that nothing that the caller does later can bypass the checks."""
+    """Convert values to float64. It copies, so that later edits can't bypass the validation."""
     try:
         if named := as_frame(values):
             frame, names = named
@@ -71,7 +117,10 @@ def _as_floats(values: Any, what: str) -> Array:
 
 
 def warn_if_misaligned(values: Any, what: str, index: Any) -> None:
-    """Rows are paired by position, while a pandas user may count on `index` to pair them."""
+    """Warn if a pandas object has the table's `index` in another order.
+
+    Rows are paired by position, while a pandas user may expect the index to pair them.
+    """
     if index is None or not isinstance(values, pd.Series | pd.DataFrame):
         return
     other = values.index
@@ -89,7 +138,8 @@ def per_row(values: Any, what: str, num_rows: int, *, several: bool = False) -> 
     array = _as_floats(values, what)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0].copy()
-    if array.ndim not in (1, 1 + several) or len(array) != num_rows or 0 in array.shape[1:]:
+    allowed_ndims = (1, 2) if several else (1,)
+    if array.ndim not in allowed_ndims or len(array) != num_rows or 0 in array.shape[1:]:
         raise ValueError(
             f"The {what} has the shape {array.shape}, but the data has {num_rows} rows. "
             "Give one value for each row."
@@ -98,6 +148,7 @@ def per_row(values: Any, what: str, num_rows: int, *, several: bool = False) -> 
 
 
 def finite_per_row(values: Any, what: str, num_rows: int, *, several: bool = False) -> Array | None:
+    """Return what `per_row` does, but refuse NaN and infinity. None stays None."""
     if values is None:
         return None
     array = per_row(values, what, num_rows, several=several)
@@ -111,6 +162,7 @@ def finite_per_row(values: Any, what: str, num_rows: int, *, several: bool = Fal
 
 
 def check_weight(values: Any, num_rows: int) -> Array | None:
+    """Return validated weights: finite, and not negative."""
     weight = finite_per_row(values, "weight", num_rows)
     if weight is not None and (weight < 0).any():
         row = int(np.argmax(weight < 0))
@@ -119,6 +171,7 @@ def check_weight(values: Any, num_rows: int) -> Array | None:
 
 
 def check_init_score(values: Any, num_rows: int) -> Array | None:
+    """Return validated offsets, of shape (rows,) or (rows, outputs)."""
     if values is None:
         return None
     values = _as_floats(values, "init_score")
@@ -129,6 +182,7 @@ def check_init_score(values: Any, num_rows: int) -> Array | None:
 
 
 def check_group(values: Any, num_rows: int) -> Array | None:
+    """Return validated group sizes, without empty groups."""
     if values is None:
         return None
     sizes = _as_floats(values, "group")
@@ -141,6 +195,7 @@ def check_group(values: Any, num_rows: int) -> Array | None:
 
 
 def check_extra(columns: Any, num_rows: int, index: Any = None) -> dict[str, Array]:
+    """Return the validated columns of `extra`. `index` is the table's, if it has one."""
     if columns is None:
         return {}
     if named := as_frame(columns):

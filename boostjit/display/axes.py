@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from boostjit._optional import require
-from boostjit.boosting.booster import Booster
 from boostjit.display.text import shorten
 
 Axes: TypeAlias = Any
@@ -14,17 +13,6 @@ Pair: TypeAlias = tuple[float, float]
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 GREY = "#8a8a8a"
 NAME_LENGTH = 60
-
-
-def as_booster(model: Any) -> Booster:
-    if not isinstance(model, Booster) and hasattr(model, "fit"):
-        model = getattr(model, "booster_", None)
-        if model is None:
-            raise ValueError("This estimator has no model yet. Call fit first.")
-    if not isinstance(model, Booster):
-        kind = f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}"
-        raise TypeError(f"booster must be a bj.Booster or a fitted boostjit estimator, not {kind}.")
-    return model
 
 
 def new_axes(figsize: Pair, dpi: float | None = None, columns: int = 1) -> Axes:

@@ -10,7 +10,7 @@ from boostjit.data.targets import Targets
 from boostjit.display.axes import GREY, LITERAL, Axes, add_legend, finish, new_axes
 from boostjit.display.text import shorten, show_call, show_value
 from boostjit.objectives.links import raw_score_for
-from boostjit.objectives.objective import Objective
+from boostjit.objectives.spec import DecoratedSpec
 from boostjit.progress.report import Progress
 
 _DASHES = "-", "--", "-.", ":"  # curves often coincide
@@ -18,17 +18,14 @@ _POINTS, _REACH = 400, 4.0  # an even count steps over the centre, where there i
 
 
 def plot_objective(
-    objective: Objective, y: Any, raw: Any, ax: Axes, output: int, extra: dict[str, Any]
+    objective: DecoratedSpec, y: Any, raw: Any, ax: Axes, output: int, extra: dict[str, Any]
 ) -> Axes:
     """See `Objective.plot`."""
-    objective = objective.with_params(**{n: extra.pop(n) for n in objective.params if n in extra})
-    for name in objective._arguments:
-        if name not in objective.params:
-            extra.setdefault(name, 1.0)
+    extra = dict.fromkeys(objective.columns, 1.0) | extra
     labels = _usual_labels(objective) if y is None else np.array(y, float, ndmin=1)
     if objective.outputs == "labels":
         labels = np.atleast_2d(labels)
-    width = objective._count_outputs(Targets(labels), None)
+    width = objective.count_outputs(Targets(labels), None)
     if not 0 <= output < width:
         raise ValueError(f"output must be from 0 to {width - 1}, not {output}.")
     scores = (
@@ -44,7 +41,7 @@ def plot_objective(
     panels = np.ravel(ax)
     if len(panels) not in (1, 3):
         raise ValueError(f"ax must be one Axes or three, not {len(panels)}.")
-    titles = "loss" if objective._has_loss else "loss (integrated gradient)", "gradient", "hessian"
+    titles = "loss" if objective.has_loss else "loss (integrated gradient)", "gradient", "hessian"
     name, is_shared = shorten(show_call(objective.name, objective.params), 80), len(panels) == 1
     for at, (panel, title) in enumerate(zip(np.resize(panels, 3), titles, strict=True)):
         for label, values, dashes in zip(labels, curves, itertools.cycle(_DASHES)):
@@ -59,16 +56,16 @@ def plot_objective(
     return ax
 
 
-def _usual_labels(objective: Objective) -> Array:
-    if objective._kind == "group":
+def _usual_labels(objective: DecoratedSpec) -> Array:
+    if objective.works_on_groups:
         return np.array([1.0])
     if objective.outputs == "classes" or objective.link == "logit":
         return np.array([0.0, 1.0])
     return np.array([1.0 if objective.link == "log" else 0.0])
 
 
-def _usual_scores(objective: Objective, labels: Array, width: int, output: int) -> Array:
-    link = objective._link_for(width)[output]
+def _usual_scores(objective: DecoratedSpec, labels: Array, width: int, output: int) -> Array:
+    link = objective.link_for(width)[output]
     if link in ("logit", "softmax"):
         return np.linspace(-_REACH, _REACH, _POINTS)
     is_shape = output > 0 and isinstance(objective.outputs, tuple)  # such as a spread
@@ -78,7 +75,7 @@ def _usual_scores(objective: Objective, labels: Array, width: int, output: int) 
 
 
 def _curves(
-    objective: Objective,
+    objective: DecoratedSpec,
     label: Array,
     scores: Array,
     width: int,
@@ -86,20 +83,18 @@ def _curves(
     extra: dict[str, Any],
 ) -> tuple[Array, Array, Array]:
     """Return the loss, the gradient and the hessian. All other scores are held at 0."""
-    size = 2 if objective._kind == "group" else 1  # a row needs another, of label 0, to outrank
+    size = 2 if objective.works_on_groups else 1  # a row needs another, of label 0, to outrank
     y = np.zeros((len(scores) * size, *np.shape(label)))
     raw = np.zeros((len(y), width))
     y[::size], raw[::size, output] = label, scores
     extra = extra | ({"group": [size] * len(scores)} if size > 1 else {})
     grad, hess = (
         values.reshape(len(y), width)[::size, output]
-        for values in objective.grad_hess(y, raw, **extra)
+        for values in objective.source.grad_hess(y, raw, **extra)
     )
-    targets, by_output = objective._sample(y, raw, extra)
-    function = objective._bind_values(targets, width)
+    targets, by_output = objective.read_arrays(y, raw, extra)
+    function = objective.make_value_function(targets, width)
     if function is None:
         areas = np.append(0, np.cumsum(np.diff(scores) * (grad[1:] + grad[:-1]) / 2))
         return areas - areas.min(), grad, hess
-    loss = np.empty((1, len(scores)))
-    function.run(by_output, loss, loss, 0, 0, len(scores))
-    return loss[0], grad, hess
+    return function.values(by_output), grad, hess

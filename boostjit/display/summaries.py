@@ -2,35 +2,35 @@
 
 import inspect
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from boostjit._jit import Array
 from boostjit.data.binning.binned import BinnedData
 from boostjit.data.columns import holds_categories
+from boostjit.data.contents import DatasetContents
 from boostjit.data.table import Table
 from boostjit.display.columns import as_series
 from boostjit.display.markup import Bar, card, code, facts, note, table
 from boostjit.display.text import count_of, shorten, show_call, show_number, show_params, show_value
-
-if TYPE_CHECKING:
-    from boostjit.boosting.model import Model
-    from boostjit.data.dataset import Dataset
-    from boostjit.objectives.objective import Objective
+from boostjit.forest.forest import Forest
+from boostjit.formats.native import ModelMetadata
+from boostjit.objectives.spec import DecoratedSpec
 
 _COLUMNS_SHOWN, _FEATURES_SHOWN, _NAME_LENGTH = 20, 8, 60
 
 
-def dataset_html(data: "Dataset") -> str:
+def dataset_html(data: DatasetContents) -> str:
     """Reads only the columns that it shows, and never bins, so it is quick and changes nothing."""
-    binned = data._binned and data._binned[1]
+    binned = data.bin_cache and data.bin_cache.binned
     bundles = [bundle for bundle in binned.bundles if len(bundle) > 1] if binned else []
     bundle_of = {name: str(at + 1) for at, bundle in enumerate(bundles) for name in bundle}
     headings = ["column", "kind", "missing"] + ["bundle"] * bool(bundles)
     rows = [
         (shorten(name, _NAME_LENGTH), *_describe_column(data, at), bundle_of.get(name, ""))
-        for at, name in enumerate(data._names[:_COLUMNS_SHOWN])
+        for at, name in enumerate(data.names[:_COLUMNS_SHOWN])
     ]
     if binned:
         storage = (
@@ -40,21 +40,21 @@ def dataset_html(data: "Dataset") -> str:
         ) + f"so {count_of(len(binned.bundles), 'column')} stored"
     else:
         storage = "known after construct() or training"
-    memory = f"{_show_bytes(_table_bytes(data._table))} in your table"
+    memory = f"{_show_bytes(_table_bytes(data.table))} in your table"
     memory += f", {_show_bytes(_binned_bytes(binned))} binned" if binned else ""
-    hidden = data.num_feature() - len(rows)
+    hidden = data.table.num_columns - len(rows)
     parts = [
         facts(_describe_targets(data) | {"bundles": storage, "memory": memory}),
         table(headings, (row[: len(headings)] for row in rows)),
         note(f"and {count_of(hidden, 'more column')}" if hidden else ""),
     ]
-    size = f"{count_of(data.num_data(), 'row')} × {count_of(data.num_feature(), 'feature')}"
+    size = f"{count_of(data.table.num_rows, 'row')} × {count_of(data.table.num_columns, 'feature')}"
     return card("Dataset", size, parts)
 
 
-def _describe_column(data: "Dataset", position: int) -> tuple[str, Bar]:
-    column, name = data._table.column(position), data._names[position]
-    values, is_declared = as_series(column), position in data._categorical
+def _describe_column(data: DatasetContents, position: int) -> tuple[str, Bar]:
+    column, name = data.table.column(position), data.names[position]
+    values, is_declared = as_series(column), position in data.categorical
     try:
         if is_declared or holds_categories(column, name):
             is_ordered = getattr(column, "ordered", False) and not is_declared
@@ -68,7 +68,7 @@ def _describe_column(data: "Dataset", position: int) -> tuple[str, Bar]:
     return kind, Bar(missing, _show_share(missing))
 
 
-def _describe_targets(data: "Dataset") -> dict[str, str]:
+def _describe_targets(data: DatasetContents) -> dict[str, str]:
     def spread(values: Any) -> str:
         if values is None or not values.size:
             return ""
@@ -76,7 +76,7 @@ def _describe_targets(data: "Dataset") -> dict[str, str]:
         columns = f", in {values.shape[1]} columns" if values.ndim > 1 else ""
         return f"{low} to {high}, mean {show_number(values.mean())}{columns}"
 
-    targets = data._targets
+    targets = data.row_values
     return {
         "label": spread(targets.label) or "none",
         "weight": spread(targets.weight),
@@ -109,21 +109,19 @@ def _show_share(share: float) -> str:
     return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"
 
 
-def booster_html(model: "Model") -> str:
-    forest = model._forest
-    objective = model.params.get("objective")
-    params = {key: value for key, value in model.params.items() if key != "objective"}
+def booster_html(forest: Forest, metadata: ModelMetadata, gains: Array, splits: Array) -> str:
+    objective = metadata.params.get("objective")
+    params = {key: value for key, value in metadata.params.items() if key != "objective"}
     leaves = sum(tree.num_leaves for tree in forest.trees)
     size = count_of(forest.num_rounds, "round")
     size += f" of {forest.num_outputs} trees" if forest.num_outputs > 1 else ""
-    last_scores = model._history.get(model.best_iteration or forest.num_rounds, {})
+    last_scores = metadata.history.get(metadata.best_iteration or forest.num_rounds, {})
     summary = {
         "objective": show_call(forest.objective_name, getattr(objective, "params", {})),
         "link": ", ".join(forest.link if len(set(forest.link)) > 1 else forest.link[:1]),
         "parameters": show_params(params),
-        "best round": f"{model.best_iteration:,}" if model.best_iteration > 0 else "",
+        "best round": f"{metadata.best_iteration:,}" if metadata.best_iteration > 0 else "",
     }
-    gains, splits = model.feature_importance("gain"), model.feature_importance("split")
     top = [at for at in np.argsort(-gains, kind="stable")[:_FEATURES_SHOWN] if gains[at] > 0]
     features = [
         (
@@ -138,26 +136,23 @@ def booster_html(model: "Model") -> str:
         table(["score", "value"], ((name, f"{v:.6g}") for name, v in last_scores.items())),
         table(["top feature", "share of gain", "splits"], features),
     ]
-    width = count_of(model.num_feature(), "feature")
+    width = count_of(len(forest.schema.features), "feature")
     return card("Booster", f"{size}, {count_of(leaves, 'leaf', 'leaves')}, {width}", parts)
 
 
-def objective_html(objective: "Objective") -> str:
+def objective_html(objective: DecoratedSpec) -> str:
     params, link = objective.params, objective.link
-    outputs = objective.outputs(params) if callable(objective.outputs) else objective.outputs
+    outputs = objective.resolved_outputs
     summary = {
         "parameters": show_params(params),
-        "extra": ", ".join(name for name in objective._arguments if name not in params),
+        "extra": ", ".join(objective.columns),
         "link": ", ".join(link) if isinstance(link, tuple) else link or "none",
         "outputs": ", ".join(outputs) if isinstance(outputs, tuple) else str(outputs or ""),
-        "derivatives": {
-            "loss": "automatic",
-            "derivatives": "written out",
-            "group": "written out, for a group of rows",
-        }[objective._kind],
+        "derivatives": ("automatic" if objective.uses_autodiff else "written out")
+        + (", for a group of rows" if objective.works_on_groups else ""),
     }
     try:
-        source = code(textwrap.dedent(inspect.getsource(objective.function)).rstrip())
+        source = code(textwrap.dedent(inspect.getsource(objective.source.function)).rstrip())
     except (OSError, TypeError):
         source = note("Its source isn't available in this process.")
     return card("Objective", objective.name, [facts(summary), source])

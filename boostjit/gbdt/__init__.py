@@ -1,1 +1,1 @@
-"""The boosting algorithm. `loop.py` shows one round."""
+"""The boosting algorithm. Start at `loop.py`, which shows one round."""

@@ -1,21 +1,24 @@
-"""Scoring the validation sets after each round."""
+"""Evaluating metrics on the validation sets after each round."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.config import TrainConfig
 from boostjit.data.dataset import Dataset
-from boostjit.metrics import scorers
-from boostjit.metrics.metric import Metric
-from boostjit.objectives.bound import naming_the_round
-from boostjit.objectives.objective import Objective
-from boostjit.preset.averaging import Learner
+from boostjit.data.targets import Targets
+from boostjit.data.training_data import TrainingData
+from boostjit.gbdt.trainer import RoundTrainer
+from boostjit.metrics.custom import list_functions, wrap_metric
+from boostjit.metrics.spec import EvalSet, MetricSpec, Scorer
+from boostjit.objectives.bound import errors_in_round
 
 
 class Result(NamedTuple):
-    """An item of `CallbackEnv.evaluation_result_list`."""
+    """One metric on one set: an item of `CallbackEnv.evaluation_result_list`."""
 
     dataset_name: str
     metric_name: str
@@ -23,75 +26,69 @@ class Result(NamedTuple):
     maximize: bool
 
 
+class _BoundMetric(NamedTuple):
+    dataset_name: str
+    scorer: Scorer
+    scores: Array  # the set's live raw scores
+
+
+def collect_metrics(config: TrainConfig, feval: Any) -> list[MetricSpec]:
+    """Return the metrics that the parameters name, followed by those in `feval`."""
+    # As in LightGBM, a LightGBM-style metric gets the raw scores of a LightGBM-style objective.
+    sees_raw_scores = config.objective.reads_dataset
+    custom = [wrap_metric(each, sees_raw_scores=sees_raw_scores) for each in list_functions(feval)]
+    return [*config.metrics, *custom]
+
+
 class Evaluator:
+    """Evaluates every metric on every set, at the trainer's current scores.
+
+    On a cluster, a set is None on a worker that has none of its rows.
+    """
+
     def __init__(
-        self, trainer: Learner, sets: dict[str, Dataset], feval: Any, *, first_only: bool = False
+        self, trainer: RoundTrainer, sets: Mapping[str, Dataset | None], metrics: list[MetricSpec]
     ) -> None:
-        self.trainer = trainer
-        functions, count = as_functions(feval), 1 if first_only else None
-        for name, data in sets.items():
-            if trainer.forest.uses_offset and data.get_init_score() is None:
-                warn(
-                    f"The training set has an init_score, but {name!r} has none, so it is scored "
-                    "without that offset. Give it one too."
-                )
-        self._scorers = [
-            (name, scorer, trainer.scores_of(data))
-            for name, data in sets.items()
-            for scorer in scorers_for(trainer.config, trainer, data, functions)[:count]
-        ]
+        self._trainer = trainer
+        self._metrics: list[_BoundMetric] = []
+        for name, dataset in sets.items():
+            self._add_set(name, dataset, metrics)
+
+    def _add_set(self, name: str, dataset: Dataset | None, metrics: list[MetricSpec]) -> None:
+        forest = self._trainer.forest
+        if dataset is not None and forest.uses_offset and dataset.get_init_score() is None:
+            warn(
+                f"The training set has an init_score, but {name!r} has none, so it is scored "
+                "without that offset. Give it one too."
+            )
+        rows = EvalSet(
+            dataset=dataset,
+            targets=Targets(np.empty(0)) if dataset is None else TrainingData(dataset).targets,
+            link=forest.link,
+            has_declared_link=self._trainer.config.objective.link is not None,
+            pool=self._trainer.pool,
+        )
+        for metric in metrics:
+            scorer = metric.bind(rows)
+            if dataset is None:
+                scores = np.empty((forest.num_outputs, 0))
+            else:
+                scores = self._trainer.scores_of(dataset)
+            self._metrics.append(_BoundMetric(name, scorer, scores))
 
     def evaluate(self) -> list[Result]:
-        if not self._scorers:
+        """Return the results by set and then by metric. A repeated name gets a suffix like "_2"."""
+        if not self._metrics:
             return []
         results: dict[tuple[str, str], Result] = {}
-        with naming_the_round(self.trainer.forest.num_rounds):
-            for name, scorer, raw in self._scorers:
-                for score in scorer(raw):
-                    title, copies = score.name, 1
-                    while (name, title) in results:  # two metrics of one name must both be seen
+        with errors_in_round(self._trainer.forest.num_rounds):
+            for dataset_name, scorer, scores in self._metrics:
+                for score in scorer(scores):
+                    name = score.name
+                    copies = 1
+                    while (dataset_name, name) in results:
                         copies += 1
-                        title = f"{score.name}_{copies}"
-                    results[name, title] = Result(name, title, score.value, score.higher_is_better)
+                        name = f"{score.name}_{copies}"
+                    result = Result(dataset_name, name, score.value, score.higher_is_better)
+                    results[dataset_name, name] = result
         return list(results.values())
-
-
-def as_functions(feval: Any) -> list[Any]:
-    functions = [] if feval is None else list(feval) if isinstance(feval, Sequence) else [feval]
-    if not all(map(callable, functions)):
-        raise TypeError(
-            "feval takes a function or a list of them. Built-in metrics go in params['metric']."
-        )
-    return functions
-
-
-def scorers_for(
-    config: TrainConfig, trainer: Learner, data: Dataset, functions: list[Any]
-) -> list[scorers.Scorer]:
-    objective = config.objective
-    has_link = isinstance(objective, Objective) and objective.link is not None
-    subject = scorers.Subject(
-        data, data._weighted_targets(), trainer.forest.link, has_link, trainer.pool
-    )
-    found: list[scorers.Scorer | None] = []
-    if config.scores_own_loss and isinstance(objective, Objective):
-        found.append(scorers.loss_scorer(objective, subject))
-    for metric in config.metrics:
-        found.append(
-            scorers.builtin_scorer(metric, config.metric_params, config.settings.eval_at, subject)
-        )
-    for function in functions:
-        if isinstance(function, Metric):
-            found.append(scorers.row_scorer(function, subject))
-        elif isinstance(function, Objective):
-            found.append(scorers.loss_scorer(function, subject))
-            if found[-1] is None:
-                raise ValueError(
-                    f"`{function.name}` has no loss to score with. Attach one with loss=."
-                )
-        elif isinstance(objective, Objective):
-            found.append(scorers.array_scorer(function, subject))
-        else:  # as in LightGBM, such a metric sees the raw scores of such an objective
-            unlinked = replace(subject, link=("identity",) * len(subject.link))
-            found.append(scorers.array_scorer(function, unlinked))
-    return [scorer for scorer in found if scorer is not None]

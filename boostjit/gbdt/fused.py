@@ -1,63 +1,96 @@
-"""From a loss straight to integer gradients, so that the floats never leave the cache.
+"""Computing and quantizing gradients in one pass, so that the floats never leave the CPU cache."""
 
-The integers' scale depends on the floats' totals, which are only known afterwards. It is a power of
-two and seldom changes, so the last round's is tried, and the pass is repeated if that was wrong.
-"""
-
-import numpy as np
+from collections.abc import Callable
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
-from boostjit.gbdt.leaf_values import are_usable
-from boostjit.objectives.bound import LossError
-from boostjit.objectives.losses import CACHED_ROWS, GradientSums, RowLoss, add_up, weigh_and_sum
-from boostjit.sampling.rows import RowSample
+from boostjit.gbdt.gradients import GradientSource, OutputGradients, RoundGradients
+from boostjit.objectives.losses import BLOCK_ROWS, GradientSums, RowLoss, reduce_sums, weigh_and_sum
+from boostjit.sampling.rows import RowSample, RowSampler
 from boostjit.tree.histogram.quantize import QuantizedGradients, QuantizedSums, Quantizer, Scale
+
+_ONLY_OUTPUT = range(1)
 
 
 class FusedGradients:
-    """Serves the rounds of one tree that take Newton's step. It gives the same model as floats."""
+    """A gradient source for a row loss of one output. It gives the same model as float buffers.
+
+    The quantization scale depends on the sums of the floats, which are only known after the pass.
+    It is a power of two and seldom changes, so the last round's scale is tried, and the pass is
+    repeated if that was wrong.
+
+    A round with unusable hessians, or too wide a range of them, needs the floats. From then on the
+    source from `make_fallback` is used, since later rounds are likely to need them too.
+    """
 
     def __init__(
-        self, loss: RowLoss, quantizer: Quantizer, min_leaf_hess: float, pool: ThreadPool
+        self,
+        loss: RowLoss,
+        row_sampler: RowSampler,
+        min_leaf_hess: float,
+        pool: ThreadPool,
+        make_fallback: Callable[[], GradientSource],
     ) -> None:
-        self._loss, self._quantizer = loss, quantizer
-        self._min_leaf_hess, self._pool = min_leaf_hess, pool
-        self._parts: dict[int, RowLoss] = {}
-        self._scale = Scale(1.0, 1.0, 0, 0)  # never the right one
-        assert loss.targets.label is not None
-        # Takes the floats' place, without their memory.
-        self.unwritten = np.broadcast_to(np.nan, (1, len(loss.targets.label)))
+        self._row_sampler = row_sampler
+        self._pool = pool
+        self._make_fallback = make_fallback
+        self._fused_pass: FusedPass | None = FusedPass(loss, min_leaf_hess, pool)
+        self._fallback: GradientSource | None = None
 
-    def run(
-        self, raw: Array, sample: RowSample
-    ) -> tuple[list[GradientSums], QuantizedGradients] | None:
-        """Return the totals and the gradients, or None if this round needs the floats."""
-        totals, parts = self._pass(raw, sample)
-        if not (totals.is_finite and are_usable(totals, self._pool.comm.total_rows(raw.shape[1]))):
+    def compute(self, scores: Array, iteration: int) -> RoundGradients:
+        if self._fused_pass is not None:
+            sample = self._row_sampler.draw(iteration, None, None, self._pool)
+            quantized = self._fused_pass.run(scores, sample)
+            if quantized is not None:
+                gradients = OutputGradients(
+                    quantized, sample, hess_unit=None, output=0, scores=scores, for_line_search=None
+                )
+                return RoundGradients(1, True, lambda output: gradients)
+            self._fused_pass = None  # frees its buffer
+        if self._fallback is None:
+            self._fallback = self._make_fallback()
+        return self._fallback.compute(scores, iteration)
+
+
+class FusedPass:
+    """Evaluates a loss block by block, and quantizes each block's derivatives at once."""
+
+    def __init__(self, loss: RowLoss, min_leaf_hess: float, pool: ThreadPool) -> None:
+        self._loss = loss
+        self._min_leaf_hess = min_leaf_hess
+        self._pool = pool
+        self._num_rows = loss.targets.num_rows
+        self._quantizer = Quantizer(self._num_rows, pool)
+        self._block_losses: dict[int, RowLoss] = {}  # by first row
+        self._scale = Scale(1.0, 1.0, 0, 0)  # never the right one, so the first pass is repeated
+        # Threads queue for the GIL between blocks, so blocks are longer where there are enough.
+        self._block_size = 2 * BLOCK_ROWS if self._num_rows > 8 * BLOCK_ROWS else BLOCK_ROWS
+
+    def run(self, scores: Array, sample: RowSample) -> QuantizedGradients | None:
+        """Return the quantized gradients, or None if this round needs the floats."""
+        sums, block_sums = self._quantize_all(scores, sample)
+        total_rows = self._pool.comm.total_rows(self._num_rows)
+        if not (sums.is_finite and sums.has_usable_hessians(total_rows)):
             return None
-        scale = self._quantizer.packed_scale(totals.abs_grad, totals.abs_hess, sample)
+        scale = self._quantizer.packed_scale(sums.abs_grad, sums.abs_hess, sample)
         if scale != self._scale:
             self._scale = scale
-            _, parts = self._pass(raw, sample)
-        gradients = self._quantizer.finish_packed(parts, scale, self._min_leaf_hess)
-        return None if gradients is None else ([totals], gradients)
+            _, block_sums = self._quantize_all(scores, sample)
+        return self._quantizer.finish_packed(block_sums, scale, self._min_leaf_hess)
 
-    def _pass(self, raw: Array, sample: RowSample) -> tuple[GradientSums, list[QuantizedSums]]:
-        def part(start: int, stop: int) -> tuple[Array, QuantizedSums]:
-            rows, size = slice(start, stop), stop - start
-            if start not in self._parts:
-                self._parts[start] = self._loss.take(rows)
-            grad, hess = np.empty((1, size)), np.empty((1, size))
-            try:
-                self._parts[start].unweighted(raw[:, rows], grad, hess, range(1), 0, size)
-            except LossError:  # it is raised again with the floats, and names the right row there
-                grad[:] = hess[:] = np.nan
-            sums = np.empty((1, len(GradientSums._fields)))
-            weigh_and_sum(grad, hess, self._loss.weight[rows], (0, 1), 0, size, sums)
-            return sums, self._quantizer.convert(grad[0], hess[0], sample, self._scale, rows)
+    def _quantize_all(
+        self, scores: Array, sample: RowSample
+    ) -> tuple[GradientSums, list[QuantizedSums]]:
+        def quantize_block(start: int, stop: int) -> tuple[Array, QuantizedSums]:
+            rows = slice(start, stop)
+            if start not in self._block_losses:
+                self._block_losses[start] = self._loss.take(rows)
+            # If the loss raises, the fallback raises again, and names the row in the whole table.
+            grad, hess = self._block_losses[start].derivatives_or_nan(scores[:, rows], _ONLY_OUTPUT)
+            weight = self._loss.weight[rows]
+            float_sums = weigh_and_sum(grad, hess, weight, _ONLY_OUTPUT, 0, stop - start)
+            return float_sums, self._quantizer.convert(grad[0], hess[0], sample, self._scale, rows)
 
-        # Threads queue for the GIL between calls, so ranges are longer where there are enough.
-        step = CACHED_ROWS * (2 if raw.shape[1] > 8 * CACHED_ROWS else 1)
-        sums, parts = zip(*self._pool.map_ranges(part, raw.shape[1], step), strict=True)
-        return add_up(list(sums), self._pool)[0], list(parts)
+        blocks = self._pool.map_ranges(quantize_block, self._num_rows, self._block_size)
+        float_sums, quantized_sums = zip(*blocks, strict=True)
+        return reduce_sums(list(float_sums), self._pool)[0], list(quantized_sums)

@@ -1,9 +1,5 @@
-"""How a tree gets its hessians and its leaf values, so that any loss trains well.
+"""Setting a grown tree's leaf values: Newton's step, or a line search where that is unsafe."""
 
-docs/losses.md describes the rules, under "Leaf values".
-"""
-
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,160 +7,179 @@ import numpy as np
 from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
-from boostjit.gbdt.line_search import LeafSearch, Sums
-from boostjit.objectives.bound import LossError
-from boostjit.objectives.losses import GradientSums, Loss, RowLoss
-from boostjit.sampling.rows import RowSample
+from boostjit.gbdt.gradients import OutputGradients
+from boostjit.gbdt.hessians import HessianPolicy
+from boostjit.gbdt.line_search import LeafLoss, LeafSums, LineSearch
+from boostjit.gbdt.scores import TreeWithRows
+from boostjit.objectives.losses import Loss, RowLoss
 from boostjit.tree.params import TreeParams
+from boostjit.tree.split.constraints import Constraints, enforce_monotonicity
 from boostjit.tree.tree import LEAF, Tree
 
-_ROUNDING = 1e-9  # negative hessians this small, beside the others, are rounding error
-_NEGLIGIBLE = 1e-3  # of a mean gradient
-_LINK_REACH = 64.0  # far, as a logit or a logarithm
-_HAIR = 1e-7  # of the scores' spread: such a step only crossed a kink, and is no guide to the next
-_SAFE_MOVE = 1.0  # a raw score may move this far unchecked
+_SAFE_CHANGE = 1.0  # a raw score may change by this much without a check of the loss
+_LARGE_LOGIT = 64.0  # far from 0, as a logit or a logarithm
+# A step below this share of the scores' standard deviation only crossed a kink, and says nothing
+# about the size of the next.
+_NEGLIGIBLE_STEP = 1e-7
+_ROWS_FOR_STD = 1000
 
 
-class Character(NamedTuple):
-    """What is known about the loss before training."""
-
-    is_scale_free: bool = False  # its hessians' size means nothing, as with a fitted spread
-    has_constant_hessian: bool = False
+class LeafValues(NamedTuple):
+    tree: Tree  # with its final values, the learning rate included
+    score_deltas: Array  # (nodes,): what to add to the raw scores of each leaf's rows
 
 
-class Curvature(NamedTuple):
-    """The hessians that one tree is grown on."""
+class LeafEstimator:
+    """Turns a grown tree, whose leaves hold Newton steps, into a finished one."""
 
-    hess: Array
-    total: float
-    unit: float | None  # if set, λ and the other limits on hessians are multiples of this
-    is_searched: bool
-
-
-def are_usable(totals: GradientSums, num_rows: int) -> bool:
-    """Tell whether no hessian is negative, and none is zero where there is a gradient."""
-    return (
-        totals.negative_hess <= _ROUNDING * totals.abs_hess
-        and totals.zero_hess_grad <= _NEGLIGIBLE * totals.abs_grad / num_rows
-    )
-
-
-class Stepper:
-    def __init__(self, loss: Loss, character: Character, leaf_step: str, pool: ThreadPool) -> None:
-        self._loss, self._character, self._pool = loss, character, pool
-        if leaf_step == "search" and not isinstance(loss, RowLoss):
-            raise ValueError(
-                "leaf_step='search' needs a loss that can be tried row by row. Write it with "
-                "@bj.loss or @bj.objective, or remove leaf_step."
-            )
-        self._mode = leaf_step if isinstance(loss, RowLoss) else "newton"
-        self._total_weight = sum(pool.comm.allgather(float(loss.weight.sum())))
-
-    @cached_property
-    def _reach(self) -> float:
-        """The longest first trial. Where curvature all but vanishes, Newton's step is absurd."""
-        assert self._loss.targets.label is not None
-        largest = float(np.abs(self._loss.targets.label).max())
-        return max(_LINK_REACH, 2 * max(self._pool.comm.allgather(largest)))
-
-    def needs_stand_in(self, totals: GradientSums, num_rows: int) -> bool:
-        return self._mode != "newton" and not are_usable(
-            totals, self._pool.comm.total_rows(num_rows)
-        )
-
-    def goes_in_turn(self, has_stand_in: bool) -> bool:
-        """Tell whether each output's tree should see the scores that the previous one left."""
-        is_searched = self._mode == "search" or self._character.is_scale_free or has_stand_in
-        return is_searched and self._mode != "newton"
-
-    def curvature(self, hess: Array, totals: GradientSums) -> Curvature:
-        if self._mode == "newton":
-            if totals.abs_grad > 0 and totals.abs_hess == totals.negative_hess:
-                raise LossError(
-                    f"No hessian of `{self._loss.name}` is positive, so Newton's step is "
-                    "undefined. Write the loss with @bj.loss, which needs no hessian, and leave "
-                    "leaf_step at 'auto'."
-                )
-            return Curvature(hess, totals.abs_hess, None, False)
-        num_rows = self._pool.comm.total_rows(len(hess))
-        total_weight = self._total_weight or num_rows
-        mean = totals.abs_hess / total_weight
-        if are_usable(totals, num_rows):
-            unit = mean if self._character.is_scale_free else None
-            return Curvature(
-                hess, totals.abs_hess, unit, unit is not None or self._mode == "search"
-            )
-
-        weight = self._loss.weight if len(self._loss.weight) else 1.0
-        if mean < 1e-100:
-            return Curvature(np.ones(len(hess)) * weight, total_weight, 1.0, True)
-        stand_in = np.abs(hess)
-        stand_in += mean * weight
-        stand_in *= 0.5
-        return Curvature(stand_in, totals.abs_hess, mean, True)
-
-    def set_leaves(
+    def __init__(
         self,
-        tree: Tree,
-        leaf_of_each_row: Callable[[Array], Array],
-        curvature: Curvature,
-        derivatives: tuple[Array, Array],
-        raw: Array,
-        output: int,
-        sample: RowSample,
+        loss: Loss,
+        policy: HessianPolicy,
         params: TreeParams,
-        rate: float,
+        constraints: Constraints,
+        pool: ThreadPool,
+    ) -> None:
+        self._loss = loss
+        self._policy = policy
+        self._params = params
+        self._constraints = constraints
+        self._pool = pool
+
+    def estimate(
+        self,
+        grown: TreeWithRows,
+        gradients: OutputGradients,
+        learning_rate: float,
+        previous: Tree | None,
+    ) -> LeafValues:
+        """Finish `grown.tree` in place. `previous` is this output's tree of the last round."""
+        self._replace_unsafe_steps(grown, gradients, learning_rate, previous)
+        tree = grown.tree
+        enforce_monotonicity(tree, self._constraints)
+        values = tree.nodes["value"]
+        values *= learning_rate
+        return LeafValues(tree._replace(rate=learning_rate), values)
+
+    def _replace_unsafe_steps(
+        self,
+        grown: TreeWithRows,
+        gradients: OutputGradients,
+        learning_rate: float,
         previous: Tree | None,
     ) -> None:
-        """Replace Newton's values where they are unsafe. `previous` is the output's last tree.
-
-        The `derivatives` are read only if the curvature is searched.
-        """
-        values = tree.nodes["value"]
-        if not curvature.is_searched and (
-            self._mode == "newton"
-            or self._character.has_constant_hessian
-            or rate * np.abs(values).max() <= _SAFE_MOVE
-        ):
+        """Run a line search on the leaves that need one, which is usually none."""
+        searches_all = gradients.for_line_search is not None
+        if not (searches_all or self._has_large_step(grown.tree, learning_rate)):
             return
-        assert isinstance(self._loss, RowLoss)
-        leaves = leaf_of_each_row(tree.nodes)
-        search = LeafSearch(self._loss, raw, output, leaves, len(values), sample, self._pool)
         with np.errstate(all="ignore"):
-            active = tree.nodes["left"] == LEAF
-            if curvature.is_searched:
-                start = search.sums_of(*derivatives)
+            if not searches_all:
+                self._search_harmful_steps(grown, gradients, learning_rate)
+            elif gradients.hess_unit is None:
+                self._search_from_newton(grown, gradients)
             else:
-                active &= rate * np.abs(values) > _SAFE_MOVE
-                start = search.sums_in(active)
-            active &= values * start.slope < 0
-            if curvature.unit is not None:
-                first = self._first_steps(start, raw[output], previous, rate)
-                # The penalties shrink the step as they would Newton's on the tree's own hessians.
-                hess = tree.nodes["hess"]
-                shrinkage = hess / (hess + params.l2) * (1 - params.l1 / np.abs(start.slope))
-                first = np.where(active, np.clip(first, -self._reach, self._reach), 0.0)
-                steps = search.search(first, active, start, 0.0, 0.0) * shrinkage
-                # Without curvature, the tree's own values aren't in the units of the scores.
-                values[(tree.nodes["left"] == LEAF) & ~active & (start.curvature == 0)] = 0.0
-            else:
-                if not curvature.is_searched:
-                    active &= search.raises_loss(rate * values, active, start)
-                first = np.clip(values, -self._reach, self._reach)
-                steps = search.search(first, active, start, params.l1, params.l2)
-        values[active] = np.clip(steps[active], -params.max_step, params.max_step)
+                self._search_scale_free(grown, gradients, learning_rate, previous)
 
-    def _first_steps(self, start: Sums, raw: Array, previous: Tree | None, rate: float) -> Array:
-        """Return −G/Σ|h|, or where there is no curvature, a step as long as the last tree's."""
-        typical, comm = 0.0, self._pool.comm
+    def _has_large_step(self, tree: Tree, learning_rate: float) -> bool:
+        if not self._policy.checks_large_steps:
+            return False
+        return bool(learning_rate * np.abs(tree.nodes["value"]).max() > _SAFE_CHANGE)
+
+    def _search_harmful_steps(
+        self, grown: TreeWithRows, gradients: OutputGradients, learning_rate: float
+    ) -> None:
+        """Search only the leaves whose large Newton step would raise the loss."""
+        leaf_loss = self._leaf_loss(grown, gradients)
+        values = grown.tree.nodes["value"]
+        active = _is_leaf(grown.tree) & (learning_rate * np.abs(values) > _SAFE_CHANGE)
+        initial = leaf_loss.derivatives_at(np.zeros(len(values)), active)
+        active &= values * initial.grad < 0
+        search = LineSearch(leaf_loss, initial, self._params.l1, self._params.l2)
+        active &= search.raises_loss(learning_rate * values, active)
+        self._set_steps(grown.tree, active, search.run(self._limit(values), active))
+
+    def _search_from_newton(self, grown: TreeWithRows, gradients: OutputGradients) -> None:
+        """Search every leaf, starting from its Newton step."""
+        leaf_loss, initial, active = self._prepare_full_search(grown, gradients)
+        search = LineSearch(leaf_loss, initial, self._params.l1, self._params.l2)
+        first_steps = self._limit(grown.tree.nodes["value"])
+        self._set_steps(grown.tree, active, search.run(first_steps, active))
+
+    def _search_scale_free(
+        self,
+        grown: TreeWithRows,
+        gradients: OutputGradients,
+        learning_rate: float,
+        previous: Tree | None,
+    ) -> None:
+        """Search every leaf of a tree whose own values may not be in the units of the scores."""
+        leaf_loss, initial, active = self._prepare_full_search(grown, gradients)
+        typical_step = self._typical_step(gradients, learning_rate, previous)
+        newton = -initial.grad / initial.abs_hess
+        guesses = np.where(np.isfinite(newton), newton, -np.sign(initial.grad) * typical_step)
+        first_steps = np.where(active, self._limit(guesses), 0.0)
+        steps = LineSearch(leaf_loss, initial, l1=0.0, l2=0.0).run(first_steps, active)
+
+        # The penalties shrink the result as they would a Newton step on the tree's hessians.
+        nodes = grown.tree.nodes
+        params = self._params.in_units_of(gradients.hess_unit)
+        l2_shrinkage = nodes["hess"] / (nodes["hess"] + params.l2)
+        l1_shrinkage = 1 - params.l1 / np.abs(initial.grad)
+        # A leaf that has no hessian and wasn't searched has no meaningful value.
+        nodes["value"][_is_leaf(grown.tree) & ~active & (initial.abs_hess == 0)] = 0.0
+        self._set_steps(grown.tree, active, steps * (l2_shrinkage * l1_shrinkage))
+
+    def _leaf_loss(self, grown: TreeWithRows, gradients: OutputGradients) -> LeafLoss:
+        assert isinstance(self._loss, RowLoss)
+        return LeafLoss(
+            self._loss, gradients, grown.leaf_of_row(), len(grown.tree.nodes), self._pool
+        )
+
+    def _prepare_full_search(
+        self, grown: TreeWithRows, gradients: OutputGradients
+    ) -> tuple[LeafLoss, LeafSums, Array]:
+        """Return the leaves' loss, its initial sums, and the leaves whose step goes downhill."""
+        assert gradients.for_line_search is not None
+        leaf_loss = self._leaf_loss(grown, gradients)
+        initial = leaf_loss.sum_by_leaf(*gradients.for_line_search)
+        active = _is_leaf(grown.tree) & (grown.tree.nodes["value"] * initial.grad < 0)
+        return leaf_loss, initial, active
+
+    def _set_steps(self, tree: Tree, active: Array, steps: Array) -> None:
+        max_step = self._params.max_step
+        tree.nodes["value"][active] = np.clip(steps[active], -max_step, max_step)
+
+    def _limit(self, first_steps: Array) -> Array:
+        """Clip a search's first steps. Where hessians almost vanish, Newton's is far too long."""
+        return np.asarray(np.clip(first_steps, -self._max_first_step, self._max_first_step))
+
+    @cached_property
+    def _max_first_step(self) -> float:
+        largest_label = float(np.abs(self._loss.targets.label).max())
+        return max(_LARGE_LOGIT, 2 * max(self._pool.comm.allgather(largest_label)))
+
+    def _typical_step(
+        self, gradients: OutputGradients, learning_rate: float, previous: Tree | None
+    ) -> float:
+        """Guess a step's size without hessians: from the previous tree, or from the residuals."""
+        raw = gradients.scores[gradients.output]
         if previous is not None:
-            sizes = np.abs(previous.nodes["value"][previous.nodes["left"] == LEAF])
-            count = comm.total_rows(len(raw))
-            some = raw[comm.local_rows(np.arange(0, count, 1 + count // 1000))]
-            sizes = sizes[sizes > rate * _HAIR * np.concatenate(comm.allgather(some)).std()]
-            typical = float(np.median(sizes)) / rate if len(sizes) else 0.0
+            sizes = np.abs(previous.nodes["value"][_is_leaf(previous)])
+            sizes = sizes[sizes > learning_rate * _NEGLIGIBLE_STEP * self._std_of(raw)]
+            if len(sizes):
+                return float(np.median(sizes)) / learning_rate
         label = self._loss.targets.label
-        if not typical and label is not None and label.shape == raw.shape:
-            typical = comm.mean(np.abs(label - raw))
-        newton = -start.slope / start.curvature
-        return np.where(np.isfinite(newton), newton, -np.sign(start.slope) * (typical or 1.0))
+        if label.shape == raw.shape:
+            return self._pool.comm.mean(np.abs(label - raw)) or 1.0
+        return 1.0
+
+    def _std_of(self, raw: Array) -> float:
+        """Estimate the standard deviation of all workers' scores, from evenly spaced rows."""
+        comm = self._pool.comm
+        num_rows = comm.total_rows(len(raw))
+        rows = comm.local_rows(np.arange(0, num_rows, 1 + num_rows // _ROWS_FOR_STD))
+        return float(np.concatenate(comm.allgather(raw[rows])).std())
+
+
+def _is_leaf(tree: Tree) -> Array:
+    return np.asarray(tree.nodes["left"] == LEAF)

@@ -1,8 +1,10 @@
-"""Leaf values from the loss itself, where Newton's step can't be trusted.
+"""A line search for the leaf values of one tree, on the loss itself.
 
-All leaves of a tree are searched together: each pass tries one step per leaf, on the rows of the
-leaves that aren't settled yet. The search stops early on purpose. An exact line search overfits
-small leaves, badly so on rare events.
+All leaves are searched together: each pass tries one step per leaf, on the rows of the leaves that
+are still *active*. The search stops early on purpose. An exact line search overfits small leaves,
+badly so on rare events.
+
+Steps, masks and sums are arrays with an entry for each node of the tree.
 """
 
 from collections.abc import Callable
@@ -12,34 +14,238 @@ import numpy as np
 
 from boostjit._jit import Array, kernel, u64
 from boostjit._parallel import ThreadPool
+from boostjit.gbdt.gradients import OutputGradients
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.losses import NO_WEIGHTS, RowLoss
 from boostjit.sampling.rows import AMPLIFIED, RowSample
 
 _MAX_PASSES = 16
-_NARROW = 1.1  # a bracket whose ends are within this ratio holds a kink, and is good enough
-_NARROW_IF_STRAIGHT = 2.1
-_STRAIGHT = 1e-3  # the share of the slope that curvature may account for
+# A bracket whose ends are within this ratio contains a kink, and is narrow enough.
+_NARROW_BRACKET = 1.1
+_NARROW_LINEAR_BRACKET = 2.1
+# The loss counts as linear if hessians explain less than this share of the gradient over a step.
+_LINEAR_SHARE = 1e-3
 _ROUNDING = 1e-9
+_LOSS_ROUNDING = 1e-13  # relative error of a sum of losses
 _GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(4)
 
-
-class Sums(NamedTuple):
-    """For each node of a tree."""
-
-    slope: Array
-    curvature: Array  # Σ|hess|
+# Takes a loss on some rows, those rows, and their trial scores. Returns two values for each row.
+_RowValues = Callable[[RowLoss, Array | slice, Array], tuple[Array, Array]]
 
 
-class Verdict(NamedTuple):
-    """On one trial step for each node."""
+class LeafSums(NamedTuple):
+    """Weighted sums over the in-bag rows of each leaf."""
 
-    left: Array  # the share of the slope that remains; NaN if the step is no good
-    is_straight: Array
+    grad: Array
+    abs_hess: Array
+
+
+class LeafLoss:
+    """The loss in each leaf of one tree, as a function of that leaf's step."""
+
+    def __init__(
+        self,
+        loss: RowLoss,
+        gradients: OutputGradients,
+        leaf_of_row: Array,
+        num_nodes: int,
+        pool: ThreadPool,
+    ) -> None:
+        """`leaf_of_row` holds `num_nodes` for an out-of-bag row."""
+        self.name = loss.name
+        self._loss = loss
+        self._scores = gradients.scores
+        self._output = gradients.output
+        self._sample = gradients.sample
+        self._leaf_of_row = leaf_of_row
+        self._num_nodes = num_nodes
+        self._pool = pool
+
+    def sum_by_leaf(self, grad: Array, hess: Array) -> LeafSums:
+        """Sum derivatives that are already computed and weighted."""
+
+        def sum_block(start: int, stop: int) -> Array:
+            sums = np.zeros((self._num_nodes + 1, 2))  # the last is for out-of-bag rows
+            rows = np.arange(start, stop)
+            block = grad[start:stop], hess[start:stop]
+            _add_by_leaf(*block, rows, self._leaf_of_row, NO_WEIGHTS, self._sample, sums)
+            return sums
+
+        return LeafSums(*self._sum_blocks(sum_block)[:-1].T)
+
+    def derivatives_at(self, steps: Array, active: Array) -> LeafSums:
+        """Return the active leaves' sums after these steps. NaN means outside the loss's domain."""
+        output = self._output
+
+        def derivatives(loss: RowLoss, rows: Array | slice, trial: Array) -> tuple[Array, Array]:
+            grad, hess = loss.derivatives_or_nan(trial, range(output, output + 1))
+            return grad[output], hess[output]
+
+        return LeafSums(*self._evaluate(derivatives, steps, active, with_values=False))
+
+    def increase(self, steps: Array, active: Array) -> Array:
+        """Return how much these steps raise the active leaves' loss, less its rounding error."""
+        if not self._loss.has_values:  # integrate the gradient
+            grads = [self.derivatives_at(steps * (1 + x) / 2, active).grad for x in _GAUSS_POINTS]
+            return np.asarray(steps / 2 * sum(map(np.multiply, _GAUSS_WEIGHTS, grads)))
+
+        def changes(loss: RowLoss, rows: Array | slice, trial: Array) -> tuple[Array, Array]:
+            before = loss.values(np.array(self._scores[:, rows], order="C"))
+            try:
+                return loss.values(trial) - before, before
+            except LossError:  # the step left the loss's domain, which only means "too far"
+                return np.full_like(before, np.nan), np.full_like(before, np.nan)
+
+        change, magnitude = self._evaluate(changes, steps, active, with_values=True)
+        return np.asarray(change - _LOSS_ROUNDING * magnitude)
+
+    def _evaluate(
+        self, row_values: _RowValues, steps: Array, active: Array, *, with_values: bool
+    ) -> Array:
+        """Sum two values per row over each active leaf, the second by magnitude: (2, nodes)."""
+        active = np.append(active, False)  # for out-of-bag rows
+
+        def sum_block(start: int, stop: int) -> Array:
+            rows = np.empty(stop - start + 1, np.int64)
+            rows = rows[: _select_rows(self._leaf_of_row, active, start, stop, rows)]
+            selection = slice(start, stop) if len(rows) == stop - start else rows
+            trial = np.array(self._scores[:, selection], order="C")
+            _add_steps(trial[self._output], rows, self._leaf_of_row, steps)
+            loss = self._loss.take(selection, with_values=with_values)
+            values = row_values(loss, selection, trial)
+            sums = np.zeros((self._num_nodes, 2))
+            _add_by_leaf(*values, rows, self._leaf_of_row, self._loss.weight, self._sample, sums)
+            return sums
+
+        return self._sum_blocks(sum_block).T
+
+    def _sum_blocks(self, sum_block: Callable[[int, int], Array]) -> Array:
+        blocks = self._pool.map_ranges(sum_block, self._scores.shape[1])
+        return self._pool.comm.allreduce(np.sum(blocks, axis=0))
+
+
+class _Trial(NamedTuple):
+    """The outcome of trying one step in each leaf."""
+
+    # The gradient after the step over the gradient before it: 1 far short of the minimum, 0 at it,
+    # and negative beyond it. NaN if the step doesn't lower the loss.
+    grad_ratio: Array
+    is_linear: Array  # whether the loss is piecewise linear along the step
+
+
+class _Bracket:
+    """For each leaf, a step length short of the minimum and one beyond it."""
+
+    def __init__(self, num_nodes: int) -> None:
+        self.low = np.zeros(num_nodes)
+        self.high = np.full(num_nodes, np.inf)
+        self._low_ratio = np.ones(num_nodes)
+        self._high_ratio = np.full(num_nodes, np.nan)
+
+    def update(self, lengths: Array, trial: _Trial, active: Array) -> None:
+        """Move one end of each active bracket to `lengths`, or both if that step is good enough."""
+        ratio = trial.grad_ratio
+        is_accepted = np.abs(ratio) <= np.where(trial.is_linear, 0, 0.5)
+        moves_low = active & (is_accepted | (ratio > 0))
+        moves_high = active & (is_accepted | ~(ratio > 0))
+        self.low[moves_low] = lengths[moves_low]
+        self._low_ratio[moves_low] = ratio[moves_low]
+        self.high[moves_high] = lengths[moves_high]
+        self._high_ratio[moves_high] = ratio[moves_high]
+
+    def next_lengths(self, num_passes: int) -> Array:
+        """Bisect on a log scale, or expand a bracket that still has an open end."""
+        # The first guess may be in the wrong units altogether, so the factor soon grows.
+        factor = 2.0 ** (2 ** min(6, max(0, num_passes - 3)))
+        return np.select(
+            [self.high == np.inf, self.low == 0],
+            [self.low * factor, self.high / factor],
+            np.sqrt(self.low * self.high),
+        )
+
+    def best_lengths(self) -> Array:
+        """Interpolate to where the gradient is zero, or else take the end that lowers the loss."""
+        width = self.high - self.low
+        root = self.low + width * self._low_ratio / (self._low_ratio - self._high_ratio)
+        # A leaf that starts on a kink crosses it by a tiny step. If it stayed there, its gradients
+        # would never change, and every later tree would repeat this one.
+        crossing = np.where(self.low > 0, root, self.high)
+        return np.where(np.isfinite(root), crossing, self.low)
+
+
+class LineSearch:
+    """Minimises each leaf's loss plus L1 and L2 penalties. `initial` holds the sums at step 0."""
+
+    def __init__(self, loss: LeafLoss, initial: LeafSums, l1: float, l2: float) -> None:
+        self._loss = loss
+        self._initial = initial
+        self._l1 = l1
+        self._l2 = l2
+
+    def raises_loss(self, steps: Array, active: Array) -> Array:
+        """Tell which steps raise a convex loss. Those that end before its minimum can't."""
+        if not active.any():
+            return active
+        grad_ratio = self._loss.derivatives_at(steps, active).grad / self._initial.grad
+        overshoots = active & ~(grad_ratio >= 0)
+        if not overshoots.any():
+            return overshoots
+        return overshoots & ~(self._loss.increase(steps, overshoots) < 0)
+
+    def run(self, first_steps: Array, active: Array) -> Array:
+        """Return steps that lower the active leaves' loss, starting from `first_steps`.
+
+        On a smooth loss, a step that halves the gradient is enough. A piecewise linear one has no
+        such point, so its minimum is bracketed and then interpolated.
+        """
+        direction = np.sign(first_steps)
+        lengths = np.abs(first_steps)
+        # A minimum this close means that the leaf starts on a kink. The cap is needed because
+        # `first_steps` may be in the label's units while the scores are logarithms.
+        min_lengths = _ROUNDING * np.minimum(lengths, 1e6)
+        bracket = _Bracket(len(lengths))
+        active = active.copy()
+        for num_passes in range(1, _MAX_PASSES + 1):
+            if not active.any():
+                break
+            trial = self._try_steps(direction * lengths, active)
+            bracket.update(lengths, trial, active)
+            narrow = np.where(trial.is_linear, _NARROW_LINEAR_BRACKET, _NARROW_BRACKET)
+            active &= bracket.high > bracket.low * narrow
+            active &= ~trial.is_linear | (bracket.high > min_lengths)
+            lengths = bracket.next_lengths(num_passes)
+        if (bracket.high[active] == np.inf).any():
+            raise LossError(
+                f"`{self._loss.name}` keeps falling as some rows' scores move one way. A loss must "
+                "have a minimum: check its sign, and negate a likelihood or a reward."
+            )
+        return np.asarray(direction * bracket.best_lengths())
+
+    def _try_steps(self, steps: Array, active: Array) -> _Trial:
+        """Judge steps by the derivatives at both ends, and by the loss only if still in doubt."""
+        before = self._initial
+        after = self._loss.derivatives_at(steps, active)
+        l1_grad = self._l1 * np.sign(steps)
+        ratio = (after.grad + self._l2 * steps + l1_grad) / (before.grad + l1_grad)
+
+        is_linear = (before.abs_hess + after.abs_hess) * np.abs(steps / before.grad) < _LINEAR_SHARE
+        is_quadratic = (after.abs_hess < 2 * before.abs_hess) & (
+            before.abs_hess < 2 * after.abs_hess
+        )
+        # A gradient that is zero or unchanged may lie beyond a maximum, or outside the domain.
+        has_changed = (ratio != 0) & (np.abs(ratio - 1) > _ROUNDING)
+        lowers_loss = np.where(is_linear, has_changed, is_quadratic & (np.abs(ratio) < 0.5))
+
+        is_doubtful = active & ~lowers_loss & np.isfinite(ratio) & (ratio >= -0.5)
+        if is_doubtful.any():
+            penalty = (0.5 * self._l2 * steps + l1_grad) * steps
+            lowers_loss |= is_doubtful & (self._loss.increase(steps, is_doubtful) + penalty < 0)
+        return _Trial(np.where(lowers_loss & np.isfinite(ratio), ratio, np.nan), is_linear)
 
 
 @kernel
-def _select(leaf_of_row: Array, active: Array, start: int, stop: int, rows: Array) -> int:
+def _select_rows(leaf_of_row: Array, active: Array, start: int, stop: int, rows: Array) -> int:
+    """Write the rows of the active leaves to `rows`, without a branch, and return their number."""
     count = u64(0)
     for row in range(u64(start), u64(stop)):
         rows[count] = row
@@ -48,163 +254,26 @@ def _select(leaf_of_row: Array, active: Array, start: int, stop: int, rows: Arra
 
 
 @kernel
-def _shift(scores: Array, rows: Array, leaf_of_row: Array, steps: Array) -> None:
+def _add_steps(scores: Array, rows: Array, leaf_of_row: Array, steps: Array) -> None:
+    """Add its leaf's step to each of `scores`, which belong to `rows`."""
     for i in range(len(rows)):
         scores[i] += steps[leaf_of_row[u64(rows[i])]]
 
 
 @kernel
-def _sum_by_leaf(
-    first: Array,
-    second: Array,
+def _add_by_leaf(
+    signed: Array,
+    unsigned: Array,
     rows: Array,
     leaf_of_row: Array,
     weight: Array,
     sample: RowSample,
-    out: Array,
+    sums: Array,
 ) -> None:
-    """Add up `first` and `|second|`, which belong to `rows`. `weight` may be empty."""
+    """Add `signed` and |`unsigned`|, which belong to `rows`, to `sums`. `weight` may be empty."""
     for i in range(len(rows)):
         row = u64(rows[i])
         factor = sample.factor if sample.marks[row] == AMPLIFIED else 1.0
         factor *= weight[row] if len(weight) else 1.0
-        out[leaf_of_row[row], 0] += factor * first[i]
-        out[leaf_of_row[row], 1] += factor * abs(second[i])
-
-
-class LeafSearch:
-    """The loss of each leaf of one tree, as a function of that leaf's step."""
-
-    def __init__(
-        self,
-        loss: RowLoss,
-        raw: Array,
-        output: int,
-        leaf_of_row: Array,
-        num_nodes: int,
-        sample: RowSample,
-        pool: ThreadPool,
-    ) -> None:
-        self._loss, self._raw, self._output = loss, raw, output
-        self._leaf_of_row, self._num_nodes = leaf_of_row, num_nodes
-        self._sample, self._pool = sample, pool
-
-    def _add_up(self, part: Callable[[int, int], Array]) -> Array:
-        return self._pool.comm.allreduce(
-            np.sum(self._pool.map_ranges(part, self._raw.shape[1]), axis=0)
-        )
-
-    def sums_of(self, grad: Array, hess: Array) -> Sums:
-        """Return the sums at a step of 0, from derivatives that are already weighted."""
-
-        def part(start: int, stop: int) -> Array:
-            out, rows = np.zeros((self._num_nodes + 1, 2)), np.arange(start, stop)
-            derivatives = grad[start:stop], hess[start:stop]
-            _sum_by_leaf(*derivatives, rows, self._leaf_of_row, NO_WEIGHTS, self._sample, out)
-            return out
-
-        return Sums(*self._add_up(part)[:-1].T)
-
-    def sums_in(self, active: Array) -> Sums:
-        """Return the sums at a step of 0 in the active leaves, from the loss itself."""
-        return self._evaluate(np.zeros(self._num_nodes), active)
-
-    def _evaluate(self, steps: Array, active: Array, *, values: bool = False) -> Sums:
-        """Return the sums of the active leaves. With `values`: of the rise and size of the loss."""
-        active, output = np.append(active, False), self._output
-
-        def part(start: int, stop: int) -> Array:
-            out, rows = np.zeros((self._num_nodes, 2)), np.empty(stop - start + 1, np.int64)
-            rows = rows[: _select(self._leaf_of_row, active, start, stop, rows)]
-            chosen = slice(start, stop) if len(rows) == stop - start else rows
-            loss = self._loss.take(chosen, with_values=values)
-            raw = np.array(self._raw[:, chosen], order="C")
-            before = loss.values(raw) if values else None
-            _shift(raw[output], rows, self._leaf_of_row, steps)
-            first, second = self._try(loss, raw, before)
-            _sum_by_leaf(
-                first, second, rows, self._leaf_of_row, self._loss.weight, self._sample, out
-            )
-            return out
-
-        return Sums(*self._add_up(part).T)
-
-    def _try(self, loss: RowLoss, raw: Array, before: Array | None) -> tuple[Array, Array]:
-        grad, hess = np.empty_like(raw), np.empty_like(raw)
-        try:
-            if before is not None:
-                return loss.values(raw) - before, before
-            loss.unweighted(raw, grad, hess, range(self._output, self._output + 1), 0, raw.shape[1])
-        except LossError:  # a trial may leave the loss's domain, which only means "too far"
-            grad[:] = hess[:] = np.nan
-        return grad[self._output], hess[self._output]
-
-    def _rise(self, steps: Array, active: Array) -> Array:
-        """Return by how much the steps raise the active leaves' loss, less its rounding error."""
-        if self._loss.has_values:
-            rise, size = self._evaluate(steps, active, values=True)
-            return np.asarray(rise - 1e-13 * size)
-        slopes = [self._evaluate(steps * (1 + point) / 2, active).slope for point in _GAUSS_POINTS]
-        return np.asarray(steps / 2 * sum(map(np.multiply, _GAUSS_WEIGHTS, slopes)))
-
-    def raises_loss(self, steps: Array, active: Array, start: Sums) -> Array:
-        """Tell which steps raise a convex loss. Those that end on a downward slope can't."""
-        if not active.any():
-            return active
-        left = self._evaluate(steps, active).slope / start.slope
-        overshoots = active & ~(left >= 0)
-        return overshoots & ~(self._rise(steps, overshoots) < 0) if overshoots.any() else overshoots
-
-    def _judge(self, steps: Array, active: Array, start: Sums, l1: float, l2: float) -> Verdict:
-        """The loss itself is only computed where the derivatives at both ends leave a doubt."""
-        end, pull = self._evaluate(steps, active), l1 * np.sign(steps)
-        left = (end.slope + l2 * steps + pull) / (start.slope + pull)
-        is_parabola = (end.curvature < 2 * start.curvature) & (start.curvature < 2 * end.curvature)
-        is_straight = (start.curvature + end.curvature) * np.abs(steps / start.slope) < _STRAIGHT
-        # A slope that is gone or unchanged may lie beyond a hill, or outside the loss's domain.
-        is_telling = (left != 0) & (np.abs(left - 1) > _ROUNDING)
-        is_sound = np.where(is_straight, is_telling, is_parabola & (np.abs(left) < 0.5))
-        doubtful = active & ~is_sound & np.isfinite(left) & (left >= -0.5)
-        if doubtful.any():
-            penalty = (0.5 * l2 * steps + pull) * steps
-            is_sound |= doubtful & (self._rise(steps, doubtful) + penalty < 0)
-        return Verdict(np.where(is_sound & np.isfinite(left), left, np.nan), is_straight)
-
-    def search(self, first: Array, active: Array, start: Sums, l1: float, l2: float) -> Array:
-        """Return steps that lower the loss, starting from `first`.
-
-        On a curved loss, a step that halves the slope is enough. A piecewise linear one has no
-        Newton's step to aim for, so its minimum is bracketed and then interpolated.
-        """
-        direction, size = np.sign(first), np.abs(first)
-        low, high = np.zeros_like(size), np.full_like(size, np.inf)
-        low_left, high_left = np.ones_like(size), np.full_like(size, np.nan)
-        # A minimum this near means that the leaf starts on a kink. `first` may be in a label's
-        # units while scores are logarithms, hence the cap.
-        hair = _ROUNDING * np.minimum(size, 1e6)
-        active = active.copy()
-        for attempt in range(_MAX_PASSES):
-            if not active.any():
-                break
-            left, is_straight = self._judge(direction * size, active, start, l1, l2)
-            accepted = active & (np.abs(left) <= np.where(is_straight, 0, 0.5))
-            short, far = accepted | (active & (left > 0)), accepted | (active & ~(left > 0))
-            low[short], low_left[short] = size[short], left[short]
-            high[far], high_left[far] = size[far], left[far]
-            active &= high > low * np.where(is_straight, _NARROW_IF_STRAIGHT, _NARROW)
-            active &= ~is_straight | (high > hair)
-            # The first guess may be in the wrong units altogether, so the stride soon grows.
-            stride = 2.0 ** (2 ** min(6, max(0, attempt - 2)))
-            size = np.where(
-                high == np.inf, low * stride, np.where(low == 0, high / stride, np.sqrt(low * high))
-            )
-        if (high[active] == np.inf).any():
-            raise LossError(
-                f"`{self._loss.name}` keeps falling as some rows' scores move one way. A loss must "
-                "have a minimum: check its sign, and negate a likelihood or a reward."
-            )
-        root = low + (high - low) * low_left / (low_left - high_left)
-        # A leaf that starts on a kink crosses it by a hair. Left where it is, its gradients would
-        # never change, and every later tree would repeat this one.
-        crossing = np.where(low > 0, root, high)
-        return np.asarray(direction * np.where(np.isfinite(root), crossing, low))
+        sums[leaf_of_row[row], 0] += factor * signed[i]
+        sums[leaf_of_row[row], 1] += factor * abs(unsigned[i])

@@ -1,20 +1,39 @@
-"""Sets of rows whose raw scores are kept up to date while trees are added."""
+"""The raw scores of the training set and of the validation sets, as trees are added."""
+
+from typing import NamedTuple, Protocol
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.data.binning.binned import BinnedData
-from boostjit.data.dataset import Dataset
+from boostjit.data.binning.storage import ByColumn
+from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.table import Table
+from boostjit.data.targets import initial_scores
+from boostjit.data.training_data import TrainingData
 from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
-from boostjit.objectives.binding import offsets
+from boostjit.tree.grown import GrownTree
+from boostjit.tree.tree import Tree
 
 
-def current_scores(
+class TreeWithRows(Protocol):
+    """A tree that knows the leaf of each training row: a `GrownTree`, or one being refitted."""
+
+    @property
+    def tree(self) -> Tree: ...
+
+    def leaf_of_row(self) -> Array:
+        """Return each row's node, or the number of nodes for an out-of-bag row."""
+
+    def add_to_training_scores(self, values: Array, raw: Array) -> None:
+        """Add to each row's score in `raw` the entry of `values` for its node."""
+
+
+def predict_scores(
     forest: Forest, table: Table, init_score: Array | None, pool: ThreadPool
 ) -> Array:
-    """`table` holds the columns that trees see."""
-    raw = offsets(init_score, forest.num_outputs, table.num_rows)
+    """Return a forest's raw scores, (outputs, rows). `table` must already be target-encoded."""
+    raw = initial_scores(init_score, forest.num_outputs, table.num_rows)
     raw += forest.intercept[:, None]
     if forest.trees:
         values = read_values(table, forest.columns)
@@ -22,10 +41,67 @@ def current_scores(
     return raw
 
 
-class TrackedSet:
-    """All rows of a Dataset that the trees aren't grown on."""
+def predict_dataset(forest: Forest, dataset: Dataset, pool: ThreadPool) -> Array:
+    """Return a forest's raw scores for all rows of a Dataset, its `init_score` included."""
+    table = forest.encode(contents_of(dataset).table)
+    return predict_scores(forest, table, dataset.get_init_score(), pool)
 
-    def __init__(self, data: Dataset, forest: Forest, binned: BinnedData, pool: ThreadPool) -> None:
-        table = forest.encode(data._table)
-        self.binned = binned.bin_alike(table, pool)
-        self.raw = current_scores(forest, table, data.get_init_score(), pool)
+
+class _TrackedSet(NamedTuple):
+    binned: ByColumn  # with the training set's bins
+    scores: Array  # (outputs, rows)
+
+
+class ScoreUpdater:
+    """Owns the raw scores of a training run, and adds trees to all of them.
+
+    `train` holds those of the training rows of positive weight, in the shape (outputs, rows).
+    """
+
+    def __init__(self, data: TrainingData, train: Array) -> None:
+        self.train = train
+        self._data = data
+        self._tracked: dict[Dataset, _TrackedSet] = {}
+        self._is_target_encoded = False
+
+    def track(
+        self, dataset: Dataset, forest: Forest, binned: BinnedData, pool: ThreadPool
+    ) -> Array:
+        """Return the scores of all of a Dataset's rows, in an array that is kept up to date.
+
+        `forest` holds the trees so far, and `binned` the training set.
+        """
+        if dataset is self._data.dataset and self._data.used_rows is None:
+            return self.train
+        if dataset not in self._tracked:
+            table = forest.encode(contents_of(dataset).table)
+            self._tracked[dataset] = _TrackedSet(
+                binned.bin_alike(table, pool),
+                predict_scores(forest, table, dataset.get_init_score(), pool),
+            )
+            self._is_target_encoded = forest.encoder is not None
+            self._copy_out_of_fold_scores()
+        return self._tracked[dataset].scores
+
+    def add(self, deltas: Array, grown: TreeWithRows, output: int) -> None:
+        """Add to one output of every set the entry of `deltas` for each row's leaf.
+
+        The tree may be any that this run grew, so an earlier one can be rescaled or removed.
+        """
+        grown.add_to_training_scores(deltas, self.train[output])
+        for tracked in self._tracked.values():
+            assert isinstance(grown, GrownTree)  # refitting has no bins, and tracks no other sets
+            grown.add_to_scores(deltas, tracked.binned, tracked.scores[output])
+
+    def finish_round(self) -> None:
+        """Make the tracked scores ready to evaluate."""
+        self._copy_out_of_fold_scores()
+
+    def _copy_out_of_fold_scores(self) -> None:
+        """Copy the out-of-fold training scores to the evaluation copy, to avoid target leakage.
+
+        A training set with zero-weight rows is tracked a second time, with all its rows. That copy
+        is target-encoded like new data, so each row's encoding includes its own label.
+        """
+        if self._is_target_encoded and self._data.dataset in self._tracked:
+            self._tracked[self._data.dataset].scores[:, self._data.used_rows] = self.train

@@ -1,35 +1,35 @@
-"""The boosting loop."""
+"""Assembling the boosting loop for a training set."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
-import numpy as np
-
-from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.config import TrainConfig
 from boostjit.data.binning.binned import binning_key
 from boostjit.data.dataset import Dataset
-from boostjit.encoding.training import prepare_columns, settings_for_columns
+from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
-from boostjit.gbdt.fitter import Fitter, Round
+from boostjit.gbdt.columns import prepare_columns, settings_for_columns
 from boostjit.gbdt.fused import FusedGradients
-from boostjit.gbdt.leaf_values import Stepper
-from boostjit.gbdt.scores import TrackedSet, current_scores
-from boostjit.objectives.array_style import ArrayLoss
-from boostjit.objectives.binding import find_start
-from boostjit.objectives.bound import naming_the_round
-from boostjit.objectives.links import Link
-from boostjit.objectives.losses import GradientSums, RowLoss
+from boostjit.gbdt.gradients import BufferedGradients, GradientSource
+from boostjit.gbdt.hessians import HessianPolicy
+from boostjit.gbdt.leaf_values import LeafEstimator
+from boostjit.gbdt.loop import BoostingLoop
+from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurrent_trees
+from boostjit.gbdt.scores import ScoreUpdater, predict_scores
+from boostjit.objectives.binding import BoundObjective, bind_objective
+from boostjit.objectives.losses import RowLoss
 from boostjit.params import Settings, change_settings
 from boostjit.sampling.features import FeatureSampler
-from boostjit.sampling.rows import RowSample, RowSampler
-from boostjit.tree.histogram.quantize import QuantizedGradients
-from boostjit.tree.tree import Tree
+from boostjit.sampling.rows import RowSampler
+from boostjit.tree.learner import TreeLearner
+from boostjit.tree.params import make_tree_params
 
-_FIXED = (
+# Besides those for binning, the settings that `reset` can't change.
+_FIXED_SETTINGS = (
     "objective",
     "metric",
     "eval_at",
@@ -38,190 +38,149 @@ _FIXED = (
     "categorical_encoding",
     "preset",
 )
-_SMALL_TREE = 4_000_000  # cell updates in its root
+
+
+class RoundTrainer(Protocol):
+    """What a training session needs: a `Trainer`, an average of several, or one on a cluster."""
+
+    config: TrainConfig
+    forest: Forest
+
+    @property
+    def dataset(self) -> Dataset:
+        """The training set."""
+
+    @property
+    def pool(self) -> ThreadPool:
+        """The threads. Callers enter it as a context around their calls."""
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a round was interrupted halfway, or the training set has changed."""
+
+    def boost(self) -> None:
+        """Add one round to `forest`."""
+
+    def reset(self, params: Mapping[str, Any]) -> None:
+        """Change some settings for the rounds to come."""
+
+    def scores_of(self, dataset: Dataset) -> Array:
+        """Return the raw scores of all of a Dataset's rows, in an array that is kept up to date."""
 
 
 class Trainer:
-    """Adds rounds to `forest`. Rows of weight 0 are left out from the start."""
+    """Trains a forest on one Dataset, from scratch or on top of `init_forest`."""
 
     def __init__(
         self,
         config: TrainConfig,
-        data: Dataset,
+        dataset: Dataset,
         init_forest: Forest | None = None,
         pool: ThreadPool | None = None,
     ) -> None:
-        self.config, self.data, self.pool = (
-            config,
-            data,
-            pool or ThreadPool(config.settings.thread_count),
-        )
-        targets = data._weighted_targets()
-        intercept = init_forest.intercept if init_forest else None
+        self.config = config
+        self.dataset = dataset
+        self.pool = pool or ThreadPool(config.settings.thread_count)
+        self._data = data = TrainingData(dataset)
+        self._is_mid_round = False
         with self.pool:
-            with naming_the_round(0):
-                start = find_start(config, targets, intercept, self.pool)
-            if init_forest is not None:
-                require_same_outputs(init_forest, start.link, config)
-            schema, encoder, table, self._binned = prepare_columns(
-                config, data, start, init_forest, self.pool
+            self._objective = objective = bind_to_forest(config, data, init_forest, self.pool)
+            columns = prepare_columns(config, data, objective, init_forest, self.pool)
+            self._binned = columns.binned
+            self.forest = Forest(
+                schema=columns.schema,
+                link=objective.link,
+                intercept=objective.intercept,
+                objective_name=str(getattr(config.objective.source, "__name__", "custom")),
+                uses_offset=data.targets.init_score is not None,
+                trees=list(init_forest.trees) if init_forest else [],
+                encoder=columns.encoder,
             )
-            name = str(getattr(config.objective, "__name__", "custom"))
-            self.forest = Forest(schema, start.link, start.intercept, name, encoder=encoder)
-            self.forest.uses_offset = targets.init_score is not None
-            self.forest.trees += init_forest.trees if init_forest else []
-            self._raw = current_scores(self.forest, table, targets.init_score, self.pool)
-            self._tracked: dict[Dataset, TrackedSet] = {}
-            self._loss = start.loss or ArrayLoss(
-                config.objective, data, targets, self.scores_of(data)
-            )
-        self._character, self._targets, self._is_sound = start.character, data._targets, True
-        self._configure(config.settings)
+            raw = predict_scores(self.forest, columns.table, data.targets.init_score, self.pool)
+            self._scores = ScoreUpdater(data, raw)
+            objective.loss.track_all_rows(partial(self.scores_of, dataset))
+        self._loop = self._make_loop(config.settings)
 
-    def _configure(self, settings: Settings) -> None:
-        """Settings that are refused leave the trainer as it was."""
-        settings = settings_for_columns(settings, self.forest.encoder)
-        rows = RowSampler(settings, self.data._weighted_targets())
-        features = FeatureSampler(settings, self._binned.is_splittable)
-        stepper = Stepper(self._loss, self._character, settings.leaf_step, self.pool)
-        # The first has the whole team. Small trees are quicker with one thread and fitter each.
-        fitters = [Fitter(self._binned, settings, stepper, self.pool)]
-        lanes = min(self.pool.size, len(self._raw)) if self.pool.comm.size == 1 else 1
-        if lanes > 1 and self._binned.num_updates * self.pool.size < _SMALL_TREE * lanes:
-            for alone in (ThreadPool(1) for _ in range(lanes)):
-                own = Stepper(self._loss, self._character, settings.leaf_step, alone)
-                fitters.append(Fitter(self._binned, settings, own, alone))
-        self._rows, self._features, self._stepper, self._fitters = rows, features, stepper, fitters
-        self._stream = self._make_stream(settings)
-
-    def _make_stream(self, settings: Settings) -> FusedGradients | None:
-        needs_floats = settings.data_sample_strategy == "goss" or self._stepper.goes_in_turn(False)
-        if needs_floats or len(self._raw) > 1 or not isinstance(self._loss, RowLoss):
-            return None
-        fitter = self._fitters[0]
-        return FusedGradients(self._loss, fitter.quantizer, fitter.params.min_leaf_hess, self.pool)
-
-    def reset(self, params: Mapping[str, Any]) -> None:
-        """Change some of the engine's settings."""
-        old = self.config.settings
-        new = change_settings(old, params)
-        if binning_key(new) != binning_key(old) or any(
-            getattr(new, n) != getattr(old, n) for n in _FIXED
-        ):
-            raise ValueError(
-                f"Binning, seeds, threads, the objective and the metrics can't change during "
-                f"training, but {dict(params)} would. Go on with train(..., init_model=) instead."
-            )
-        if replace(new, learning_rate=old.learning_rate) != old:
-            self._configure(new)
-        self.config = replace(self.config, settings=new)
-
-    def is_current(self, data: Dataset) -> bool:
-        """Tell whether the next round can build on this trainer's scores."""
-        return self._is_sound and data is self.data and data._targets is self._targets
-
-    def scores_of(self, data: Dataset) -> Array:
-        """Return the raw scores of all of a Dataset's rows, in an array that stays up to date."""
-        if data is self.data and data.num_data() == self._raw.shape[1]:
-            return self._raw
-        if data not in self._tracked:
-            self._tracked[data] = TrackedSet(data, self.forest, self._binned, self.pool)
-            self._share_own_scores()
-        return self._tracked[data].raw
-
-    def _share_own_scores(self) -> None:
-        """Tracked beside their weightless rows, the training rows would see their own labels."""
-        if self.forest.encoder and self.data in self._tracked:
-            self._tracked[self.data].raw[:, self.data._weighted_rows()] = self._raw
+    @property
+    def is_stale(self) -> bool:
+        return self._is_mid_round or self._data.has_changed
 
     def boost(self) -> None:
         """Add one round: a tree for each output."""
-        self._is_sound = False  # until the round is whole
-        with naming_the_round(self.forest.num_rounds + 1):
-            now = self._streamed_round() or self._round_of_floats()
-            in_turn = len(now.raw) == 1 or self._stepper.goes_in_turn(
-                self._has_stand_in(now.totals)
+        self._is_mid_round = True  # stays set after an error, when the scores hold part of a round
+        self._loop.boost()
+        self._is_mid_round = False
+
+    def scores_of(self, dataset: Dataset) -> Array:
+        """Return the raw scores of all of a Dataset's rows, in an array that is kept up to date."""
+        return self._scores.track(dataset, self.forest, self._binned, self.pool)
+
+    def reset(self, params: Mapping[str, Any]) -> None:
+        """Change some settings for the rounds to come. If they are refused, nothing changes."""
+        old = self.config.settings
+        new = change_settings(old, params)
+        changes_fixed = any(getattr(new, name) != getattr(old, name) for name in _FIXED_SETTINGS)
+        if changes_fixed or binning_key(new) != binning_key(old):
+            raise ValueError(
+                f"Binning, seeds, threads, the objective and the metrics can't change during "
+                f"training, but {dict(params)} would. Use train(..., init_model=) instead."
             )
-            trees = self._add_in_turn(now) if in_turn else self._add_together(now)
-        self._share_own_scores()
-        self.forest.trees += trees
-        self._is_sound = True
+        if replace(new, learning_rate=old.learning_rate) == old:  # a schedule needs no new buffers
+            self._loop.learning_rate = new.learning_rate
+        else:
+            self._loop = self._make_loop(new)
+        self.config = replace(self.config, settings=new)
 
-    def _streamed_round(self) -> Round | None:
-        if self._stream:
-            unwritten = self._stream.unwritten
-            sample = self._rows.draw(self.forest.num_rounds, unwritten, None, self.pool)
-            if found := self._stream.run(self._raw, sample):
-                return self._round(unwritten, unwritten, sample, *found)
-            self._stream = None  # later rounds are likely to need the floats too
-        return None
+    def _make_loop(self, settings: Settings) -> BoostingLoop:
+        settings = settings_for_columns(settings, self.forest.encoder)
+        row_sampler = RowSampler(settings, self._data.targets)
+        policy = HessianPolicy(self._objective, settings.leaf_step, self.pool.comm)
 
-    def _round_of_floats(self) -> Round:
-        totals, (grad, hess) = self._derivatives(range(len(self._raw))), self._floats
-        telling_hess = None if self._has_stand_in(totals) else hess
-        sample = self._rows.draw(self.forest.num_rounds, grad, telling_hess, self.pool)
-        return self._round(grad, hess, sample, totals, None)
+        def make_builder(pool: ThreadPool) -> TreeBuilder:
+            learner = TreeLearner(self._binned, settings, pool)
+            loss = self._objective.loss
+            estimator = LeafEstimator(loss, policy, learner.params, learner.constraints, pool)
+            return TreeBuilder(learner, estimator)
 
-    def _round(
-        self,
-        grad: Array,
-        hess: Array,
-        sample: RowSample,
-        totals: list[GradientSums],
-        streamed: QuantizedGradients | None,
-    ) -> Round:
-        rate, previous = self.config.settings.learning_rate, self.forest.trees[-len(totals) :]
-        return Round(self._raw, grad, hess, totals, sample, rate, previous, streamed)
-
-    @cached_property
-    def _floats(self) -> tuple[Array, Array]:
-        return np.empty_like(self._raw), np.empty_like(self._raw)
-
-    def _has_stand_in(self, totals: list[GradientSums]) -> bool:
-        return any(self._stepper.needs_stand_in(each, self._raw.shape[1]) for each in totals)
-
-    def _derivatives(self, outputs: range) -> list[GradientSums]:
-        return self._loss.finite_derivatives(self._raw, *self._floats, outputs, self.pool)
-
-    def _add_tree(self, fitter: Fitter, now: Round, output: int) -> Tree:
-        tree = fitter.fit(now, output, self._features.draw(self.forest.num_rounds, output))
-        fitter.add_to_scores(tree, output, now.sample, self._raw, self._tracked.values())
-        return tree
-
-    def _add_in_turn(self, now: Round) -> list[Tree]:
-        """Each output's tree sees the scores that the previous one left."""
-        trees = []
-        for output in range(len(now.raw)):
-            if output:
-                [now.totals[output]] = self._derivatives(range(output, output + 1))
-            trees.append(self._add_tree(self._fitters[0], now, output))
-        return trees
-
-    def _add_together(self, now: Round) -> list[Tree]:
-        """All trees see the round's first scores, so that their order doesn't matter."""
-        now, outputs = now._replace(raw=now.raw.copy()), range(len(now.raw))
-        idle = self._fitters[1:]
-        if not idle:
-            return [self._add_tree(self._fitters[0], now, output) for output in outputs]
-
-        def add(output: int) -> Tree:
-            fitter = idle.pop()
-            try:
-                return self._add_tree(fitter, now, output)
-            finally:
-                idle.append(fitter)
-
-        return self.pool.map(add, outputs)
-
-
-def require_same_outputs(init_forest: Forest, link: Link, config: TrainConfig) -> None:
-    # An identity link may only mean that a LightGBM-style function named none.
-    is_open = (
-        set(init_forest.link) == {"identity"} or getattr(config.objective, "link", None) is None
-    )
-    if len(link) != init_forest.num_outputs or not (is_open or link == init_forest.link):
-        raise ValueError(
-            f"The model to go on from has {init_forest.num_outputs} output(s) with the link "
-            f"{init_forest.link[0]!r}, but this objective has {len(link)} with {link[0]!r}. Pass the "
-            f"objective that it was trained with: {init_forest.objective_name}."
+        num_concurrent = count_concurrent_trees(self._binned, self.forest.num_outputs, self.pool)
+        single_threaded = [make_builder(ThreadPool(1)) for _ in range(num_concurrent)]
+        return BoostingLoop(
+            forest=self.forest,
+            scores=self._scores,
+            gradient_source=self._make_gradient_source(settings, policy, row_sampler),
+            feature_sampler=FeatureSampler(settings, self._binned.is_splittable),
+            scheduler=OutputScheduler(self.pool, make_builder(self.pool), single_threaded),
+            learning_rate=settings.learning_rate,
         )
+
+    def _make_gradient_source(
+        self, settings: Settings, policy: HessianPolicy, row_sampler: RowSampler
+    ) -> GradientSource:
+        """Fuse the loss with quantization, unless some stage needs the float gradients."""
+        loss = self._objective.loss
+        make_buffered = partial(BufferedGradients, loss, policy, row_sampler, self.pool)
+        needs_floats = row_sampler.needs_gradients or policy.searches_all_leaves(False)
+        if needs_floats or loss.num_outputs > 1 or not isinstance(loss, RowLoss):
+            return make_buffered()
+        min_leaf_hess = make_tree_params(settings, self._data.num_rows).min_leaf_hess
+        return FusedGradients(loss, row_sampler, min_leaf_hess, self.pool, make_buffered)
+
+
+def bind_to_forest(
+    config: TrainConfig, data: TrainingData, forest: Forest | None, pool: ThreadPool
+) -> BoundObjective:
+    """Bind the objective to `data`. If a `forest` is given, keep its intercept and outputs."""
+    if forest is None:
+        return bind_objective(config.objective, data, config.settings, pool)
+    objective = bind_objective(config.objective, data, config.settings, pool, forest.intercept)
+    # An identity link may only mean that a LightGBM-style function declared none.
+    accepts_any_link = set(forest.link) == {"identity"} or config.objective.link is None
+    fits_link = accepts_any_link or objective.link == forest.link
+    if objective.num_outputs != forest.num_outputs or not fits_link:
+        raise ValueError(
+            f"The existing model has {forest.num_outputs} output(s) with the link "
+            f"{forest.link[0]!r}, but this objective has {objective.num_outputs} with "
+            f"{objective.link[0]!r}. Pass the objective that it was trained with: "
+            f"{forest.objective_name}."
+        )
+    return objective

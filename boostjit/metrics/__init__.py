@@ -1,1 +1,1 @@
-"""How good predictions are: the `@bj.metric` decorator and the built-in metrics."""
+"""Evaluation metrics: the `@bj.metric` decorator, the built-ins, and their common interface."""

@@ -1,5 +1,7 @@
 """LightGBM-style functions of whole arrays, `f(preds, data)`, as Python or compiled."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from types import FunctionType
@@ -10,16 +12,17 @@ from numba.core.dispatcher import Dispatcher
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
-from boostjit.data.dataset import Dataset
-from boostjit.data.targets import Targets
+from boostjit.data.dataset import Dataset, contents_of
+from boostjit.data.targets import RowValues, Targets
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.compiler.callables import unwrap
 from boostjit.objectives.compiler.dataset_view import views_of
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.program import Program, program_for
-from boostjit.objectives.links import by_row
+from boostjit.objectives.links import Link, by_row
 from boostjit.objectives.losses import NO_WEIGHTS, GradientSums, Loss
 from boostjit.objectives.portable import Portable
+from boostjit.objectives.spec import ObjectiveSpec
 
 
 class Jitted(Portable):
@@ -33,7 +36,7 @@ class Jitted(Portable):
         return self.frozen()(*args)
 
     def frozen(self) -> Callable[..., Any]:
-        """Return the function with its globals, closure and helpers as they are now."""
+        """Return the compiled function with its globals, closure and helpers as they are now."""
         program = program_for(self.function, scalar=False, no_cpython_wrapper=False)
         return functools.partial(_call_compiled, program, {})
 
@@ -41,36 +44,48 @@ class Jitted(Portable):
         return f"<compiled {self.function.__name__}>"
 
 
-def _call_compiled(program: Program, known: dict[Any, Any], *args: Any) -> Any:
-    """`known` remembers which view of each Dataset the function compiled for."""
-    if not any(isinstance(arg, Dataset) for arg in args):
+def _call_compiled(program: Program, working_views: dict[RowValues, Any], *args: Any) -> Any:
+    """Call a compiled function, with any Dataset argument replaced by a view that Numba can type.
+
+    A Dataset has several possible views. `working_views` caches the one that compiled.
+    """
+    position = next((at for at, arg in enumerate(args) if isinstance(arg, Dataset)), None)
+    if position is None:
         return program.entry(args)(*args)
-    at = next(position for position, arg in enumerate(args) if isinstance(arg, Dataset))
-    targets = args[at]._targets
-    first_error = None
-    for view in [known[targets]] if targets in known else views_of(targets):
-        arguments = (*args[:at], view, *args[at + 1 :])
+    row_values = contents_of(args[position]).row_values
+    views = [working_views[row_values]] if row_values in working_views else views_of(row_values)
+    errors = []
+    for view in views:
+        arguments = (*args[:position], view, *args[position + 1 :])
         try:
             compiled = program.entry(arguments)
         except CompileError as error:
-            first_error = first_error or error
+            errors.append(error)
             continue
-        known[targets] = view
+        working_views[row_values] = view
         return compiled(*arguments)
-    assert first_error is not None
-    raise first_error
+    raise errors[0]
 
 
 def jit(function: Callable[..., Any]) -> Jitted:
     """Compile a LightGBM-style objective or metric unchanged, with the helpers that it calls.
 
-    Compiled code can call `data.get_label()`, `get_weight()`, `get_group()`, `get_init_score()`,
-    `get_extra(name)` and `num_data()`.
+    Parameters
+    ----------
+    function : callable
+        `function(preds, data)`, in the NumPy that Numba supports. It can call `data.get_label()`,
+        `get_weight()`, `get_group()`, `get_init_score()`, `get_extra(name)` and `num_data()`.
 
-    Example:
-        >>> def l2_loss(preds, data):
-        ...     return preds - data.get_label(), np.ones_like(preds)
-        >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), fobj=bj.jit(l2_loss))
+    Returns
+    -------
+    callable
+        The compiled function, to use wherever the original can be used.
+
+    Examples
+    --------
+    >>> def l2_loss(preds, data):
+    ...     return preds - data.get_label(), np.ones_like(preds)
+    >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), fobj=bj.jit(l2_loss))
     """
     if isinstance(function, Jitted):
         return function
@@ -84,15 +99,19 @@ def jit(function: Callable[..., Any]) -> Jitted:
     return Jitted(function)
 
 
-def prepare_array_function(function: Callable[..., Any]) -> tuple[str, Callable[..., Any]]:
-    """Return the function's name, and the form of it to call for the length of one fit."""
-    name = getattr(function, "__name__", type(function).__name__)
+def function_name(function: Callable[..., Any]) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def prepare_array_function(function: Callable[..., Any]) -> Callable[[Array, Dataset], Any]:
+    """Return the function in the form to call during one fit, with common mistakes explained."""
+    name = function_name(function)
     is_compiled = isinstance(function, Jitted | Dispatcher)
     run = jit(function).frozen() if is_compiled else function
 
-    def call(preds: Array, data: Dataset) -> Any:
+    def call(preds: Array, dataset: Dataset) -> Any:
         try:
-            return run(preds, data)
+            return run(preds, dataset)
         except Exception as error:
             if isinstance(error, TypeError | AttributeError) and "'Dataset'" in str(error):
                 raise LossError(
@@ -100,47 +119,78 @@ def prepare_array_function(function: Callable[..., Any]) -> tuple[str, Callable[
                     f"{type(error).__name__} ({error}). Read the labels with data.get_label(), or "
                     "write it for one row, `(y, raw)`, under @bj.loss or @bj.metric."
                 ) from error
-            if is_compiled and not isinstance(error, CompileError):  # it has no traceback
+            # An error from compiled code has no traceback that would name the function.
+            if is_compiled and not isinstance(error, CompileError):
                 hint = " Without weights, get_weight() is None." if "got None" in str(error) else ""
                 raise LossError(
                     f"`{name}` raised {type(error).__name__} ({error}).{hint}"
                 ) from error
             raise
 
-    return name, call
+    return call
+
+
+class ArraySpec(ObjectiveSpec):
+    """A LightGBM-style objective. It declares no link or outputs, and has no parameters."""
+
+    reads_dataset = True
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.source = function
+        self.name = function_name(function)
+        self.params = {}
+
+    def count_outputs(self, targets: Targets, num_class: int | None) -> int:
+        return num_class or 1
+
+    def link_for(self, num_outputs: int) -> Link:
+        # `BoostJITClassifier` sets `assumed_link`, so that its model predicts probabilities.
+        return (getattr(self.source, "assumed_link", "identity"),) * num_outputs
+
+    def make_loss(self, targets: Targets, num_outputs: int, dataset: Dataset | None = None) -> Loss:
+        assert dataset is not None
+        return ArrayLoss(self.source, dataset, targets, num_outputs)
 
 
 class ArrayLoss(Loss):
-    """The function sees all rows, those of weight 0 too, and applies weights itself."""
+    """A LightGBM-style objective on a Dataset.
+
+    As in LightGBM, the function sees all rows, zero-weight ones too, and applies weights itself.
+    """
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        data: Dataset,
-        targets: Targets,
-        all_scores: Array,
+        self, function: Callable[..., Any], dataset: Dataset, targets: Targets, num_outputs: int
     ) -> None:
-        name, self._function = prepare_array_function(function)
-        super().__init__(name, targets, len(all_scores))
-        self._data, self._all_scores, self.weight = data, all_scores, NO_WEIGHTS
+        super().__init__(function_name(function), targets, num_outputs)
+        self.weight = NO_WEIGHTS
+        self._function = prepare_array_function(function)
+        self._dataset = dataset
+        self._all_scores: Array | None = None
+
+    def track_all_rows(self, get_scores: Callable[[], Array]) -> None:
+        self._all_scores = get_scores()
 
     def derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
     ) -> list[GradientSums]:
-        preds = by_row(self._all_scores).copy()
-        result = self._function(preds, self._data)
+        preds = by_row(raw if self._all_scores is None else self._all_scores).copy()
+        result = self._function(preds, self._dataset)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise LossError(
                 f"`{self.name}` must return two arrays, (grad, hess). To give only one row's "
                 "loss, decorate it with @bj.loss."
             )
-        rows = slice(None) if self.targets.row_numbers is None else self.targets.row_numbers
-        for what, given, out in zip(("gradient", "hessian"), result, (grad, hess), strict=True):
-            values = np.asarray(given)
-            if values.shape != preds.shape or values.dtype.kind not in "biuf":
-                raise LossError(
-                    f"`{self.name}` returned a {what} of shape {values.shape} and type "
-                    f"{values.dtype}. It must hold numbers in the shape of `preds`, {preds.shape}."
-                )
-            out[:] = values[rows].T
-        return self._weigh_all(grad, hess, outputs, pool)
+        grad[:] = self._validate(result[0], "gradient", preds.shape)
+        hess[:] = self._validate(result[1], "hessian", preds.shape)
+        return self._weigh_and_sum_all(grad, hess, outputs, pool)
+
+    def _validate(self, returned: Any, what: str, shape: tuple[int, ...]) -> Array:
+        """Return the values of the rows of positive weight, with the outputs first."""
+        values = np.asarray(returned)
+        if values.shape != shape or values.dtype.kind not in "biuf":
+            raise LossError(
+                f"`{self.name}` returned a {what} of shape {values.shape} and type "
+                f"{values.dtype}. It must hold numbers in the shape of `preds`, {shape}."
+            )
+        rows = self.targets.row_numbers
+        return (values if rows is None else values[rows]).T

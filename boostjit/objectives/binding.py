@@ -1,4 +1,4 @@
-"""What is settled before the first tree: outputs, link, intercept and the loss's character."""
+"""Binding an objective to training data: its outputs, link, intercept and traits."""
 
 from typing import NamedTuple
 
@@ -6,94 +6,109 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
-from boostjit.config import TrainConfig
-from boostjit.data.targets import Targets
-from boostjit.gbdt.leaf_values import Character
+from boostjit.data.targets import initial_scores
+from boostjit.data.training_data import TrainingData
 from boostjit.objectives import catalog
+from boostjit.objectives.bound import errors_in_round
 from boostjit.objectives.intercept import find_intercept
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import Loss, RowLoss
-from boostjit.objectives.objective import Objective
-from boostjit.objectives.probe import Probe
+from boostjit.objectives.probe import LossProbe
+from boostjit.objectives.spec import ObjectiveSpec
+from boostjit.params import Settings
 
-# Without a link, hessians are in the label's units. Below this they would run into the default
+# Without a link, hessians are in the label's units. Below this mean they would hit the default
 # min_sum_hessian_in_leaf and cat_l2 only because the labels are large.
-_TINY_CURVATURE = 1e-3
-# Log-cosh and its kin are all but straight at most rows, once the labels are spread widely.
-_WILD_OVERSHOOT = 20.0
+_TINY_HESSIAN = 1e-3
+# Losses like log-cosh are almost linear at most rows once the labels vary widely. Newton's step
+# then overshoots the label by more than this factor.
+_LARGE_OVERSHOOT = 20.0
 
 
-class Start(NamedTuple):
-    loss: Loss | None  # None for a LightGBM-style function, which needs the scores first
+class LossTraits(NamedTuple):
+    """What is known about a loss before training, to choose how leaf values are found."""
+
+    # The hessians' magnitude means nothing, as when a distribution's scale is fitted too.
+    is_scale_free: bool = False
+    has_constant_hessian: bool = False
+
+
+class BoundObjective(NamedTuple):
+    """An objective that is ready to train on one set of rows."""
+
+    spec: ObjectiveSpec
+    loss: Loss
     link: Link
-    intercept: Array
-    character: Character
+    intercept: Array  # float64 (outputs,)
+    traits: LossTraits
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self.link)
 
 
-def offsets(init_score: Array | None, num_outputs: int, num_rows: int) -> Array:
-    """Return a new array of shape (outputs, rows)."""
-    scores = np.zeros((num_outputs, num_rows))
-    if init_score is not None:
-        if (init_score.ndim == 2 and init_score.shape[1] != num_outputs) or (
-            init_score.ndim == 1 and num_outputs > 1
-        ):
-            raise ValueError(
-                f"init_score has the shape {init_score.shape}, but the model has {num_outputs} "
-                "output(s). Give one column for each."
-            )
-        scores[:] = init_score.T
-    return scores
+def bind_objective(
+    objective: ObjectiveSpec,
+    data: TrainingData,
+    settings: Settings,
+    pool: ThreadPool,
+    init_intercept: Array | None = None,
+) -> BoundObjective:
+    """Compile an objective for `data`, validate it, and find its intercept.
+
+    `init_intercept` is that of a model whose training is continued. It is kept as it is.
+    """
+    with errors_in_round(0):
+        adapted, targets = catalog.adapt(objective, data.targets, pool.comm)
+        num_class = settings.num_class
+        if num_class is None and init_intercept is not None and adapted.has_output_per_class:
+            num_class = len(init_intercept)
+        num_outputs = max(pool.comm.allgather(adapted.count_outputs(targets, num_class)))
+        link = adapted.link_for(num_outputs)
+        loss = adapted.make_loss(targets, num_outputs, data.dataset)
+        intercept = np.zeros(num_outputs) if init_intercept is None else init_intercept
+        # The caller reports an `init_intercept` of the wrong length, since it knows the model.
+        if not isinstance(loss, RowLoss) or len(intercept) != num_outputs:
+            return BoundObjective(objective, loss, link, intercept, LossTraits())
+
+        offset = initial_scores(targets.init_score, num_outputs, targets.num_rows)
+        is_custom = catalog.builtin_of(adapted.source) is None
+        if is_custom:
+            probe = LossProbe(loss, offset, pool.comm)
+            probe.require_raw_scores(link)
+            if not loss.uses_autodiff:
+                probe.require_rising_gradient()
+        if init_intercept is None and _wants_intercept(settings, targets.init_score):
+            intercept = find_intercept(loss, link, offset, adapted.has_output_per_class, pool)
+
+        probe = LossProbe(loss, offset + intercept[:, None], pool.comm)
+        if is_custom:
+            probe.require_nonzero_gradient()
+        traits = _find_traits(adapted, targets.label, link, probe)
+        return BoundObjective(objective, loss, link, intercept, traits)
 
 
-def find_start(
-    config: TrainConfig, targets: Targets, known_intercept: Array | None, pool: ThreadPool
-) -> Start:
-    """`known_intercept` is that of a model whose training is being continued."""
-    settings, label = config.settings, targets.label
-    assert label is not None
-    if not isinstance(config.objective, Objective):
-        count = settings.num_class or 1
-        intercept = np.zeros(count) if known_intercept is None else known_intercept
-        assumed = getattr(config.objective, "assumed_link", "identity")  # a classifier sets one
-        return Start(None, (assumed,) * count, intercept, Character())
+def _wants_intercept(settings: Settings, init_score: Array | None) -> bool:
+    """Tell whether to fit an intercept. As in LightGBM, by default an `init_score` replaces it."""
+    if settings.boost_from_average is None:
+        return init_score is None
+    return settings.boost_from_average
 
-    objective, targets = catalog.adapt(config.objective, targets, pool.comm)
-    num_class = settings.num_class
-    if num_class is None and known_intercept is not None and objective.outputs == "classes":
-        num_class = len(known_intercept)
-    count = max(pool.comm.allgather(objective._count_outputs(targets, num_class)))
-    link, loss = objective._link_for(count), objective._bind(targets, count)
-    intercept = np.zeros(count) if known_intercept is None else known_intercept
-    if not isinstance(loss, RowLoss) or len(intercept) != count:
-        return Start(loss, link, intercept, Character())
 
-    offset = offsets(targets.init_score, count, len(label))
-    if not catalog.builtin_of(objective):
-        probe = Probe(loss, offset, pool.comm)
-        probe.require_raw_scores(link)
-        if not loss.is_automatic:
-            probe.require_rising_gradient()
-    # As in LightGBM, an offset is the start, unless an intercept is asked for as well.
-    wanted = (
-        targets.init_score is None
-        if settings.boost_from_average is None
-        else settings.boost_from_average
-    )
-    by_class = objective.outputs == "classes"
-    if wanted and known_intercept is None:
-        intercept = find_intercept(loss, link, offset, by_class, pool)
-
-    probe = Probe(loss, offset + intercept[:, None], pool.comm)
-    if not catalog.builtin_of(objective):
-        probe.require_slope()
+def _find_traits(
+    objective: ObjectiveSpec, label: Array, link: Link, probe: LossProbe
+) -> LossTraits:
+    has_output_per_label = label.shape[1:] == (len(link),)
+    has_named_outputs = isinstance(objective.outputs, tuple)
     is_distribution = (
-        count > 1
-        and not by_class
-        and (isinstance(objective.outputs, tuple) or label.shape[1:] != (count,))
+        len(link) > 1
+        and not objective.has_output_per_class
+        and (has_named_outputs or not has_output_per_label)
     )
-    is_tiny = link[0] == "identity" and (
-        probe.mean_curvature() < _TINY_CURVATURE or probe.overshoot() > _WILD_OVERSHOOT
+    has_tiny_hessians = link[0] == "identity" and (
+        probe.mean_abs_hessian() < _TINY_HESSIAN or probe.newton_overshoot() > _LARGE_OVERSHOOT
     )
-    return Start(
-        loss, link, intercept, Character(is_distribution or is_tiny, probe.has_constant_hessian())
+    return LossTraits(
+        is_scale_free=is_distribution or has_tiny_hessians,
+        has_constant_hessian=probe.has_constant_hessian(),
     )

@@ -1,10 +1,10 @@
-"""A decorated function together with the rows that it will run on."""
+"""Running a user's compiled function on a set of rows, and reporting where it fails."""
 
 import contextlib
 import copy
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,30 +13,32 @@ from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.loops import Loop, Shape
 from boostjit.objectives.compiler.program import program_for
-from boostjit.objectives.function import DecoratedFunction
+from boostjit.objectives.function import FunctionSpec
 
-
-def describe_row(targets: Targets, raw: Array, row: int, what: str = "raw score") -> str:
-    """Name a row by its place in the caller's table, with its label and score."""
-
-    def show(values: Any) -> str:
-        texts = [f"{value:.6g}" for value in np.atleast_1d(values)[:10]]
-        return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
-
-    label = "" if targets.label is None else f"label {show(targets.label[row])}, "
-    number = row if targets.row_numbers is None else targets.row_numbers[row]
-    return f"row {number} ({label}{what} {show(raw[:, row])})"
+_MAX_VALUES_SHOWN = 10
 
 
 class LossError(ValueError):
-    """A loss or a metric went wrong on some row."""
+    """A loss or a metric failed, or gave a value that training can't use."""
 
-    severity = np.inf  # where each of several machines blames its own worst row, the highest counts
+    # On a cluster each worker reports its own worst row, and the highest severity is raised.
+    severity = np.inf
+
+
+def describe_row(targets: Targets, raw: Array, row: int, what: str = "raw score") -> str:
+    """Describe a row for an error message: its position in the user's table, label and score."""
+
+    def show(values: Any) -> str:
+        texts = [f"{value:.6g}" for value in np.atleast_1d(values)[:_MAX_VALUES_SHOWN]]
+        return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+    label = show(targets.label[row])
+    return f"row {targets.row_number(row)} (label {label}, {what} {show(raw[:, row])})"
 
 
 @contextlib.contextmanager
-def naming_the_round(number: int) -> Iterator[None]:
-    """Add to a `LossError` when it happened. Rounds count from 1."""
+def errors_in_round(number: int) -> Iterator[None]:
+    """Prefix any `LossError` with the round, counted from 1. 0 means before the first round."""
     try:
         yield
     except LossError as error:
@@ -46,103 +48,130 @@ def naming_the_round(number: int) -> Iterator[None]:
 
 
 class BoundFunction:
-    """Runs one of `compiler.loops` around a function. Scores have the shape (outputs, rows)."""
+    """A user's function inside one of `compiler.loops`, with the labels and columns that it reads.
+
+    Parameters
+    ----------
+    spec : FunctionSpec
+        The function and its parameter values.
+    make_loop : callable
+        Builds the loop around the function, such as `loops.value_loop`.
+    targets : Targets
+        The rows.
+    score_width : int
+        The length of the tuple of scores that the function takes, or 0 for one number.
+    differentiate : bool
+        Whether the scores are passed as dual numbers.
+    group_bounds : int64 array of shape (groups + 1,), or None
+        The first row of each group, and then the end. If given, the loop runs over groups.
+    """
 
     def __init__(
         self,
-        source: DecoratedFunction,
+        spec: FunctionSpec,
         make_loop: Callable[[Any, Shape], Loop],
         targets: Targets,
         score_width: int,
         *,
         differentiate: bool = False,
-        bounds: Array | None = None,
+        group_bounds: Array | None = None,
     ) -> None:
-        """With `bounds`, the first row of each group and then the end, the loop runs on groups."""
-        assert targets.label is not None
-        self._source, self._bounds = source, bounds
-        is_column = tuple(name not in source._params for name in source._arguments)
+        self._spec = spec
+        self._group_bounds = group_bounds
+        is_column = tuple(name not in spec.params for name in spec.arguments)
         label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
         self._shape = Shape(label_width, score_width, is_column, differentiate)
         self._make_loop = make_loop
         self._loop: Loop | None = None
-        self._program = program_for(source.function, scalar=bounds is None)
-        self._params = source._runtime_values(keep_integers=False)
-        self._attach(targets)
+        self._program = program_for(spec.function, scalar=group_bounds is None)
+        self._params = spec.runtime_values(keep_integers=False)
+        self._set_targets(targets)
 
-    def _attach(self, targets: Targets) -> None:
-        assert targets.label is not None
+    def _set_targets(self, targets: Targets) -> None:
+        """Collect the labels and the further arguments in the form that the loop takes."""
         self._targets = targets
-        self._y = read_only(np.ascontiguousarray(np.atleast_2d(targets.label.T)))
-        values = []
-        for name in self._source._arguments:
-            if name in self._params:
-                values.append(self._params[name])
-            elif name in targets.extra:
-                values.append(targets.extra[name])
-            else:
-                raise ValueError(
-                    f"`{self._source.name}` reads the column {name!r}, which this data lacks. Pass "
-                    f"extra={{{name!r}: ...}}, or give `{name}` a default if it is a parameter."
-                )
-        self._arguments = tuple(values) if self._bounds is None else (self._bounds, tuple(values))
+        self._labels = read_only(np.ascontiguousarray(np.atleast_2d(targets.label.T)))
+        values = tuple(self._argument(name) for name in self._spec.arguments)
+        self._arguments = values if self._group_bounds is None else (self._group_bounds, values)
+
+    def _argument(self, name: str) -> Any:
+        if name in self._params:
+            return self._params[name]
+        if name in self._targets.extra:
+            return self._targets.extra[name]
+        raise ValueError(
+            f"`{self._spec.name}` reads the column {name!r}, which this data lacks. Pass "
+            f"extra={{{name!r}: ...}}, or give `{name}` a default if it is a parameter."
+        )
 
     def compile(self) -> Loop:
-        """Compile now, rather than on first use."""
+        """Compile the loop now, and not on first use.
+
+        Integer parameters are passed as floats, so that a sweep like 1, 1.5, 2 compiles once. If
+        that fails, as when one is an index, they are passed as integers.
+        """
         if self._loop is None:
-            # As floats, parameters keep one type through a sweep like 1, 1.5, 2.
             keep_integers = self._program.needs_integers
             try:
                 self._loop = self._compile(keep_integers=keep_integers)
             except CompileError:
-                if keep_integers or int not in map(type, self._source._params.values()):
+                if keep_integers or int not in map(type, self._spec.params.values()):
                     raise
                 self._loop = self._compile(keep_integers=True)
                 self._program.needs_integers = True
         return self._loop
 
     def _compile(self, *, keep_integers: bool) -> Loop:
-        self._params = self._source._runtime_values(keep_integers=keep_integers)
-        self._attach(self._targets)
+        self._params = self._spec.runtime_values(keep_integers=keep_integers)
+        self._set_targets(self._targets)
         scores = np.empty((1, 1))
-        example = self._y, scores, self._arguments, scores, scores, 0, 0, 0
+        example = (self._labels, scores, self._arguments, scores, scores, 0, 0, 0)
         return self._program.loop(self._make_loop, self._shape, example)
 
-    def on(self, targets: Targets) -> Self:
+    def with_targets(self, targets: Targets) -> Self:
         """Return the same compiled function on other rows. It shares the parameters' arrays."""
         self.compile()
-        other = copy.copy(self)
-        other._attach(targets)
+        other: Self = copy.copy(self)
+        other._set_targets(targets)
         return other
 
-    def run(
-        self, raw: Array, first: Array, second: Array, output: int, start: int, stop: int
-    ) -> None:
-        loop = self._loop or self.compile()
-        run = functools.partial(loop, self._y, raw, self._arguments, first, second, output)
-        try:
-            run(start, stop)
-        except Exception as error:
-            self._blame(error, start, stop, run, raw)
+    def run(self, raw: Array, grad: Array, hess: Array, output: int, start: int, stop: int) -> None:
+        """Run the loop on the rows, or groups, from `start` to `stop`.
 
-    def _blame(
-        self, error: Exception, start: int, stop: int, run: Callable[[int, int], None], raw: Array
-    ) -> NoReturn:
-        """Find the first row, or group, that fails, by bisection."""
-        while stop - start > 1:
-            middle = (start + stop) // 2
-            try:
-                run(start, middle)
-            except Exception:
-                stop = middle
-            else:
-                start = middle
-        if self._bounds is None:
-            where = describe_row(self._targets, raw, start)
+        The arrays have the shape (outputs, rows). A loop for values writes them to `grad[0]`.
+        """
+        loop = self._loop or self.compile()
+        run_range = functools.partial(loop, self._labels, raw, self._arguments, grad, hess, output)
+        try:
+            run_range(start, stop)
+        except Exception as error:
+            where = self._describe(_first_failure(run_range, start, stop), raw)
+            raise LossError(
+                f"`{self._spec.name}` raised {type(error).__name__} ({error}) at {where}."
+            ) from error
+
+    def values(self, raw: Array) -> Array:
+        """Run a loop for values on everything, and return one value for each row or group."""
+        count = raw.shape[1] if self._group_bounds is None else len(self._group_bounds) - 1
+        values = np.empty((1, count))
+        self.run(raw, values, values, 0, 0, count)
+        return np.asarray(values[0])
+
+    def _describe(self, index: int, raw: Array) -> str:
+        if self._group_bounds is None:
+            return describe_row(self._targets, raw, index)
+        first_row = describe_row(self._targets, raw, self._group_bounds[index])
+        return f"the group that begins at {first_row}"
+
+
+def _first_failure(run_range: Callable[[int, int], None], start: int, stop: int) -> int:
+    """Find the first row or group that raises, by bisection. Compiled code doesn't tell."""
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        try:
+            run_range(start, middle)
+        except Exception:
+            stop = middle
         else:
-            where = (
-                f"the group that begins at {describe_row(self._targets, raw, self._bounds[start])}"
-            )
-        raise LossError(
-            f"`{self._source.name}` raised {type(error).__name__} ({error}) at {where}."
-        ) from error
+            start = middle
+    return start

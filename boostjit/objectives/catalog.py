@@ -1,5 +1,6 @@
-"""The built-in objectives by name, and what each asks of its labels and parameters."""
+"""The built-in objectives by name, with the labels and parameter values that each accepts."""
 
+import copy
 import difflib
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,25 +12,36 @@ from boostjit._jit import Array
 from boostjit._parallel import SINGLE_WORKER, Communicator
 from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.builtin import classification, ranking, regression, survival
-from boostjit.objectives.objective import Objective
+from boostjit.objectives.objective import Objective, objective_spec
+from boostjit.objectives.spec import ObjectiveSpec
 
 
-class Labels(NamedTuple):
+class LabelRule(NamedTuple):
+    """Which labels an objective or a metric accepts."""
+
     description: str
     are_valid: Callable[[Array], Array]
 
 
-BINARY = Labels("0 or 1", lambda y: (y == 1) | (y == (0 if (y == 0).any() else -1)))
-PROBABILITIES = Labels("from 0 to 1", lambda y: (y >= 0) & (y <= 1))
-NOT_NEGATIVE = Labels("0 or more", lambda y: y >= 0)
-POSITIVE = Labels("above 0", lambda y: y > 0)
+def _are_binary(label: Array) -> Array:
+    """Accept 0 and 1, or else −1 and 1."""
+    negative = 0 if (label == 0).any() else -1
+    return np.asarray((label == 1) | (label == negative))
+
+
+BINARY = LabelRule("0 or 1", _are_binary)
+PROBABILITIES = LabelRule("from 0 to 1", lambda y: (y >= 0) & (y <= 1))
+NOT_NEGATIVE = LabelRule("0 or more", lambda y: y >= 0)
+POSITIVE = LabelRule("above 0", lambda y: y > 0)
 
 
 class Builtin(NamedTuple):
+    """A built-in objective's entry in the catalog."""
+
     objective: Objective
-    aliases: str
-    metric: str | None = None  # None: the loss itself
-    labels: Labels | None = None
+    aliases: str  # separated by spaces
+    metric: str | None = None  # the default metric; None means the loss itself
+    labels: LabelRule | None = None
 
 
 _BUILTINS = (
@@ -75,25 +87,37 @@ PARAMETER_DEFAULTS = {
 }
 
 
-def _ascend_inside(values: Any) -> Any:
+class _ParameterRule(NamedTuple):
+    description: str
+    is_valid: Callable[[Any], Any]
+
+
+def _are_ascending_quantiles(values: Any) -> Any:
     return np.ndim(values) == 1 and len(values) > 0 and (np.diff([0, *values, 1]) > 0).all()
 
 
-_ABOVE_ZERO = "a number above 0", lambda value: 0 < value < np.inf
-_FLAG = "True or False", lambda value: value in (True, False)
-_VALID_PARAMETERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "quantile.alpha": ("a number between 0 and 1", lambda value: 0 < value < 1),
-    "focal.alpha": ("a number between 0 and 1", lambda value: 0 < value < 1),
-    "gamma": ("a number of at least 0", lambda value: 0 <= value < np.inf),
-    "quantiles": ("ascending numbers between 0 and 1", _ascend_inside),
-    "tweedie_variance_power": ("at least 1 and below 2", lambda value: 1 <= value < 2),
-    "label_gain": ("a list of numbers", lambda value: np.isfinite(value).all() and len(value)),
+_ABOVE_ZERO = _ParameterRule("a number above 0", lambda value: 0 < value < np.inf)
+_FRACTION = _ParameterRule("a number between 0 and 1", lambda value: 0 < value < 1)
+_FLAG = _ParameterRule("True or False", lambda value: value in (True, False))
+# By "owner.parameter" or by "parameter". Any other parameter must be above zero.
+_PARAMETER_RULES = {
+    "quantile.alpha": _FRACTION,
+    "focal.alpha": _FRACTION,
+    "gamma": _ParameterRule("a number of at least 0", lambda value: 0 <= value < np.inf),
+    "quantiles": _ParameterRule("ascending numbers between 0 and 1", _are_ascending_quantiles),
+    "tweedie_variance_power": _ParameterRule(
+        "at least 1 and below 2", lambda value: 1 <= value < 2
+    ),
+    "label_gain": _ParameterRule(
+        "a list of numbers", lambda value: np.isfinite(value).all() and len(value)
+    ),
     "is_unbalance": _FLAG,
     "lambdarank_norm": _FLAG,
 }
 
 
 def objective_named(name: str) -> Objective:
+    """Return the built-in objective with this name or alias."""
     if name.lower() in _BY_NAME:
         return _BY_NAME[name.lower()]
     nearest = difflib.get_close_matches(name.lower(), _BY_NAME, n=1, cutoff=0.0)[0]
@@ -104,74 +128,91 @@ def objective_named(name: str) -> Objective:
 
 
 def builtin_of(objective: Any) -> Builtin | None:
+    """Return the catalog's entry for a built-in `Objective`, and None for anything else."""
     return _BY_FUNCTION.get(objective.function) if isinstance(objective, Objective) else None
 
 
 def check_parameters(owner: str, params: dict[str, Any]) -> None:
-    """Check the parameters of a built-in objective or metric."""
+    """Validate the parameters of the built-in objective or metric called `owner`."""
     for name, value in params.items():
-        rule = _VALID_PARAMETERS.get(f"{owner}.{name}") or _VALID_PARAMETERS.get(name, _ABOVE_ZERO)
+        rule = _PARAMETER_RULES.get(f"{owner}.{name}") or _PARAMETER_RULES.get(name, _ABOVE_ZERO)
         try:
-            is_valid = bool(rule[1](value))
+            is_valid = bool(rule.is_valid(value))
         except (TypeError, ValueError):
             is_valid = False
         if not is_valid:
-            raise ValueError(f"Parameter {name!r} of {owner!r} must be {rule[0]}, not {value!r}.")
+            raise ValueError(
+                f"Parameter {name!r} of {owner!r} must be {rule.description}, not {value!r}."
+            )
 
 
-def require_labels(targets: Targets, labels: Labels, owner: str) -> None:
-    assert targets.label is not None
-    valid = labels.are_valid(targets.label)
-    if not valid.all():
-        row = int(valid.argmin())
-        number = row if targets.row_numbers is None else targets.row_numbers[row]
+def require_labels(targets: Targets, rule: LabelRule, owner: str) -> None:
+    """Refuse labels that break `rule`, and name the first such row."""
+    is_valid = rule.are_valid(targets.label)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
         raise ValueError(
-            f"{owner!r} needs labels that are {labels.description}, but row {number} has "
-            f"{targets.label[row]:g}. Recode the labels, or choose another objective or metric."
+            f"{owner!r} needs labels that are {rule.description}, but row "
+            f"{targets.row_number(row)} has {targets.label[row]:g}. Recode the labels, or choose "
+            "another objective or metric."
         )
 
 
 def require_relevance(targets: Targets, label_gain: Any, owner: str) -> None:
+    """Refuse ranking data without queries, or with labels that `label_gain` doesn't cover."""
     if targets.group is None:
         raise ValueError(f"{owner!r} needs the queries' sizes. Pass them as Dataset(..., group=).")
     description = f"whole numbers from 0 to {len(label_gain) - 1} (see label_gain)"
-    require_labels(
-        targets, Labels(description, lambda y: np.isin(y, range(len(label_gain)))), owner
-    )
+    rule = LabelRule(description, lambda y: np.isin(y, range(len(label_gain))))
+    require_labels(targets, rule, owner)
 
 
 def adapt(
-    objective: Objective, targets: Targets, comm: Communicator = SINGLE_WORKER
-) -> tuple[Objective, Targets]:
-    """Check a built-in against its data, and settle whatever depends on that data."""
-    builtin = builtin_of(objective)
+    objective: ObjectiveSpec, targets: Targets, comm: Communicator = SINGLE_WORKER
+) -> tuple[ObjectiveSpec, Targets]:
+    """Validate a built-in against its data, and return the variant and the weights to train with.
+
+    Any other objective is returned as it is.
+    """
+    builtin = builtin_of(objective.source)
     if builtin is None:
         return objective, targets
-    label, params = targets.label, objective.params
-    assert label is not None
-    if label.ndim == 2:
+    if targets.label.ndim == 2:
         if builtin.objective is regression.regression:
-            return regression.multi_regression, targets
+            return objective_spec(regression.multi_regression), targets
         raise ValueError(
-            f"{objective.name!r} needs one label per row, not a label of shape {label.shape}."
+            f"{objective.name!r} needs one label per row, not a label of shape "
+            f"{targets.label.shape}."
         )
-    check_parameters(objective.name, params)
-    if builtin.labels:
-        require_labels(targets, builtin.labels, objective.name)
-    if "label_gain" in params:
-        require_relevance(targets, params["label_gain"], objective.name)
-    if "event" in objective._arguments and not np.isin(targets.extra.get("event", 0), (0, 1)).all():
-        raise ValueError("extra['event'] must be 1 where the event was observed and 0 elsewhere.")
+    _validate(builtin, objective, targets)
 
     if builtin.objective is survival.cox and targets.weight is not None:
-        weighted = survival.weighted_cox.with_params()
-        weighted.name = objective.name
-        return weighted, replace(targets, extra={**targets.extra, "weight": targets.weight})
-    if params.get("is_unbalance"):
-        if params["scale_pos_weight"] != 1:
+        weighted_cox = copy.copy(survival.weighted_cox)
+        weighted_cox.name = objective.name
+        extra = {**targets.extra, "weight": targets.weight}
+        return objective_spec(weighted_cox), replace(targets, extra=extra)
+    if objective.params.get("is_unbalance"):
+        if objective.params["scale_pos_weight"] != 1:
             raise ValueError("is_unbalance and scale_pos_weight both weigh the classes. Keep one.")
-        sizes = np.maximum(1, comm.allreduce(np.bincount(label > 0, minlength=2)))
-        weight = (sizes.max() / sizes)[(label > 0).astype(np.intp)]
-        weight *= 1.0 if targets.weight is None else targets.weight
-        return objective, replace(targets, weight=read_only(weight))
+        return objective, replace(targets, weight=_balanced_weights(targets, comm))
     return objective, targets
+
+
+def _validate(builtin: Builtin, objective: ObjectiveSpec, targets: Targets) -> None:
+    check_parameters(objective.name, objective.params)
+    if builtin.labels:
+        require_labels(targets, builtin.labels, objective.name)
+    if "label_gain" in objective.params:
+        require_relevance(targets, objective.params["label_gain"], objective.name)
+    if "event" in objective.columns and not np.isin(targets.extra.get("event", 0), (0, 1)).all():
+        raise ValueError("extra['event'] must be 1 where the event was observed and 0 elsewhere.")
+
+
+def _balanced_weights(targets: Targets, comm: Communicator) -> Array:
+    """Return the rows' weights, with the rarer class scaled up to the size of the other."""
+    is_positive = targets.label > 0
+    class_sizes = np.maximum(1, comm.allreduce(np.bincount(is_positive, minlength=2)))
+    weight = (class_sizes.max() / class_sizes)[is_positive.astype(np.intp)]
+    if targets.weight is not None:
+        weight *= targets.weight
+    return read_only(weight)

@@ -1,7 +1,7 @@
-"""`Objective.check()`: is this loss right, and how will it train?"""
+"""`Objective.check()`: comparing a loss's derivatives with numerical ones, and other tests."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,15 +9,29 @@ from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError, describe_row
+from boostjit.objectives.spec import DecoratedSpec
 
-_ROWS = 200
-_TOLERANCE = 1e-4
-_EXTREMES = (30.0, 100.0, 700.0)
+_NUM_ROWS = 200
+_NUM_GROUP_ROWS = 20  # fewer, since each of a group's scores is moved separately
+_RELATIVE_TOLERANCE = 1e-4
+_COARSE_DELTA = 1e-4
+_FINE_DELTA = 1e-5
+_EXTREME_SCORES = (30.0, 100.0, 700.0)
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The findings of `check()`. True if there are no `problems`; `notes` are only advice."""
+    """The findings of `check()`. It is true if there are no problems.
+
+    Attributes
+    ----------
+    name : str
+        The objective's name.
+    problems : tuple of str
+        What is wrong with it.
+    notes : tuple of str
+        What was verified, and advice.
+    """
 
     name: str
     problems: tuple[str, ...]
@@ -25,6 +39,7 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether there are no problems."""
         return not self.problems
 
     def __bool__(self) -> bool:
@@ -33,154 +48,182 @@ class Report:
     def __repr__(self) -> str:
         lines = [f"{self.name}: {'ok' if self.ok else 'FAILED'}"]
         lines += [f"  ✗ {problem}" for problem in self.problems]
-        return "\n".join(lines + [f"  · {note}" for note in self.notes])
+        lines += [f"  · {note}" for note in self.notes]
+        return "\n".join(lines)
 
 
-class _Trial:
-    def __init__(self, objective: Any, targets: Targets, num_outputs: int) -> None:
-        self._loss = objective._bind(targets, num_outputs)
-        self._values = objective._bind_values(targets, num_outputs)
-        self.is_grouped = objective._kind == "group"
-        self.has_values = self._values is not None
+@dataclass
+class _Findings:
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    def derivatives(self, raw: Array) -> tuple[Array, Array]:
-        grad, hess = np.empty_like(raw), np.empty_like(raw)
-        self._loss.derivatives(raw, grad, hess, range(len(raw)), ThreadPool(1))
-        return grad, hess
 
-    def values(self, raw: Array) -> Array:
-        group = self._loss.targets.group
-        count = raw.shape[1] if not self.is_grouped else 1 if group is None else len(group)
-        out = np.empty((1, count))
-        self._values.run(raw, out, out, 0, 0, count)
-        return np.asarray(out[0])
+class _Derivatives(NamedTuple):
+    grad: Array  # (outputs, rows)
+    hess: Array
 
-    def numerical(self, raw: Array, size: float) -> tuple[Array, Array]:
+
+class _LossUnderTest:
+    """An objective on some rows, which can be evaluated at any scores."""
+
+    def __init__(self, objective: DecoratedSpec, targets: Targets, num_outputs: int) -> None:
+        self.targets = targets
+        self.works_on_groups = objective.works_on_groups
+        self._loss = objective.make_loss(targets, num_outputs)
+        self.value_function = objective.make_value_function(targets, num_outputs)
+
+    def derivatives(self, raw: Array) -> _Derivatives:
+        result = _Derivatives(np.empty_like(raw), np.empty_like(raw))
+        self._loss.derivatives(raw, result.grad, result.hess, range(len(raw)), ThreadPool(1))
+        return result
+
+    def numerical_derivatives(self, raw: Array, relative_delta: float) -> _Derivatives:
         """Return central differences of the loss (NaN if it is unknown) and of the gradient."""
-        first, second = np.full_like(raw, np.nan), np.empty_like(raw)
+        result = _Derivatives(np.full_like(raw, np.nan), np.empty_like(raw))
         # Within a group each score affects the others, so they must be moved one at a time.
-        for rows in np.arange(raw.shape[1])[:, None] if self.is_grouped else [slice(None)]:
-            for k in range(len(raw)):
-                nudge = np.zeros_like(raw)
-                nudge[k, rows] = size * (1 + np.abs(raw[k, rows]))
-                up, down, width = raw + nudge, raw - nudge, 2 * nudge[k, rows]
-                second[k, rows] = (self.derivatives(up)[0] - self.derivatives(down)[0])[
-                    k, rows
-                ] / width
-                if self.has_values:
-                    rise = self.values(up) - self.values(down)
-                    first[k, rows] = (rise.sum() if self.is_grouped else rise) / width
-        return first, second
+        selections = np.arange(raw.shape[1])[:, None] if self.works_on_groups else [slice(None)]
+        for rows in selections:
+            for output in range(len(raw)):
+                delta = np.zeros_like(raw)
+                delta[output, rows] = relative_delta * (1 + np.abs(raw[output, rows]))
+                above = raw + delta
+                below = raw - delta
+                width = 2 * delta[output, rows]
+                grad_change = self.derivatives(above).grad - self.derivatives(below).grad
+                result.hess[output, rows] = grad_change[output, rows] / width
+                if self.value_function is not None:
+                    change = self.value_function.values(above) - self.value_function.values(below)
+                    change = change.sum() if self.works_on_groups else change
+                    result.grad[output, rows] = change / width
+        return result
 
 
-def check_loss(objective: Any, y: Any, raw: Any, extra: dict[str, Any]) -> Report:
-    objective = objective.with_params(**{n: extra.pop(n) for n in objective.params if n in extra})
-    targets, scores = objective._sample(*_fill_in(objective, y, raw, extra))
-    trial = _Trial(objective, targets, len(scores))
+def check_loss(objective: DecoratedSpec, y: Any, raw: Any, extra: dict[str, Any]) -> Report:
+    """Test an objective on these labels and scores, or on generated ones where they are None."""
+    targets, scores = objective.read_arrays(*_generate_missing(objective, y, raw, extra))
+    loss = _LossUnderTest(objective, targets, len(scores))
     with np.errstate(all="ignore"):
         try:
-            problems, notes = _check_derivatives(trial, targets, scores)
+            findings = _check_derivatives(loss, scores)
         except LossError as error:
             return Report(objective.name, (str(error),), ())
-        notes.append(_check_overflow(trial, targets, scores))
-    return Report(objective.name, tuple(problems), tuple(notes))
+        findings.notes.append(_check_overflow(loss, scores))
+    return Report(objective.name, tuple(findings.problems), tuple(findings.notes))
 
 
-def _fill_in(
-    objective: Any, y: Any, raw: Any, extra: dict[str, Any]
+def _generate_missing(
+    objective: DecoratedSpec, y: Any, raw: Any, extra: dict[str, Any]
 ) -> tuple[Any, Any, dict[str, Any]]:
-    """Make up whatever the caller left out."""
+    """Generate the labels, scores and columns that the user left out."""
     rng = np.random.default_rng(0)
-    given = y if y is not None else raw
-    count = (
-        len(np.atleast_1d(given))
-        if given is not None
-        else 20
-        if objective._kind == "group"
-        else _ROWS
-    )
-    outputs = (
-        objective.outputs(objective.params) if callable(objective.outputs) else objective.outputs
-    )
-    if y is None:
-        if outputs == "classes" or objective._kind == "group":
-            y = np.arange(count) % 3
-        elif objective.link == "logit":
-            y = np.arange(count) % 2
-        else:
-            y = rng.uniform(0.1, 3.0, (count, 2) if outputs == "labels" else count)
-    if raw is None:
-        width = objective._count_outputs(Targets(np.asarray(y, float)), None)
-        raw = rng.uniform(-2.0, 4.0, (count, width))
-    for name in objective._arguments:
-        if name not in objective.params:  # 0 and 1 suit an indicator, and little else needs 0
-            flags = "event" in name or "censor" in name
-            extra.setdefault(name, rng.integers(2, size=count) if flags else np.ones(count))
-    return y, raw, extra
-
-
-def _check_derivatives(trial: _Trial, targets: Targets, raw: Array) -> tuple[list[str], list[str]]:
-    grad, hess = trial.derivatives(raw)
-    finite = (np.isfinite(grad) & np.isfinite(hess)).all(axis=0)
-    if not finite.all():
-        where = describe_row(targets, raw, int(finite.argmin()))
-        return [f"The derivatives aren't finite at {where}."], []
-
-    problems, notes = [], []
-    # Beside a kink the two step sizes disagree, and such points prove nothing.
-    coarse, fine = trial.numerical(raw, 1e-4), trial.numerical(raw, 1e-5)
-    for name, source, given, rough, expected in zip(
-        ("gradient", "hessian"), ("loss", "gradient"), (grad, hess), coarse, fine, strict=True
-    ):
-        if name == "gradient" and not trial.has_values:
-            notes.append("The gradient is unchecked: attach the loss with loss=.")
-            continue
-        slack = _TOLERANCE * np.abs(expected) + 1e-7 * np.abs(grad).max()
-        wrong = (np.abs(given - expected) > slack) & (np.abs(rough - expected) <= slack)
-        if not wrong.any():
-            notes.append(f"The {name} is the derivative of the {source}.")
-            continue
-        k, row = np.argwhere(wrong)[0]
-        ratio = given[k, row] / expected[k, row]
-        steady = (
-            np.isfinite(ratio) and (np.abs(given - ratio * expected) <= abs(ratio) * slack).all()
-        )
-        finding = (
-            f"The {name} is {ratio:.4g} times the derivative of the {source}."
-            if steady
-            else f"The {name} is {given[k, row]:.6g} at {describe_row(targets, raw, row)}, where "
-            f"the derivative of the {source} is {expected[k, row]:.6g}."
-        )
-        # A larger hessian, or a constant in its place, is a common way to damp the steps.
-        is_damping = name == "hessian" and hess.min() > 0 and np.ptp(hess) == 0 and not steady
-        is_damping |= name == "hessian" and bool(steady) and ratio > 1
-        if is_damping:
-            notes.append(f"{finding} That only changes the size of the steps.")
-        else:
-            problems.append(finding)
-
-    negative, flat = (hess < 0).mean(), ((hess == 0) & (grad != 0)).mean()
-    if negative or flat:
-        notes.append(
-            f"Curvature is negative at {negative:.0%} of the points and zero at {flat:.0%}, so "
-            "Newton's step is unsafe" + ("." if trial.is_grouped else ": leaves will be searched.")
-        )
+    given = raw if y is None else y
+    if given is not None:
+        num_rows = len(np.atleast_1d(given))
     else:
-        notes.append("Curvature is positive, so leaves can take Newton's step.")
-    return problems, notes
+        num_rows = _NUM_GROUP_ROWS if objective.works_on_groups else _NUM_ROWS
+    if y is None:
+        y = _generate_labels(objective, num_rows, rng)
+    if raw is None:
+        num_outputs = objective.count_outputs(Targets(np.asarray(y, float)), None)
+        raw = rng.uniform(-2.0, 4.0, (num_rows, num_outputs))
+    generated = {}
+    for name in objective.columns:
+        # An indicator needs both 0 and 1. For other columns, such as an exposure, 0 is unsafe.
+        is_indicator = "event" in name or "censor" in name
+        generated[name] = rng.integers(2, size=num_rows) if is_indicator else np.ones(num_rows)
+    return y, raw, generated | extra
 
 
-def _check_overflow(trial: _Trial, targets: Targets, raw: Array) -> str:
-    for size in _EXTREMES:
-        for k in range(len(raw)):
-            for score in (size, -size):
-                far = raw.copy()
-                far[k] = score
+def _generate_labels(objective: DecoratedSpec, num_rows: int, rng: np.random.Generator) -> Array:
+    outputs = objective.resolved_outputs
+    if outputs == "classes" or objective.works_on_groups:
+        return np.arange(num_rows) % 3
+    if objective.link == "logit":
+        return np.arange(num_rows) % 2
+    return rng.uniform(0.1, 3.0, (num_rows, 2) if outputs == "labels" else num_rows)
+
+
+def _check_derivatives(loss: _LossUnderTest, raw: Array) -> _Findings:
+    findings = _Findings()
+    actual = loss.derivatives(raw)
+    is_finite = (np.isfinite(actual.grad) & np.isfinite(actual.hess)).all(axis=0)
+    if not is_finite.all():
+        where = describe_row(loss.targets, raw, int(is_finite.argmin()))
+        findings.problems.append(f"The derivatives aren't finite at {where}.")
+        return findings
+
+    coarse = loss.numerical_derivatives(raw, _COARSE_DELTA)
+    fine = loss.numerical_derivatives(raw, _FINE_DELTA)
+    comparison = _Comparison(findings, loss.targets, raw, 1e-7 * np.abs(actual.grad).max())
+    if loss.value_function is None:
+        findings.notes.append("The gradient is unchecked: attach the loss with loss=.")
+    else:
+        comparison.compare("gradient", "loss", actual.grad, coarse.grad, fine.grad)
+    comparison.compare("hessian", "gradient", actual.hess, coarse.hess, fine.hess)
+    findings.notes.append(_describe_hessians(actual, loss.works_on_groups))
+    return findings
+
+
+class _Comparison(NamedTuple):
+    """Compares derivatives with numerical ones, and adds the outcome to `findings`."""
+
+    findings: _Findings
+    targets: Targets
+    raw: Array
+    absolute_tolerance: float
+
+    def compare(self, name: str, source: str, actual: Array, coarse: Array, fine: Array) -> None:
+        tolerance = _RELATIVE_TOLERANCE * np.abs(fine) + self.absolute_tolerance
+        # Next to a kink the two step sizes disagree, and such points prove nothing.
+        is_smooth = np.abs(coarse - fine) <= tolerance
+        is_wrong = is_smooth & (np.abs(actual - fine) > tolerance)
+        if not is_wrong.any():
+            self.findings.notes.append(f"The {name} is the derivative of the {source}.")
+            return
+
+        output, row = np.argwhere(is_wrong)[0]
+        ratio = actual[output, row] / fine[output, row]
+        fits_ratio = np.abs(actual - ratio * fine) <= abs(ratio) * tolerance
+        if np.isfinite(ratio) and fits_ratio.all():
+            finding = f"The {name} is {ratio:.4g} times the derivative of the {source}."
+            is_damped = ratio > 1
+        else:
+            finding = (
+                f"The {name} is {actual[output, row]:.6g} at "
+                f"{describe_row(self.targets, self.raw, row)}, where the derivative of the "
+                f"{source} is {fine[output, row]:.6g}."
+            )
+            is_damped = actual.min() > 0 and np.ptp(actual) == 0
+        # A larger hessian, or a constant in its place, is a common way to damp the steps.
+        if name == "hessian" and is_damped:
+            self.findings.notes.append(f"{finding} That only changes the size of the steps.")
+        else:
+            self.findings.problems.append(finding)
+
+
+def _describe_hessians(derivatives: _Derivatives, works_on_groups: bool) -> str:
+    negative_share = (derivatives.hess < 0).mean()
+    zero_share = ((derivatives.hess == 0) & (derivatives.grad != 0)).mean()
+    if not (negative_share or zero_share):
+        return "The hessian is positive, so leaves can take Newton's step."
+    consequence = "." if works_on_groups else ": leaves will be searched."
+    return (
+        f"The hessian is negative at {negative_share:.0%} of the points and zero at "
+        f"{zero_share:.0%}, so Newton's step is unsafe{consequence}"
+    )
+
+
+def _check_overflow(loss: _LossUnderTest, raw: Array) -> str:
+    """Move each output to ever more extreme scores, and describe the first failure."""
+    for magnitude in _EXTREME_SCORES:
+        for output in range(len(raw)):
+            for score in (magnitude, -magnitude):
+                extreme = raw.copy()
+                extreme[output] = score
                 try:
-                    results = [
-                        *trial.derivatives(far),
-                        trial.values(far) if trial.has_values else 0,
-                    ]
+                    results = list(loss.derivatives(extreme))
+                    if loss.value_function is not None:
+                        results.append(loss.value_function.values(extreme))
                 except LossError as error:
                     return str(error)
                 if not all(np.isfinite(result).all() for result in results):
@@ -188,4 +231,4 @@ def _check_overflow(trial: _Trial, targets: Targets, raw: Array) -> str:
                         f"It overflows at a raw score of {score:g}. If training may get there, "
                         "use the stable forms in bj.math."
                     )
-    return f"It stays finite at raw scores up to ±{_EXTREMES[-1]:g}."
+    return f"It stays finite at raw scores up to ±{_EXTREME_SCORES[-1]:g}."

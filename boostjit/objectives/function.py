@@ -1,27 +1,72 @@
-"""What decorated losses and metrics share: a signature, read as columns and parameters."""
+"""The base of decorated losses and metrics, which reads a signature as columns and parameters."""
+
+from __future__ import annotations
 
 import copy
 import inspect
 import numbers
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from boostjit.objectives.compiler.callables import unwrap
 from boostjit.objectives.portable import Portable
 
+# Argument names that show a signature to be in the wrong order or of the wrong kind.
 _LABEL_NAMES = {"t", "y_true", "ytrue", "label", "labels", "target", "targets", "actual"}
 _DATASET_NAMES = {"data", "dataset", "train_data", "eval_data", "dtrain", "train_set"}
 _SCORE_NAMES = {"raw", "pred", "preds", "y_pred", "ypred", "prediction", "predictions", "margin"}
 
 
+class FunctionSpec(NamedTuple):
+    """A user's function with its parameter values, as the engine sees it."""
+
+    name: str
+    function: Callable[..., Any]
+    arguments: tuple[str, ...]  # those after the label and the score
+    params: dict[str, Any]  # the values of the arguments that are parameters
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The arguments that are columns of the Dataset's `extra`."""
+        return tuple(name for name in self.arguments if name not in self.params)
+
+    def runtime_values(self, *, keep_integers: bool) -> dict[str, Any]:
+        """Convert the parameters to a few standard types, so that new values need no compile."""
+        return {name: self._runtime_value(name, keep_integers) for name in self.params}
+
+    def _runtime_value(self, name: str, keep_integers: bool) -> Any:
+        value = self.params[name]
+        if isinstance(value, np.bool_):
+            return bool(value)
+        if isinstance(value, bool | str | None):
+            return value
+        if keep_integers and isinstance(value, numbers.Integral):
+            return int(value)
+        if isinstance(value, numbers.Real):
+            return float(value)
+        try:
+            array = np.array(value, np.float64, order="C")
+        except (TypeError, ValueError):
+            raise TypeError(
+                f"Parameter {name!r} of `{self.name}` must be a number, a string or a sequence of "
+                f"numbers, not {type(value).__name__}."
+            ) from None
+        array.flags.writeable = False
+        return array
+
+
 class DecoratedFunction(Portable):
-    """After the label and the score, an argument with a default is a parameter. One without is a
-    column of the Dataset's `extra`."""
+    """A function of a label and a score, with tunable parameters. It stays callable.
+
+    After the label and the score, an argument with a default is a parameter. An argument without
+    one is a column of the Dataset's `extra`.
+    """
 
     def __init__(self, function: Any, score_name: str) -> None:
+        """Wrap `function`. Error messages call its second argument `score_name`."""
         if isinstance(function, Portable):
             function = function.function
         function = unwrap(function)
@@ -32,11 +77,14 @@ class DecoratedFunction(Portable):
             )
         self.function = function
         self.__name__ = self.name = function.__name__.strip("<>")
-        self.__doc__, self.__wrapped__ = function.__doc__, function
+        self.__doc__ = function.__doc__
+        self.__wrapped__ = function
         arguments = list(inspect.signature(function, follow_wrapped=False).parameters.values())
         _check_signature(self.name, arguments, score_name)
-        self._arguments = tuple(argument.name for argument in arguments[2:])
-        self._params = {a.name: a.default for a in arguments[2:] if a.default is not a.empty}
+        self._arguments = tuple(each.name for each in arguments[2:])
+        self._params = {
+            each.name: each.default for each in arguments[2:] if each.default is not each.empty
+        }
 
     @property
     def params(self) -> dict[str, Any]:
@@ -44,8 +92,20 @@ class DecoratedFunction(Portable):
         return dict(self._params)
 
     def with_params(self, **params: Any) -> Self:
-        """Return a copy with other values for tunable parameters. That compiles nothing anew.
+        """Return a copy with other values for tunable parameters. It needs no new compile.
 
+        Parameters
+        ----------
+        **params : dict, optional
+            The new values, by the names of the function's arguments that have a default.
+
+        Returns
+        -------
+        Objective or Metric
+            The copy. The original is unchanged.
+
+        Examples
+        --------
         >>> bj.objectives.quantile.with_params(alpha=0.1).params
         {'alpha': 0.1}
         """
@@ -56,7 +116,7 @@ class DecoratedFunction(Portable):
                     f"`{self.name}` has no parameter {name!r} (it has: {known}). "
                     "A parameter is an argument with a default value."
                 )
-        changed = copy.copy(self)
+        changed: Self = copy.copy(self)
         changed._params = self._params | params
         return changed
 
@@ -69,37 +129,21 @@ class DecoratedFunction(Portable):
         params = ", ".join(f"{name}={value!r}" for name, value in self._params.items())
         return f"<{type(self).__name__.lower()} {self.name}({params})>"
 
-    def _runtime_values(self, *, keep_integers: bool) -> dict[str, Any]:
-        return {n: self._runtime_value(n, keep_integers=keep_integers) for n in self._params}
 
-    def _runtime_value(self, name: str, *, keep_integers: bool) -> Any:
-        """Return a parameter in a type that other values of it will share."""
-        value = self._params[name]
-        if isinstance(value, bool | np.bool_ | str | None):
-            return bool(value) if isinstance(value, np.bool_) else value
-        if isinstance(value, numbers.Real):
-            return (
-                int(value)
-                if keep_integers and isinstance(value, numbers.Integral)
-                else float(value)
-            )
-        try:
-            array = np.array(value, np.float64, order="C")
-        except (TypeError, ValueError):
-            raise TypeError(
-                f"Parameter {name!r} of `{self.name}` must be a number, a string or a sequence of "
-                f"numbers, not {type(value).__name__}."
-            ) from None
-        array.flags.writeable = False
-        return array
+def function_spec(decorated: DecoratedFunction) -> FunctionSpec:
+    """Return the engine's view of a decorated function."""
+    arguments = decorated._arguments  # noqa: SLF001 (an attribute would be public API)
+    return FunctionSpec(decorated.name, decorated.function, arguments, decorated.params)
 
 
 def _check_signature(name: str, arguments: list[inspect.Parameter], score_name: str) -> None:
+    """Refuse a function that can't be called as `function(y, score, ...)`, or seems not to be."""
     right_form = f"def {name}(y, {score_name})"
-    starred = any(a.kind in (a.VAR_POSITIONAL, a.VAR_KEYWORD) for a in arguments)
-    if len(arguments) < 2 or starred or arguments[1].kind == arguments[1].KEYWORD_ONLY:
+    is_variadic = any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in arguments)
+    if len(arguments) < 2 or is_variadic or arguments[1].kind == inspect.Parameter.KEYWORD_ONLY:
         raise TypeError(f"`{name}` must name each of its arguments, and begin as `{right_form}`.")
-    first, second = arguments[0].name, arguments[1].name
+    first = arguments[0].name
+    second = arguments[1].name
     if second in _DATASET_NAMES:
         raise TypeError(
             f"`{name}({first}, {second})` looks like a LightGBM-style function of whole arrays. "
@@ -113,5 +157,5 @@ def _check_signature(name: str, arguments: list[inspect.Parameter], score_name: 
 
 
 def with_options(function: Callable[..., Any] | None, build: Callable[[Any], Any]) -> Any:
-    """Let a decorator be used both bare and with options."""
+    """Let a decorator be used both bare, as `@loss`, and with options, as `@loss(link="log")`."""
     return build if function is None else build(function)

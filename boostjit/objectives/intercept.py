@@ -1,188 +1,223 @@
-"""The constant that training starts from: where the gradients sum to zero.
+"""Finding the intercept: the constant raw scores at which the gradients sum to zero.
 
-Its sums are exact, so that it is the same however the rows are spread over machines.
+The sums are exact, so the result is the same however the rows are divided among workers.
 """
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit._parallel import Communicator, ThreadPool
+from boostjit._parallel import ThreadPool
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
 from boostjit.objectives.links import Link, raw_score_for
 from boostjit.objectives.losses import GradientSums, RowLoss
 
-_BALANCED = 1e-12  # of Σ|grad|
-# Outputs that depend on each other are solved in turn. The trees soon mend what is left.
-_SWEEPS, _SETTLED = 20, 1e-6
-_MAX_STEPS = 200
+_TOLERANCE = 1e-12  # for |Σ grad| over Σ|grad|
+# Several outputs are solved by coordinate descent. It stops early, since trees correct the rest.
+_MAX_SWEEPS = 20
+_SWEEP_TOLERANCE = 1e-6
+_MAX_ITERATIONS = 200  # of each phase of the root search
 
-
-def _is_balanced(totals: GradientSums, tolerance: float = _BALANCED) -> bool:
-    return totals.is_finite and abs(totals.grad) <= tolerance * totals.abs_grad
-
-
-def _imbalance(totals: GradientSums) -> float:
-    return abs(totals.grad) / (totals.abs_grad or 1)
+_SumsAt = Callable[[float], GradientSums]
 
 
 def find_intercept(
-    loss: RowLoss, link: Link, offset: Array, by_class: bool, pool: ThreadPool
+    loss: RowLoss, link: Link, offset: Array, has_output_per_class: bool, pool: ThreadPool
 ) -> Array:
-    """Return each output's best constant, on top of `offset`, which has the shape of the scores."""
-    raw, grad, hess = offset.copy(), np.empty_like(offset), np.empty_like(offset)
-    everything, comm = range(loss.num_outputs), pool.comm
-
-    def totals_of(outputs: range) -> list[GradientSums]:
-        rounded = loss.derivatives(raw, grad, hess, outputs, pool)
-        return [
-            _made_exact(each, grad[k], hess[k], comm)
-            for k, each in zip(outputs, rounded, strict=True)
-        ]
-
-    def totals_at(constants: Array) -> list[GradientSums]:
-        np.add(offset, constants[:, None], out=raw)
-        return totals_of(everything)
-
-    constants = _first_guess(loss, link, by_class, exact_mean, comm)
-    totals = totals_at(constants)
-    if not all(map(_is_balanced, totals)):
-        guesses = [
-            constants,
-            _first_guess(loss, link, by_class, _median, comm),
-            np.zeros(len(link)),
-        ]
-        constants = _best_guess(loss, guesses, offset, totals_at, comm)
-        totals = totals_at(constants)
-    for output in everything:
-        if not totals[output].is_finite:
-            raise loss.non_finite_error(raw, grad[output], hess[output])
-
-    for sweep in range(_SWEEPS if len(link) > 1 else 1):
-        unsettled = [
-            k for k in everything if not _is_balanced(totals[k], _SETTLED if sweep else _BALANCED)
-        ]
-        before = constants.copy()
-        for k in unsettled:
-
-            def along(constant: float, k: int = k) -> GradientSums:
-                np.add(offset[k], constant, out=raw[k])
-                return totals_of(range(k, k + 1))[0]
-
-            stride = _first_stride(loss, comm) if link[k] in ("identity", "sorted") else 1.0
-            constants[k] = _find_root(along, float(constants[k]), stride, loss.name)
-            np.add(offset[k], constants[k], out=raw[k])
-        if np.allclose(constants, before, rtol=_SETTLED, atol=0):
-            break
-        totals = totals_at(constants)
-    return constants
+    """Return each output's best constant, on top of `offset`, of shape (outputs, rows)."""
+    return _InterceptSearch(loss, link, offset, has_output_per_class, pool).run()
 
 
-def _made_exact(totals: GradientSums, grad: Array, hess: Array, comm: Communicator) -> GradientSums:
-    if not totals.is_finite:
-        return totals
-    total, size = exact_sums(grad, comm)
-    curvature = exact_sums(hess, comm)[1] if totals.abs_hess else 0.0
-    return totals._replace(grad=total, abs_grad=size, abs_hess=curvature)
+class _InterceptSearch:
+    def __init__(
+        self, loss: RowLoss, link: Link, offset: Array, has_output_per_class: bool, pool: ThreadPool
+    ) -> None:
+        self._loss = loss
+        self._link = link
+        self._offset = offset
+        self._has_output_per_class = has_output_per_class
+        self._pool = pool
+        self._comm = pool.comm
+        self._raw = offset.copy()
+        self._grad = np.empty_like(offset)
+        self._hess = np.empty_like(offset)
 
+    def run(self) -> Array:
+        """Start from the labels' mean, which is exact for most built-ins, and refine if needed."""
+        intercept = self._guess(self._mean)
+        all_sums = self._sums_at(intercept)
+        if not all(map(_is_root, all_sums)):
+            # With a loss that isn't convex, the starting point decides which minimum is found.
+            guesses = [intercept, self._guess(self._comm.median), np.zeros(len(self._link))]
+            intercept = min(guesses, key=self._cost)
+            all_sums = self._sums_at(intercept)
+        for output, sums in enumerate(all_sums):
+            if not sums.is_finite:
+                raise self._loss.non_finite_error(self._raw, self._grad[output], self._hess[output])
 
-def _median(values: Array, weight: Array | None, comm: Communicator) -> float:
-    return comm.median(values)
+        for sweep in range(_MAX_SWEEPS if len(self._link) > 1 else 1):
+            tolerance = _SWEEP_TOLERANCE if sweep else _TOLERANCE
+            previous = intercept.copy()
+            for output, sums in enumerate(all_sums):
+                if not _is_root(sums, tolerance):
+                    intercept[output] = self._solve_output(output, float(intercept[output]))
+            if np.allclose(intercept, previous, rtol=_SWEEP_TOLERANCE, atol=0):
+                break
+            all_sums = self._sums_at(intercept)
+        return intercept
 
+    def _solve_output(self, output: int, start: float) -> float:
+        """Move one output's constant to its root, with the other outputs held fixed."""
+        in_label_units = self._link[output] in ("identity", "sorted")
+        scale = self._label_scale() if in_label_units else 1.0
+        root = _find_root(partial(self._sums_along, output), start, scale, self._loss.name)
+        np.add(self._offset[output], root, out=self._raw[output])
+        return root
 
-def _first_guess(
-    loss: RowLoss, link: Link, by_class: bool, centre: Callable[..., float], comm: Communicator
-) -> Array:
-    """Return the scores that predict the labels' centre, which is exact for most built-ins."""
-    label, weight = loss.targets.label, loss.targets.weight
-    assert label is not None
-    if by_class and label.ndim == 1:
+    def _sums_at(self, intercept: Array) -> list[GradientSums]:
+        np.add(self._offset, intercept[:, None], out=self._raw)
+        return self._exact_sums(range(len(intercept)))
+
+    def _sums_along(self, output: int, constant: float) -> GradientSums:
+        np.add(self._offset[output], constant, out=self._raw[output])
+        return self._exact_sums(range(output, output + 1))[0]
+
+    def _exact_sums(self, outputs: range) -> list[GradientSums]:
+        rounded = self._loss.derivatives(self._raw, self._grad, self._hess, outputs, self._pool)
+        return list(map(self._make_exact, outputs, rounded))
+
+    def _make_exact(self, output: int, sums: GradientSums) -> GradientSums:
+        if not sums.is_finite:
+            return sums
+        grad, abs_grad = exact_sums(self._grad[output], self._comm)
+        abs_hess = exact_sums(self._hess[output], self._comm)[1] if sums.abs_hess else 0.0
+        return sums._replace(grad=grad, abs_grad=abs_grad, abs_hess=abs_hess)
+
+    def _mean(self, values: Array) -> float:
+        return exact_mean(values, self._loss.targets.weight, self._comm)
+
+    def _guess(self, centre: Callable[[Array], float]) -> Array:
+        """Return the raw scores that predict the class frequencies, or the labels' `centre`."""
+        label = self._loss.targets.label
+        if self._has_output_per_class and label.ndim == 1:
+            predictions = self._class_frequencies()
+        else:
+            predictions = [centre(column) for column in np.atleast_2d(label.T)]
+        if len(predictions) != len(self._link):
+            # Quantiles are all locations. Of a distribution's parameters, the first often is one.
+            location = predictions[0]
+            predictions = [
+                location if output == 0 or name == "sorted" else 0.0
+                for output, name in enumerate(self._link)
+            ]
+        return np.array(list(map(raw_score_for, self._link, predictions)))
+
+    def _class_frequencies(self) -> list[float]:
+        label = self._loss.targets.label
+        weight = self._loss.targets.weight
+        num_classes = len(self._link)
         if weight is None:
-            shares = comm.allreduce(np.bincount(label.astype(np.intp), minlength=len(link)))
+            totals = self._comm.allreduce(np.bincount(label.astype(np.intp), minlength=num_classes))
         else:
-            shares = np.array([exact_sums(weight[label == k], comm)[0] for k in range(len(link))])
-        centres = np.maximum(shares / shares.sum(), 1e-15).tolist()
-    else:
-        centres = [centre(column, weight, comm) for column in np.atleast_2d(label.T)]
-    if len(centres) != len(link):  # of a distribution's parameters, the first is often a location
-        centres = [centres[0] if k == 0 or name == "sorted" else 0.0 for k, name in enumerate(link)]
-    return np.array([raw_score_for(*pair) for pair in zip(link, centres, strict=True)])
+            totals = np.array(
+                [exact_sums(weight[label == k], self._comm)[0] for k in range(num_classes)]
+            )
+        return list(np.maximum(totals / totals.sum(), 1e-15).tolist())
 
-
-def _best_guess(
-    loss: RowLoss,
-    guesses: list[Array],
-    offset: Array,
-    totals_at: Callable[[Array], list[GradientSums]],
-    comm: Communicator,
-) -> Array:
-    """Choose where to search from. With a loss that isn't convex, that decides what is found."""
-
-    def badness(guess: Array) -> float:
-        totals = totals_at(guess)
-        if not all(each.is_finite for each in totals):
+    def _cost(self, intercept: Array) -> float:
+        """Return the mean loss, or how far the gradients are from zero if they are hand-written."""
+        all_sums = self._sums_at(intercept)
+        if not all(sums.is_finite for sums in all_sums):
             return math.inf
-        if not loss.is_automatic:
-            return sum(map(_imbalance, totals))
-        value = exact_mean(loss.values(offset + guess[:, None]), loss.targets.weight, comm)
-        return value if math.isfinite(value) else math.inf
+        if not self._loss.uses_autodiff:
+            return sum(map(_imbalance, all_sums))
+        mean_loss = self._mean(self._loss.values(self._offset + intercept[:, None]))
+        return mean_loss if math.isfinite(mean_loss) else math.inf
 
-    return min(guesses, key=badness)
-
-
-def _first_stride(loss: RowLoss, comm: Communicator) -> float:
-    """Return 1, or less for tiny labels, since a root is only found to a share of the stride."""
-    assert loss.targets.label is not None
-    sizes = np.abs(np.atleast_2d(loss.targets.label.T)).max(axis=0)
-    return min(1.0, 1e6 * exact_mean(sizes, None, comm) or 1.0)
+    def _label_scale(self) -> float:
+        """Return 1, or less for tiny labels, since a root's precision is relative to this."""
+        magnitudes = np.abs(np.atleast_2d(self._loss.targets.label.T)).max(axis=0)
+        return min(1.0, 1e6 * exact_mean(magnitudes, None, self._comm) or 1.0)
 
 
-def _find_root(
-    totals_at: Callable[[float], GradientSums], start: float, stride: float, name: str
-) -> float:
-    """Walk downhill in growing steps until the gradient changes sign, and then close in."""
-    first = totals_at(start)
-    if _is_balanced(first):
+def _is_root(sums: GradientSums, tolerance: float = _TOLERANCE) -> bool:
+    return sums.is_finite and abs(sums.grad) <= tolerance * sums.abs_grad
+
+
+def _imbalance(sums: GradientSums) -> float:
+    """Return 0 if the rows' gradients cancel, up to 1 if they all have the same sign."""
+    return abs(sums.grad) / (sums.abs_grad or 1)
+
+
+class _Point(NamedTuple):
+    score: float
+    grad: float  # NaN where the derivatives aren't finite
+
+    @classmethod
+    def of(cls, score: float, sums: GradientSums) -> "_Point":
+        return cls(score, sums.grad if sums.is_finite else math.nan)
+
+    def is_on_side_of(self, other: "_Point") -> bool:
+        """Tell whether the gradient is finite here, and has the same sign as at `other`."""
+        return not math.isnan(self.grad) and (self.grad > 0) == (other.grad > 0)
+
+
+def _find_root(sums_at: _SumsAt, start: float, scale: float, name: str) -> float:
+    """Bracket the gradient's root with growing steps downhill, and then narrow the bracket."""
+    initial = sums_at(start)
+    if _is_root(initial):
         return start
-    step = abs(first.grad) / first.abs_hess if first.abs_hess else math.inf
-    step = -math.copysign(min(step, max(stride, abs(start))), first.grad)
-    near, near_grad = start, first.grad
-    for attempt in range(_MAX_STEPS):
-        far = near + step
-        totals = totals_at(far)
-        # With one class only, the gradient fades away without ever changing its sign.
-        has_faded = totals.abs_grad + totals.abs_hess < 1e-15 * min(1.0, first.abs_grad)
-        if _is_balanced(totals) or has_faded:
-            return far
-        if not totals.is_finite or (totals.grad > 0) != (first.grad > 0):
-            break
-        near, near_grad = far, totals.grad
-        step *= 2 if attempt < 20 else 16
-    else:
-        raise _no_minimum(name)
+    newton_step = abs(initial.grad) / initial.abs_hess if initial.abs_hess else math.inf
+    step = -math.copysign(min(newton_step, max(scale, abs(start))), initial.grad)
+    near = _Point(start, initial.grad)
+    for iteration in range(_MAX_ITERATIONS):
+        score = near.score + step
+        sums = sums_at(score)
+        # With only one class, the gradient vanishes without ever changing its sign.
+        has_vanished = sums.abs_grad + sums.abs_hess < 1e-15 * min(1.0, initial.abs_grad)
+        if _is_root(sums) or has_vanished:
+            return score
+        far = _Point.of(score, sums)
+        if not far.is_on_side_of(near):
+            return _narrow_bracket(sums_at, near, far, 1e-17 * abs(step), name)
+        near = far
+        step *= 2 if iteration < 20 else 16
+    raise _no_minimum(name)
 
-    far_grad = totals.grad if totals.is_finite else math.nan
-    for attempt in range(_MAX_STEPS):
-        # Secant steps finish smooth losses quickly; every third step halves, for the others.
-        middle = near + (far - near) * near_grad / (near_grad - far_grad)
-        if attempt % 3 == 2 or not min(near, far) < middle < max(near, far):
-            middle = 0.5 * near + 0.5 * far
-        if middle in (near, far) or abs(far - near) < 1e-17 * abs(step):
+
+def _narrow_bracket(
+    sums_at: _SumsAt, near: _Point, far: _Point, min_width: float, name: str
+) -> float:
+    """Find the root between two points by regula falsi, with every third step a bisection.
+
+    Regula falsi is quick on smooth losses, and bisection guarantees progress on the others.
+    """
+    for iteration in range(_MAX_ITERATIONS):
+        width = far.score - near.score
+        score = near.score + width * near.grad / (near.grad - far.grad)
+        is_inside = min(near.score, far.score) < score < max(near.score, far.score)
+        if iteration % 3 == 2 or not is_inside:
+            score = 0.5 * near.score + 0.5 * far.score
+        if score in (near.score, far.score) or abs(width) < min_width:
             break
-        totals = totals_at(middle)
-        if _is_balanced(totals):
-            return middle
-        if totals.is_finite and (totals.grad > 0) == (first.grad > 0):
-            near, near_grad = middle, totals.grad
+        sums = sums_at(score)
+        if _is_root(sums):
+            return score
+        middle = _Point.of(score, sums)
+        if middle.is_on_side_of(near):
+            near = middle
         else:
-            far, far_grad = middle, totals.grad if totals.is_finite else math.nan
-    if math.isnan(far_grad):
+            far = middle
+    if math.isnan(far.grad):
         raise _no_minimum(name)
-    # At a kink, take the side where the gradients disagree more: on the other, no split may gain.
-    return min(near, far, key=lambda side: _imbalance(totals_at(side)))
+    # The gradient jumps here, at a kink. Take the side where the rows' gradients cancel best,
+    # since on the other side they may all be equal, and then no split has any gain.
+    return min(near.score, far.score, key=lambda score: _imbalance(sums_at(score)))
 
 
 def _no_minimum(name: str) -> LossError:

@@ -1,7 +1,11 @@
-"""An objective at work on one set of rows: the source of each round's gradients."""
+"""An objective bound to a set of rows, which computes their gradients and hessians.
+
+Raw scores, gradients and hessians are float64 arrays of shape (outputs, rows).
+"""
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,177 +16,237 @@ from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.bound import BoundFunction, LossError, describe_row
 
 NO_WEIGHTS = read_only(np.empty(0))
-CACHED_ROWS = 1 << 15  # their derivatives are still in the cache when they are weighed
-_LARGEST_TOTAL = 1e150  # gains square it
+# The derivatives of this many rows are still in the CPU cache when they are weighted and summed.
+BLOCK_ROWS = 1 << 15
+_MIN_BLOCK_ROWS = 1024
+_LARGEST_SUM = 1e150  # a split's gain squares it
+_ROUNDING = 1e-9  # negative hessians below this share of the total are rounding error
+_NEGLIGIBLE = 1e-3  # as a share of one row's mean gradient
 
 
 class GradientSums(NamedTuple):
-    """Sums over one output's weighted derivatives."""
+    """Sums over the rows of one output's weighted derivatives."""
 
     grad: float
     abs_grad: float
     abs_hess: float
-    negative_hess: float
-    zero_hess_grad: float  # Σ|grad| over the rows whose hessian isn't positive
+    negative_hess: float  # Σ|hess| over the rows whose hessian is negative
+    zero_hess_grad: float  # Σ|grad| over the rows whose hessian is zero or negative
 
     @property
     def is_finite(self) -> bool:
-        return self.abs_grad + self.abs_hess < _LARGEST_TOTAL
+        return self.abs_grad + self.abs_hess < _LARGEST_SUM
+
+    def has_usable_hessians(self, num_rows: int) -> bool:
+        """Tell whether no hessian is negative, and none is zero where there is a gradient."""
+        return (
+            self.negative_hess <= _ROUNDING * self.abs_hess
+            and self.zero_hess_grad <= _NEGLIGIBLE * self.abs_grad / num_rows
+        )
 
 
 @summing_kernel
-def weigh_and_sum(
+def _weigh_and_sum(
     grad: Array,
     hess: Array,
     weight: Array,
     outputs: tuple[int, int],
     start: int,
     stop: int,
-    totals: Array,
+    sums: Array,
 ) -> None:
-    """Apply the weights, if there are any, and write each output's `GradientSums`."""
     for output in range(outputs[0], outputs[1]):
-        grads, hessians = grad[output], hess[output]
+        grads = grad[output]
+        hessians = hess[output]
         if len(weight):
             for row in range(u64(start), u64(stop)):
                 grads[row] *= weight[row]
                 hessians[row] *= weight[row]
-        total = abs_grad = abs_hess = negative = uncurved = 0.0
+        total = abs_grad = abs_hess = negative_hess = zero_hess_grad = 0.0
         for row in range(u64(start), u64(stop)):
-            g, h = grads[row], hessians[row]
+            g = grads[row]
+            h = hessians[row]
             total += g
             abs_grad += abs(g)
             abs_hess += abs(h)
-            negative += -h if h < 0 else 0.0
-            uncurved += abs(g) if h <= 0 else 0.0
-        out = totals[output - outputs[0]]
-        out[0], out[1], out[2], out[3], out[4] = total, abs_grad, abs_hess, negative, uncurved
+            negative_hess += -h if h < 0 else 0.0
+            zero_hess_grad += abs(g) if h <= 0 else 0.0
+        out = sums[output - outputs[0]]
+        out[0] = total
+        out[1] = abs_grad
+        out[2] = abs_hess
+        out[3] = negative_hess
+        out[4] = zero_hess_grad
+
+
+def weigh_and_sum(
+    grad: Array, hess: Array, weight: Array, outputs: range, start: int, stop: int
+) -> Array:
+    """Multiply a block of derivatives by `weight` in place, unless that is empty.
+
+    Returns the block's partial `GradientSums`, as an array with a row for each of `outputs`.
+    """
+    sums = np.empty((len(outputs), len(GradientSums._fields)))
+    _weigh_and_sum(grad, hess, weight, (outputs.start, outputs.stop), start, stop, sums)
+    return sums
+
+
+def reduce_sums(blocks: list[Array], pool: ThreadPool) -> list[GradientSums]:
+    """Add up the results of `weigh_and_sum` over all blocks and all workers."""
+    total = blocks[0]
+    if len(blocks) > 1 or pool.comm.size > 1:
+        with np.errstate(all="ignore"):
+            total = pool.comm.allreduce(np.sum(blocks, axis=0))
+    return [GradientSums(*sums) for sums in total.tolist()]
 
 
 class Loss(ABC):
+    """An objective on one set of rows."""
+
     def __init__(self, name: str, targets: Targets, num_outputs: int) -> None:
-        self.name, self.targets, self.num_outputs = name, targets, num_outputs
+        self.name = name
+        self.targets = targets
+        self.num_outputs = num_outputs
         self.weight = NO_WEIGHTS if targets.weight is None else targets.weight
 
     @abstractmethod
     def derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
     ) -> list[GradientSums]:
-        """Write the weighted derivatives of at least these outputs, and return their totals."""
+        """Write the weighted derivatives of at least `outputs`, and return their sums."""
 
     def finite_derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
     ) -> list[GradientSums]:
-        """Do what `derivatives` does, but raise an error if any of them isn't finite."""
-        totals = self.derivatives(raw, grad, hess, outputs, pool)
-        for output, each in zip(outputs, totals, strict=True):
-            if not each.is_finite:
+        """Do what `derivatives` does, but raise a `LossError` if any of them isn't finite."""
+        all_sums = self.derivatives(raw, grad, hess, outputs, pool)
+        for output, sums in zip(outputs, all_sums, strict=True):
+            if not sums.is_finite:
                 raise self.non_finite_error(raw, grad[output], hess[output])
-        return totals
+        return all_sums
 
-    def _weigh(self, grad: Array, hess: Array, outputs: range, start: int, stop: int) -> Array:
-        totals = np.empty((len(outputs), len(GradientSums._fields)))
-        weigh_and_sum(grad, hess, self.weight, (outputs.start, outputs.stop), start, stop, totals)
-        return totals
+    def track_all_rows(self, get_scores: Callable[[], Array]) -> None:
+        """Offer the live scores of all the Dataset's rows, zero-weight ones included.
 
-    def _weigh_all(
-        self, grad: Array, hess: Array, outputs: range, pool: ThreadPool
-    ) -> list[GradientSums]:
-        return add_up(
-            pool.map_ranges(lambda *part: self._weigh(grad, hess, outputs, *part), grad.shape[1]),
-            pool,
-        )
+        Only a LightGBM-style function needs them, so by default they are never computed.
+        """
+        return
 
     def non_finite_error(self, raw: Array, grad: Array, hess: Array) -> LossError:
-        """Return an error that names the first row where one output's derivatives aren't finite."""
-        bad = ~(np.isfinite(grad) & np.isfinite(hess))
-        row = int(bad.argmax() if bad.any() else np.maximum(abs(grad), abs(hess)).argmax())
+        """Return an error that names a row where one output's derivatives are unusable."""
+        is_bad = ~(np.isfinite(grad) & np.isfinite(hess))
+        magnitude = np.maximum(abs(grad), abs(hess))
+        row = int(is_bad.argmax() if is_bad.any() else magnitude.argmax())
         error = LossError(
             f"`{self.name}` has a gradient of {grad[row]:g} and a hessian of {hess[row]:g} at "
             f"{describe_row(self.targets, raw, row)}. Both must be finite, and their sums below "
-            f"{_LARGEST_TOTAL:g}: look for huge labels or weights, an overflow, a logarithm of 0 "
+            f"{_LARGEST_SUM:g}: look for huge labels or weights, an overflow, a logarithm of 0 "
             "or a division by 0. bj.math has stable forms of the usual functions."
         )
-        if not bad.any():
-            error.severity = max(abs(grad[row]), abs(hess[row]))
+        if not is_bad.any():
+            error.severity = magnitude[row]
         return error
 
+    def _weigh_and_sum_all(
+        self, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
+        def sum_block(start: int, stop: int) -> Array:
+            return weigh_and_sum(grad, hess, self.weight, outputs, start, stop)
 
-def add_up(parts: list[Array], pool: ThreadPool) -> list[GradientSums]:
-    if len(parts) > 1 or pool.comm.size > 1:
-        with np.errstate(all="ignore"):
-            parts = [pool.comm.allreduce(np.sum(parts, axis=0))]
-    return [GradientSums(*sums) for sums in parts[0].tolist()]
+        return reduce_sums(pool.map_ranges(sum_block, grad.shape[1]), pool)
 
 
 class RowLoss(Loss):
-    """A loss that is a sum over rows, so that it can be tried at any score on any rows."""
+    """A loss that is a sum over rows, so that it can be evaluated on any rows at any scores.
+
+    The intercept search, the line search and fused gradients depend on that.
+    """
 
     def __init__(
         self,
         name: str,
         targets: Targets,
         num_outputs: int,
-        slopes: BoundFunction,
-        values: BoundFunction | None,
+        derivative_function: BoundFunction,
+        value_function: BoundFunction | None,
         *,
-        is_automatic: bool,
+        uses_autodiff: bool,
     ) -> None:
         super().__init__(name, targets, num_outputs)
-        self._slopes, self._values, self.is_automatic = slopes, values, is_automatic
-        slopes.compile()
+        self.uses_autodiff = uses_autodiff
+        self._derivative_function = derivative_function
+        self._value_function = value_function
+        derivative_function.compile()
 
     @property
     def has_values(self) -> bool:
-        return self._values is not None
+        """Whether the loss itself is known, and not only its derivatives."""
+        return self._value_function is not None
 
     def take(self, rows: Array | slice, *, with_values: bool = False) -> Self:
         """Return this loss on some of its rows, without their weights."""
-        label, extra = self.targets.label, self.targets.extra
-        assert label is not None
-        columns = {name: read_only(values[rows]) for name, values in extra.items()}
-        part = copy.copy(self)
-        Loss.__init__(part, self.name, Targets(label[rows], extra=columns), self.num_outputs)
-        part._slopes = self._slopes.on(part.targets)
-        part._values = self._values.on(part.targets) if self._values and with_values else None
+        extra = {name: read_only(values[rows]) for name, values in self.targets.extra.items()}
+        part: Self = copy.copy(self)
+        part.targets = Targets(self.targets.label[rows], extra=extra)
+        part.weight = NO_WEIGHTS
+        part._derivative_function = self._derivative_function.with_targets(part.targets)
+        part._value_function = None
+        if with_values and self._value_function is not None:
+            part._value_function = self._value_function.with_targets(part.targets)
         return part
 
-    def unweighted(
+    def unweighted_derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int
     ) -> None:
-        # Automatic derivatives take a pass for each output; hand-written ones come all at once.
-        for output in outputs if self.is_automatic else outputs[:1]:
-            self._slopes.run(raw, grad, hess, output, start, stop)
+        """Write the derivatives of at least `outputs` for the rows from `start` to `stop`."""
+        # Autodiff takes one pass for each output. Hand-written derivatives come all at once.
+        passes = outputs if self.uses_autodiff else outputs[:1]
+        for output in passes:
+            self._derivative_function.run(raw, grad, hess, output, start, stop)
+
+    def derivatives_or_nan(self, raw: Array, outputs: range) -> tuple[Array, Array]:
+        """Return unweighted derivatives in new arrays, which are all NaN if the loss raises."""
+        grad = np.empty(raw.shape)
+        hess = np.empty(raw.shape)
+        try:
+            self.unweighted_derivatives(raw, grad, hess, outputs, 0, raw.shape[1])
+        except LossError:
+            grad[:] = hess[:] = np.nan
+        return grad, hess
 
     def values(self, raw: Array) -> Array:
         """Return each row's unweighted loss."""
-        assert self._values is not None
-        out = np.empty((1, raw.shape[1]))
-        self._values.run(raw, out, out, 0, 0, raw.shape[1])
-        return np.asarray(out[0])
+        assert self._value_function is not None
+        return self._value_function.values(raw)
 
     def derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
     ) -> list[GradientSums]:
-        def part(start: int, stop: int) -> Array:
-            self.unweighted(raw, grad, hess, outputs, start, stop)
-            return self._weigh(grad, hess, outputs, start, stop)
+        def compute_block(start: int, stop: int) -> Array:
+            self.unweighted_derivatives(raw, grad, hess, outputs, start, stop)
+            return weigh_and_sum(grad, hess, self.weight, outputs, start, stop)
 
-        step = max(1024, CACHED_ROWS // self.num_outputs)
-        return add_up(pool.map_ranges(part, raw.shape[1], step), pool)
+        block_size = max(_MIN_BLOCK_ROWS, BLOCK_ROWS // self.num_outputs)
+        return reduce_sums(pool.map_ranges(compute_block, raw.shape[1], block_size), pool)
 
 
 class GroupLoss(Loss):
-    def __init__(self, name: str, targets: Targets, slopes: BoundFunction, num_groups: int) -> None:
+    """A loss of one output whose derivatives are computed one group at a time."""
+
+    def __init__(
+        self, name: str, targets: Targets, derivative_function: BoundFunction, num_groups: int
+    ) -> None:
         super().__init__(name, targets, 1)
-        self._slopes, self._num_groups = slopes, num_groups
-        slopes.compile()
+        self._derivative_function = derivative_function
+        self._num_groups = num_groups
+        derivative_function.compile()
 
     def derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
     ) -> list[GradientSums]:
-        step = max(1, 1024 * self._num_groups // raw.shape[1])
-        pool.map_ranges(
-            lambda *part: self._slopes.run(raw, grad, hess, 0, *part), self._num_groups, step
-        )
-        return self._weigh_all(grad, hess, outputs, pool)
+        def compute_groups(start: int, stop: int) -> None:
+            self._derivative_function.run(raw, grad, hess, 0, start, stop)
+
+        groups_per_block = max(1, _MIN_BLOCK_ROWS * self._num_groups // raw.shape[1])
+        pool.map_ranges(compute_groups, self._num_groups, groups_per_block)
+        return self._weigh_and_sum_all(grad, hess, outputs, pool)

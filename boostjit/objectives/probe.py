@@ -1,4 +1,4 @@
-"""What can be learnt about a loss's shape from a few of its rows."""
+"""Evaluating a loss on a sample of its rows, to catch common mistakes and to learn its shape."""
 
 import numpy as np
 
@@ -8,54 +8,58 @@ from boostjit.objectives.bound import LossError
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import RowLoss
 
-_PROBE_ROWS = 2000
+_MAX_ROWS = 2000
+_INVERSE_LINKS = {
+    "logit": "bj.math.sigmoid(raw)",
+    "log": "math.exp(raw)",
+    "softmax": "math.exp(raw[k] - bj.math.logsumexp(raw))",
+}
 
 
-class Probe:
+class LossProbe:
+    """A loss on evenly spaced rows, around the scores `raw`. All workers get the same answers.
+
+    Where the loss raises, its derivatives count as NaN. Training may never reach those scores, and
+    reports the error if it does.
+    """
+
     def __init__(self, loss: RowLoss, raw: Array, comm: Communicator) -> None:
-        self._comm, count = comm, comm.total_rows(raw.shape[1])
-        rows = comm.local_rows(np.arange(0, count, 1 + count // _PROBE_ROWS))
-        self._loss, self._raw = loss.take(rows), np.ascontiguousarray(raw[:, rows])
-        self._grad, self._hess = self._at(self._raw)
+        self._comm = comm
+        num_rows = comm.total_rows(raw.shape[1])
+        rows = comm.local_rows(np.arange(0, num_rows, 1 + num_rows // _MAX_ROWS))
+        self._loss = loss.take(rows)
+        self._label = self._loss.targets.label
+        self._raw = np.ascontiguousarray(raw[:, rows])
+        self._grad, self._hess = self._derivatives_at(self._raw)
 
-    def _at(self, raw: Array) -> tuple[Array, Array]:
-        grad, hess = np.empty_like(raw), np.empty_like(raw)
-        try:
-            self._loss.unweighted(raw, grad, hess, range(len(raw)), 0, raw.shape[1])
-        except LossError:  # training may never come here, and will report it if it does
-            grad[:] = hess[:] = np.nan
-        return grad, hess
-
-    def _any(self, found: object) -> bool:
-        return any(self._comm.allgather(bool(found)))
-
-    def mean_curvature(self) -> float:
+    def mean_abs_hessian(self) -> float:
         return self._comm.mean(np.abs(self._hess))
 
-    def overshoot(self) -> float:
-        """Return how many times longer a typical row's Newton step is than the way to its label."""
-        label = self._loss.targets.label
-        if (
-            label is None
-            or label.shape != self._raw[0].shape
-            or self._any(not (self._hess[0] > 0).all())
-        ):
+    def newton_overshoot(self) -> float:
+        """Return the median Newton step of a row over the mean distance to the label.
+
+        It is 0 unless there is one label per row and all hessians are positive.
+        """
+        if self._label.shape != self._raw[0].shape:
+            return 0.0
+        if self._on_any_worker(not (self._hess[0] > 0).all()):
             return 0.0
         with np.errstate(all="ignore"):
             step = self._comm.median(np.abs(self._grad[0] / self._hess[0]))
-        return step / max(1.0, self._comm.mean(np.abs(label - self._raw[0])))
+        return step / max(1.0, self._comm.mean(np.abs(self._label - self._raw[0])))
 
-    def _reach(self) -> Array:
-        assert self._loss.targets.label is not None
-        largest = max(self._comm.allgather(np.abs(self._loss.targets.label).max(initial=0)))
-        return np.asarray(1 + np.abs(self._raw) + largest)
+    def has_constant_hessian(self) -> bool:
+        distance = self._far_distance()
+        distance[1:] = 0  # moving all scores together would leave a softmax unchanged
+        hessians = (self._derivatives_at(self._raw + shift * distance)[1] for shift in (-2, 2))
+        return not self._on_any_worker(any((hess != self._hess).any() for hess in hessians))
 
-    def require_slope(self) -> None:
-        shifts, reach = (-2, -0.01, 0.01, 2), self._reach()
-        elsewhere = (self._at(self._raw + shift * reach)[0] for shift in shifts)
-        if not self._any(
-            self._grad.any() or self._hess.any() or any(grad.any() for grad in elsewhere)
-        ):
+    def require_nonzero_gradient(self) -> None:
+        """Refuse a loss that is flat everywhere, such as an error count."""
+        distance = self._far_distance()
+        gradients = (self._grad_at(self._raw + shift * distance) for shift in (-2, -0.01, 0.01, 2))
+        varies = self._grad.any() or self._hess.any() or any(grad.any() for grad in gradients)
+        if not self._on_any_worker(varies):
             raise LossError(
                 f"The gradient of `{self._loss.name}` is 0 wherever it was tried, so nothing can "
                 "be learnt. A loss must change gradually with `raw`: in the place of a comparison "
@@ -63,47 +67,57 @@ class Probe:
             )
 
     def require_raw_scores(self, link: Link) -> None:
-        """A pole at 0 means that the loss takes a raw score for a probability, mean or spread."""
-        linked = np.isin(link, ("logit", "log", "softmax"))
-        if not linked.any():
+        """Refuse a loss that treats the raw score as a probability or a mean.
+
+        The sign of that mistake is a gradient with a pole at a raw score of 0.
+        """
+        has_link = np.isin(link, list(_INVERSE_LINKS))
+        if not has_link.any():
             return
-        sizes = []
-        for value in (1e-1, 1e-3, 1e-5):
-            grad = self._at(np.where(linked[:, None], value, self._raw))[0]
-            sizes.append(np.abs(grad[linked]).max(initial=0))
-        if self._any(0 < 100 * sizes[0] < 10 * sizes[1] < sizes[2]):
-            name = link[linked.argmax()]
-            inverse = {"logit": "bj.math.sigmoid(raw)", "log": "math.exp(raw)"}.get(
-                name, "math.exp(raw[k] - bj.math.logsumexp(raw))"
-            )
+
+        def largest_gradient_at(score: float) -> float:
+            grad = self._grad_at(np.where(has_link[:, None], score, self._raw))
+            return float(np.abs(grad[has_link]).max(initial=0))
+
+        near, nearer, nearest = map(largest_gradient_at, (1e-1, 1e-3, 1e-5))
+        if self._on_any_worker(0 < 100 * near < 10 * nearer < nearest):
+            name = link[has_link.argmax()]
             raise LossError(
                 f"The gradient of `{self._loss.name}` grows without bound as `raw` nears 0, as if "
                 f"that were the prediction. With the link {name!r} the function still sees the "
-                f"raw score: the prediction is {inverse}."
+                f"raw score: the prediction is {_INVERSE_LINKS[name]}."
             )
-
-    def has_constant_hessian(self) -> bool:
-        reach = self._reach()
-        reach[1:] = 0  # moving all scores together would leave a softmax as it is
-        elsewhere = (self._at(self._raw + shift * reach)[1] for shift in (-2, 2))
-        return not self._any(any((hess != self._hess).any() for hess in elsewhere))
 
     def require_rising_gradient(self) -> None:
-        """A positive hessian with a falling gradient means swapped arguments or a wrong sign."""
-        label = self._loss.targets.label
-        assert label is not None
+        """Refuse a falling gradient with a positive hessian: swapped arguments or a wrong sign."""
+        centres = [self._raw]
+        if self._label.shape == self._raw.shape[1:]:
+            centres.append(self._label[None])
         changes = []
-        for centre in [self._raw] + ([label[None]] if label.shape == self._raw.shape[1:] else []):
-            nudge = np.zeros_like(self._raw)
-            nudge[0] = 1e-3 * (1 + np.abs(centre[0]))
+        for centre in centres:
+            delta = np.zeros_like(self._raw)
+            delta[0] = 1e-3 * (1 + np.abs(centre[0]))
             with np.errstate(all="ignore"):
-                change = self._at(centre + nudge)[0][0] - self._at(centre - nudge)[0][0]
+                change = self._grad_at(centre + delta)[0] - self._grad_at(centre - delta)[0]
             changes.append(change[self._hess[0] > 0])
         change = np.concatenate(changes)
-        if self._any((change < 0).any()) and not self._any((change > 0).any()):
-            name = self._loss.name
+        if self._on_any_worker((change < 0).any()) and not self._on_any_worker((change > 0).any()):
             raise LossError(
-                f"The hessian of `{name}` is positive, but its gradient falls as `raw` rises. Its "
-                f"arguments may be swapped or the gradient's sign wrong. The right form is "
-                "`def f(y, raw)`, and a square loss's gradient is `raw - y`."
+                f"The hessian of `{self._loss.name}` is positive, but its gradient falls as `raw` "
+                "rises. Its arguments may be swapped or the gradient's sign wrong. The right form "
+                "is `def f(y, raw)`, and a square loss's gradient is `raw - y`."
             )
+
+    def _derivatives_at(self, raw: Array) -> tuple[Array, Array]:
+        return self._loss.derivatives_or_nan(raw, range(len(raw)))
+
+    def _grad_at(self, raw: Array) -> Array:
+        return self._derivatives_at(raw)[0]
+
+    def _far_distance(self) -> Array:
+        """Return, for each score, a distance that takes it beyond every label."""
+        largest_label = max(self._comm.allgather(np.abs(self._label).max(initial=0)))
+        return np.asarray(1 + np.abs(self._raw) + largest_label)
+
+    def _on_any_worker(self, condition: object) -> bool:
+        return any(self._comm.allgather(bool(condition)))

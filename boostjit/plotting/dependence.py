@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from boostjit._jit import Array
+from boostjit.boosting.conversion import as_booster
 from boostjit.data.schema import feature_positions
 from boostjit.display.axes import (
     GREY,
@@ -13,7 +14,6 @@ from boostjit.display.axes import (
     Axes,
     Pair,
     add_legend,
-    as_booster,
     finish,
     name_rows,
     new_axes,
@@ -48,7 +48,9 @@ def plot_dependence(
         >>> bj.plot_dependence(bj.train({}, bj.Dataset(X, y)), X, "tip").get_xlabel()
         'tip'
     """
-    [position] = feature_positions([feature], tuple(as_booster(booster).feature_name()), "feature")
+    [position] = feature_positions(
+        [feature], tuple(as_booster(booster, "booster").feature_name()), "feature"
+    )
     explanation = Explanation(booster, data, output)
     described, effects = explanation.schema.features[position], explanation.contributions(position)
     name = shorten(described.name, NAME_LENGTH)

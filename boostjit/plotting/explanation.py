@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from boostjit._jit import Array
+from boostjit.boosting.conversion import as_booster
+from boostjit.boosting.model import state_of
+from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.table import as_table
-from boostjit.display.axes import as_booster
 from boostjit.display.columns import as_series
 from boostjit.params import whole_number
 
@@ -16,8 +18,8 @@ _MAX_ROWS = 2000  # more would take longer and only hide each other
 
 class Explanation:
     def __init__(self, booster: Any, data: Any, output: int | None) -> None:
-        model = as_booster(booster)
-        outputs, self.schema = model.num_model_per_iteration(), model._forest.schema
+        model = as_booster(booster, "booster")
+        outputs, self.schema = model.num_model_per_iteration(), state_of(model).forest.schema
         if output is None and outputs > 1:
             raise ValueError(f"The model has {outputs} outputs. Choose one, as with output=0.")
         if not 0 <= whole_number(output or 0, "output") < outputs:
@@ -26,7 +28,7 @@ class Explanation:
             data = data.to_frame().T.infer_objects()
         elif getattr(data, "ndim", None) == 1 and not data.dtype.names:
             data = data.reshape(1, -1)
-        table = as_table(getattr(data, "_table", data))
+        table = contents_of(data).table if isinstance(data, Dataset) else as_table(data)
         if table.num_rows == 0:
             raise ValueError("The data has no rows. It needs at least one.")
         if table.num_rows > _MAX_ROWS:
@@ -34,7 +36,7 @@ class Explanation:
             table = table.take(np.sort(chosen))
         self._table, self.num_rows = table, table.num_rows
         # An offset is no feature's doing, so it is left out.
-        offset = np.zeros((table.num_rows, outputs)) if model._forest.uses_offset else None
+        offset = np.zeros((table.num_rows, outputs)) if state_of(model).forest.uses_offset else None
         values = model.predict(table, pred_contrib=True, init_score=offset)
         if table.is_sparse:
             values = (values[output] if outputs > 1 else values).tocsc()
@@ -44,7 +46,7 @@ class Explanation:
         self.base = float(values[0, -1])
         self.totals = np.asarray(values.sum(axis=0)).ravel()[:-1]
         self.sizes = np.asarray(abs(values).mean(axis=0)).ravel()[:-1]
-        link = model._forest.link[output or 0]
+        link = state_of(model).forest.link[output or 0]
         self.scale = {"logit": "log odds", "log": "log of the prediction"}.get(
             link, "prediction" if link == "identity" else "raw score"
         )

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from boostjit.boosting.conversion import as_booster
 from boostjit.display.axes import (
     Axes,
     Pair,
-    as_booster,
     finish,
     name_rows,
     new_axes,
@@ -48,7 +48,7 @@ def plot_importance(
         >>> bj.plot_importance(model, importance_type="gain").get_yticklabels()[-1].get_text()
         'tip'
     """
-    model = as_booster(booster)
+    model = as_booster(booster, "booster")
     if importance_type == "auto":
         importance_type = getattr(booster, "importance_type", None) or "split"
     values, names = model.feature_importance(importance_type), model.feature_name()

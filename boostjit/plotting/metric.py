@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boostjit.display.axes import GREY, Axes, Pair, add_legend, as_booster, finish, new_axes
+from boostjit.boosting.conversion import as_booster
+from boostjit.display.axes import GREY, Axes, Pair, add_legend, finish, new_axes
 
 _Curves = dict[str, dict[str, pd.Series]]  # by set, and then by metric; indexed by round
 
@@ -71,7 +72,7 @@ def _read_curves(source: Any) -> tuple[_Curves, int]:
     """Return the curves, and the best round or 0."""
     curves: _Curves = {}
     if not isinstance(source, Mapping):
-        model = as_booster(source)
+        model = as_booster(source, "booster")
         # A column's title joins two names, and either may hold spaces.
         parts = {f"{s} {m}": (s, m) for s, scores in model.best_score.items() for m in scores}
         for column, values in model.history.items():

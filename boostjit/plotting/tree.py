@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Record
+from boostjit.boosting.conversion import as_booster
+from boostjit.boosting.model import state_of
 from boostjit.data.schema import Feature, Schema
-from boostjit.display.axes import GREY, LITERAL, Axes, Pair, as_booster, new_axes
+from boostjit.display.axes import GREY, LITERAL, Axes, Pair, new_axes
 from boostjit.display.text import BLUE, GREEN, ORANGE, count_of, shorten, show_number, show_value
 from boostjit.params import whole_number
 from boostjit.tree.tree import LEAF, Tree
@@ -65,8 +67,8 @@ def plot_tree(
         >>> bj.plot_tree(model).texts[0].get_text()
         'size ≤ 2.5'
     """
-    model = as_booster(booster)
-    trees = model._forest.trees_with_intercept()
+    model = as_booster(booster, "booster")
+    trees = state_of(model).forest.trees_with_intercept()
     if not -len(trees) <= whole_number(tree_index, "tree_index") < len(trees):
         raise IndexError(f"tree_index is {tree_index}, but the model has {len(trees)} trees.")
     details = ["leaf_count"] if show_info is None else list(show_info)
@@ -76,7 +78,7 @@ def plot_tree(
         raise ValueError(f"orientation must be 'horizontal' or 'vertical', not {orientation!r}.")
     tree, is_upright = trees[tree_index], orientation == "vertical"
     places = _arrange(tree)
-    lines = _labels(tree, model._forest.columns, details, precision)
+    lines = _labels(tree, state_of(model).forest.columns, details, precision)
     labels = [("\n" if is_upright else "  ·  ").join(parts) for parts in lines]
 
     path: list[int] = []

@@ -1,4 +1,4 @@
-"""Short runs, judged on held-out rows, that tell how good settings are and how long to train."""
+"""Short runs, scored on held-out rows, that compare settings and find how long to train."""
 
 import math
 from collections.abc import Callable
@@ -9,92 +9,125 @@ import numpy as np
 
 from boostjit.config import TrainConfig, parse_config
 from boostjit.data.dataset import Dataset
-from boostjit.data.folds import is_classification, make_folds
+from boostjit.data.folds import make_folds
+from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.evaluation import Evaluator
-from boostjit.gbdt.refit import SlopeProbe
+from boostjit.gbdt.gradient_probe import GradientProbe
 from boostjit.gbdt.trainer import Trainer
+from boostjit.metrics.custom import LossMetric
+from boostjit.metrics.spec import MetricSpec
 from boostjit.params import Settings
-from boostjit.preset.averaging import Crew
+from boostjit.preset.averaging import NestedPool
 from boostjit.progress.report import Progress
 
 NUM_FOLDS = 5
-_ROWS_TO_JUDGE = 4000  # more folds are used until this many rows are held out
+_MIN_HELD_OUT_ROWS = 4000  # more folds are used until this many rows are held out
 _ROUNDS_PER_TASK = 5
 _PATIENCE = 20
 _MAX_ROUNDS = 400
-_GAUSS_POINTS = (1 + np.polynomial.legendre.leggauss(2)[0]) / 2
+_GAUSS_POINTS = (1 + np.polynomial.legendre.leggauss(2)[0]) / 2  # on [0, 1], of equal weight
 
 
 class Outcome(NamedTuple):
-    loss: float
+    """The best round of a run."""
+
+    loss: float  # summed over the folds, and only comparable within one search
     rounds: int
 
 
+class _FoldRun(NamedTuple):
+    trainer: Trainer
+    held_out_loss: Callable[[], float]  # to be called after every round
+
+    def advance(self) -> list[float]:
+        """Train a few rounds, and return the held-out loss after each."""
+        losses = []
+        for _ in range(_ROUNDS_PER_TASK):
+            self.trainer.boost()
+            losses.append(self.held_out_loss())
+        return losses
+
+
 class HoldoutSearch:
-    def __init__(self, config: TrainConfig, data: Dataset, init_forest: Forest) -> None:
-        """All rows of `data` have a positive weight."""
-        # The objective judges, since the caller's metric may be as coarse as an error rate.
-        self._config = replace(parse_config({"objective": config.objective}), scores_own_loss=True)
-        self._earlier, label, sizes = init_forest, data.get_label(), data.get_group()
-        assert label is not None
-        if sizes is not None and len(sizes) < NUM_FOLDS:
+    """Evaluates settings on fixed folds of data that has no zero-weight rows."""
+
+    def __init__(self, config: TrainConfig, data: TrainingData, init_forest: Forest) -> None:
+        self._config = config
+        self._init_forest = init_forest
+        self._metric = _choose_metric(config)
+        groups = data.targets.group
+        if groups is not None and len(groups) < NUM_FOLDS:
             raise ValueError(
                 f"The preset holds out whole groups, and needs at least {NUM_FOLDS}, not "
-                f"{len(sizes)}. Remove `preset`."
+                f"{len(groups)}. Remove `preset`."
             )
-        strata = label if is_classification(config, label) else None
-        folds = make_folds(data, None, NUM_FOLDS, strata, True, config.settings.seed)
-        used = math.ceil(_ROWS_TO_JUDGE * NUM_FOLDS / len(label))
-        self._folds = [(data.subset(train), data.subset(test)) for train, test in folds[:used]]
+        label = data.targets.label
+        strata = label if config.is_classification(label) else None
+        folds = make_folds(data.dataset, nfold=NUM_FOLDS, strata=strata, seed=config.settings.seed)
+        num_used = math.ceil(_MIN_HELD_OUT_ROWS * NUM_FOLDS / data.num_rows)
+        self._folds = [
+            (data.dataset.subset(fold.train), data.dataset.subset(fold.test))
+            for fold in folds[:num_used]
+        ]
 
     def run(self, settings: Settings) -> Outcome:
-        """Train until the held-out loss stops falling, and return it at its lowest."""
-        config, losses = replace(self._config, settings=settings), np.empty(0)
-        with Progress() as progress, Crew(config, len(self._folds)) as crew:
+        """Train until the held-out loss stops falling, and return its lowest point."""
+        config = replace(self._config, settings=settings)
+        losses = np.empty(0)
+        with Progress() as progress, NestedPool(config, len(self._folds)) as pool:
             runs = []
-            for (train, test), pool in zip(self._folds, crew.pools, strict=True):
-                trainer = Trainer(config, train, self._earlier, pool)
-                runs.append((trainer, _judge(trainer, test)))
+            for (train, test), inner_pool in zip(self._folds, pool.inner_pools, strict=True):
+                trainer = Trainer(config, train, self._init_forest, inner_pool)
+                runs.append(_FoldRun(trainer, self._make_loss_function(trainer, test)))
             while True:
                 progress.mention("Choosing the preset's settings")
-                losses = np.append(losses, np.sum(crew.map(_advance, runs), axis=0))
+                losses = np.append(losses, np.sum(pool.map(_FoldRun.advance, runs), axis=0))
                 best = int(np.argmin(np.nan_to_num(losses, nan=np.inf)))
                 if len(losses) >= min(best + _PATIENCE, _MAX_ROUNDS):
                     return Outcome(losses[best], best + 1)
 
+    def _make_loss_function(self, trainer: Trainer, test: Dataset) -> Callable[[], float]:
+        if self._metric is None:
+            return _IntegratedLoss(trainer, test)
+        evaluator = Evaluator(trainer, {"test": test}, [self._metric])
 
-def _advance(run: tuple[Trainer, Callable[[], float]]) -> list[float]:
-    (trainer, judge), losses = run, []
-    for _ in range(_ROUNDS_PER_TASK):
-        trainer.boost()
-        losses.append(judge())
-    return losses
+        def held_out_loss() -> float:
+            result = evaluator.evaluate()[-1]  # of several cut-offs, the largest is the least noisy
+            return -result.metric_value if result.maximize else result.metric_value
+
+        held_out_loss()  # compiles now, while this thread can show progress and hear Ctrl-C
+        return held_out_loss
 
 
-def _judge(trainer: Trainer, test: Dataset) -> Callable[[], float]:
-    """Return a function to call after each round, which gives the loss up to a constant."""
-    evaluator = Evaluator(trainer, {"test": test}, None, first_only=True)
-
-    def score() -> float:
-        result = evaluator.evaluate()[-1]  # of several cut-offs, the deepest is the steadiest
-        return -result.metric_value if result.maximize else result.metric_value
-
-    if evaluator.evaluate():
-        return score
-
-    # The objective has derivatives only, so add up its slope along the scores' path.
-    probe, raw = (
-        SlopeProbe(trainer.config, test, trainer.forest, trainer.pool),
-        trainer.scores_of(test),
+def _choose_metric(config: TrainConfig) -> MetricSpec | None:
+    """Return the objective's own loss or default metric. The user's may be a coarse error rate."""
+    if config.objective.has_loss:
+        return LossMetric(config.objective)
+    defaults = parse_config(
+        {"objective": config.objective.source, "eval_at": config.settings.eval_at}
     )
-    last, total = raw.copy(), 0.0
+    return defaults.metrics[0] if defaults.metrics else None
 
-    def integrate() -> float:
-        nonlocal total
-        move = raw - last
-        total += sum(probe.slope(last + share * move, move) for share in _GAUSS_POINTS) / 2
-        last[:] = raw
-        return total
 
-    return integrate
+class _IntegratedLoss:
+    """The held-out loss up to a constant, for an objective that only gives derivatives.
+
+    Each call integrates the gradient along the scores' change since the last call.
+    """
+
+    def __init__(self, trainer: Trainer, test: Dataset) -> None:
+        self._probe = GradientProbe(trainer.config, test, trainer.forest, trainer.pool)
+        self._scores = trainer.scores_of(test)
+        self._previous = self._scores.copy()
+        self._total = 0.0
+
+    def __call__(self) -> float:
+        change = self._scores - self._previous
+        derivatives = (
+            self._probe.directional_derivative(self._previous + point * change, change)
+            for point in _GAUSS_POINTS
+        )
+        self._total += sum(derivatives) / 2
+        self._previous[:] = self._scores
+        return self._total

@@ -1,7 +1,9 @@
-"""`preset="accurate"`: settings and a number of rounds, chosen from the data.
+"""`preset="accurate"`: choosing settings and a number of rounds from the data.
 
-Pilot runs choose the trees' size and the training's length. A few slower models, which differ in
-their bins and samples, are then trained on all rows and averaged.
+A holdout search chooses the trees' size and the training's length. A few models with a lower
+learning rate, which differ in their bins and samples, are then trained on all rows and averaged.
+
+The *length* of a training is its number of rounds times its learning rate.
 """
 
 import math
@@ -12,176 +14,202 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._parallel import ThreadPool
-from boostjit.boosting.loop import count_rounds
 from boostjit.config import TrainConfig
 from boostjit.data.dataset import Dataset
-from boostjit.data.folds import is_classification
-from boostjit.encoding.training import read_rows
+from boostjit.data.training_data import TrainingData
+from boostjit.encoding.training import prepare_encoding
 from boostjit.forest.forest import Forest
-from boostjit.gbdt.refit import without_weightless_rows
-from boostjit.gbdt.trainer import Trainer
-from boostjit.objectives.binding import find_start
-from boostjit.objectives.bound import naming_the_round
+from boostjit.gbdt.trainer import RoundTrainer, Trainer
+from boostjit.objectives.binding import bind_objective
 from boostjit.params import MAIN_NAMES, Settings, change_settings
-from boostjit.preset.averaging import AveragedTrainer, Learner
+from boostjit.preset.averaging import AveragedTrainer
 from boostjit.preset.holdout import NUM_FOLDS, HoldoutSearch, Outcome
 
 _ENCODING = {"categorical_encoding": "auto"}
-_LEAVES = (6, 24, 96, 255)
-_ROWS_PER_LEAF = 30  # on average, at least, for larger trees to be worth a try
-_PILOT_RATE = 0.15
-_FEWEST_ROWS_FOR_PILOT = 10 * NUM_FOLDS
-# An average of slower models, on more rows, overfits later than a pilot does.
-_STRETCH = 1.3
-_ROUNDS = 500  # what a member aims for, with one output
+_LEAF_COUNTS = (6, 24, 96, 255)
+_MIN_ROWS_PER_LEAF = 30  # on average, for larger trees to be worth trying
+_LARGE_DATA_ROWS = 100_000
+
+_SEARCH_LEARNING_RATE = 0.15
+_MIN_ROWS_TO_SEARCH = 10 * NUM_FOLDS
+_LENGTH_WITHOUT_SEARCH = 3.0
+# An average of slower models, on more rows, overfits later than the search's runs do.
+_LENGTH_FACTOR = 1.3
+
+_TARGET_ROUNDS = 500  # of one member, with one output
 _MAX_ROUNDS = 10_000
-_MEMBERS = (4, 2, 1)
-_ROW_TREES = 3e8  # rows times trees, up to which members are added
+_MEMBER_COUNTS = (4, 2)  # the largest that fits the budget is used, or else 1
+_ROW_TREE_BUDGET = 3e8  # rows times trees, over all members
 
 
 class Plan(NamedTuple):
-    params: dict[str, Any]  # those that the preset chose
-    members: list[dict[str, Any]]  # how each differs from those
-    rounds: int
-    start: Forest | None  # what all members go on from, if the data is the plan's own
+    """What the preset decided."""
+
+    params: dict[str, Any]  # those that it chose
+    members: list[dict[str, Any]]  # how each averaged model differs from those
+    rounds: int  # of all members together
+    init_forest: Forest | None  # what all members start from; only valid for the plan's own data
 
 
-class _Chooser:
-    """Knows which settings are the preset's to choose."""
+class _FreeSettings:
+    """The settings that the user left for the preset to choose."""
 
     def __init__(self, settings: Settings, params: Mapping[str, Any]) -> None:
-        self.settings, self.given = settings, {MAIN_NAMES.get(key) for key in params}
+        self._settings = settings
+        self._fixed = {MAIN_NAMES.get(key) for key in params}
         if settings.grow_policy == "levelwise":
-            self.given.add("num_leaves")
+            self._fixed.add("num_leaves")
         if settings.data_sample_strategy == "goss" or settings.bags_by_class:
-            self.given.add("bagging_fraction")
-        if self.given & {"feature_fraction", "feature_fraction_bylevel"}:
-            self.given.add("feature_fraction_bynode")
+            self._fixed.add("bagging_fraction")
+        if self._fixed & {"feature_fraction", "feature_fraction_bylevel"}:
+            self._fixed.add("feature_fraction_bynode")
 
-    def free(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in params.items() if name not in self.given}
+    def __contains__(self, name: str) -> bool:
+        return name not in self._fixed
 
-    def applied(self, params: Mapping[str, Any]) -> Settings:
-        return change_settings(self.settings, self.free(params))
+    def select(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those of `params` that are free."""
+        return {name: value for name, value in params.items() if name in self}
+
+    def apply(self, params: Mapping[str, Any]) -> Settings:
+        """Return the user's settings with those of `params` that are free."""
+        return change_settings(self._settings, self.select(params))
 
 
 def make_plan(
     config: TrainConfig,
     params: Mapping[str, Any],
-    data: Dataset,
+    dataset: Dataset,
     init_forest: Forest | None,
-    rounds: int | None,
+    num_boost_round: int | None,
 ) -> Plan:
-    """With a given number of `rounds`, the plan is for one model."""
-    if rounds is not None or config.settings.num_iterations:
-        rounds = count_rounds(config.settings, rounds)
-    chooser, data = _Chooser(config.settings, params), without_weightless_rows(data)
-    init_forest = init_forest or _blank_forest(
-        replace(config, settings=chooser.applied(_ENCODING)), data
-    )
-    num_rows, outputs, label = (
-        data.num_data(),
-        init_forest.num_outputs,
-        data._weighted_targets().label,
-    )
-    assert label is not None
-    has_classes = outputs > 1 and is_classification(config, label)
-    chosen = _first_guess(data, len(init_forest.columns.features), has_classes)
-    if num_rows < _FEWEST_ROWS_FOR_PILOT:
-        chosen, length = chosen | {"num_leaves": _LEAVES[0]}, 3.0
-    else:
-        chosen, length = _search(
-            HoldoutSearch(config, data, init_forest), chooser, chosen, num_rows, has_classes
-        )
+    """Choose what the user's `params` leave open. A given number of rounds means one member."""
+    is_length_given = num_boost_round is not None or config.settings.num_iterations is not None
+    given_rounds = config.count_rounds(num_boost_round) if is_length_given else None
+    free = _FreeSettings(config.settings, params)
+    data = TrainingData(dataset).compacted()
+    if init_forest is None:
+        init_forest = empty_forest(replace(config, settings=free.apply(_ENCODING)), data)
+    num_outputs = init_forest.num_outputs
+    chosen, length = _choose_tree_settings(config, free, data, init_forest)
 
-    # `length` is rounds times the learning rate.
-    rate = length / rounds if rounds else min(0.1, length * math.sqrt(outputs) / _ROUNDS)
-    chosen = _ENCODING | chosen | {"learning_rate": float(f"{min(max(rate, 0.025), 0.2):.2g}")}
-    if rounds:
-        return Plan(chooser.free(chosen), [{}], rounds, init_forest)
-    rounds = min(math.ceil(length / chooser.applied(chosen).learning_rate), _MAX_ROUNDS)
-    count = next(n for n in _MEMBERS if n == 1 or n * num_rows * rounds * outputs <= _ROW_TREES)
+    if given_rounds is not None:
+        chosen = _ENCODING | chosen | {"learning_rate": _usable_rate(length / given_rounds)}
+        return Plan(free.select(chosen), [{}], given_rounds, init_forest)
+
+    learning_rate = min(0.1, length * math.sqrt(num_outputs) / _TARGET_ROUNDS)
+    chosen = _ENCODING | chosen | {"learning_rate": _usable_rate(learning_rate)}
+    rounds = min(math.ceil(length / free.apply(chosen).learning_rate), _MAX_ROUNDS)
+    row_trees = data.num_rows * rounds * num_outputs
+    num_members = next((n for n in _MEMBER_COUNTS if n * row_trees <= _ROW_TREE_BUDGET), 1)
+    variations = _vary_members(num_members, data.num_rows, chosen["num_leaves"])
     members = [
-        chooser.free(own) | {"seed": config.settings.seed + number}
-        for number, own in enumerate(_variations(count, num_rows, chosen["num_leaves"]))
+        free.select(variation) | {"seed": config.settings.seed + index}
+        for index, variation in enumerate(variations)
     ]
-    return Plan(chooser.free(chosen), members, rounds * count, init_forest)
+    return Plan(free.select(chosen), members, rounds * num_members, init_forest)
 
 
-def _blank_forest(config: TrainConfig, data: Dataset) -> Forest:
-    """Return a forest without trees, which gives all runs the same start and the same columns."""
-    with ThreadPool(config.settings.thread_count) as pool, naming_the_round(0):
-        start = find_start(config, data._weighted_targets(), None, pool)
-        is_encoded = config.settings.categorical_encoding in ("target", "auto")
-        found = read_rows(config, data, start, None, pool) if is_encoded else None
-    schema = found[0].schema if found else data._schema(config.settings, None)
-    return Forest(schema, start.link, start.intercept, "", encoder=found[0] if found else None)
+def make_trainer(
+    plan: Plan, config: TrainConfig, dataset: Dataset, init_forest: Forest | None
+) -> RoundTrainer:
+    """Return a trainer that carries out a plan."""
+    settings = change_settings(config.settings, plan.params | {"num_iterations": plan.rounds})
+    config = replace(config, settings=settings)
+    init_forest = plan.init_forest or init_forest or empty_forest(config, TrainingData(dataset))
+    if len(plan.members) == 1:
+        return Trainer(config, dataset, init_forest)
+    members = [change_settings(settings, variation) for variation in plan.members]
+    return AveragedTrainer(config, members, dataset, init_forest)
 
 
-def _first_guess(data: Dataset, num_columns: int, has_classes: bool) -> dict[str, Any]:
-    weight = data.get_weight()
+def empty_forest(config: TrainConfig, data: TrainingData) -> Forest:
+    """Return a forest without trees, which gives all runs the same intercept and columns."""
+    with ThreadPool(config.settings.thread_count) as pool:
+        objective = bind_objective(config.objective, data, config.settings, pool)
+        encoding = prepare_encoding(config, data, objective, None, pool)
+    encoder = None if encoding is None else encoding.encoder
+    schema = data.find_schema(config.settings, None) if encoder is None else encoder.schema
+    return Forest(schema, objective.link, objective.intercept, objective_name="", encoder=encoder)
+
+
+def _usable_rate(learning_rate: float) -> float:
+    """Clip a learning rate to a sensible range, and round it to two digits."""
+    return float(f"{min(max(learning_rate, 0.025), 0.2):.2g}")
+
+
+def _choose_tree_settings(
+    config: TrainConfig, free: _FreeSettings, data: TrainingData, init_forest: Forest
+) -> tuple[dict[str, Any], float]:
+    """Return the settings that shape the trees, and the length of the training."""
+    has_classes = init_forest.num_outputs > 1 and config.is_classification(data.targets.label)
+    initial = _initial_settings(data, len(init_forest.columns.features), has_classes)
+    if data.num_rows < _MIN_ROWS_TO_SEARCH:
+        return initial | {"num_leaves": _LEAF_COUNTS[0]}, _LENGTH_WITHOUT_SEARCH
+
+    search = _CoordinateSearch(HoldoutSearch(config, data, init_forest), free, initial)
+    position = _LEAF_COUNTS.index(initial["num_leaves"])
+    larger = [n for n in _LEAF_COUNTS[position + 1 :] if n * _MIN_ROWS_PER_LEAF <= data.num_rows]
+    smaller = list(reversed(_LEAF_COUNTS[:position]))
+    if not search.try_values("num_leaves", larger):
+        search.try_values("num_leaves", smaller)
+    more_features = min(0.8, round(initial["feature_fraction_bynode"] + 0.3, 2))
+    search.try_values("feature_fraction_bynode", [more_features])
+    if not has_classes:
+        search.try_values("min_data_in_leaf", [40])
+    return search.params, _LENGTH_FACTOR * search.outcome.rounds * _SEARCH_LEARNING_RATE
+
+
+def _initial_settings(data: TrainingData, num_columns: int, has_classes: bool) -> dict[str, Any]:
+    weight = data.targets.weight
+    mean_weight = 1.0 if weight is None else float(weight.mean())
     return {
-        "num_leaves": _LEAVES[1 + (data.num_data() > 100_000)],
+        "num_leaves": _LEAF_COUNTS[2] if data.num_rows > _LARGE_DATA_ROWS else _LEAF_COUNTS[1],
         "feature_fraction_bynode": round(min(0.5, max(0.05, 1.1 / math.sqrt(num_columns))), 2),
         "bagging_fraction": 0.8,
-        # A class's hessians are soon so small that a penalty would all but stop its trees.
-        "lambda_l2": 0.0 if has_classes else 1.0 if weight is None else float(weight.mean()),
+        # A class's hessians are soon so small that a penalty would almost stop its trees.
+        "lambda_l2": 0.0 if has_classes else mean_weight,
         "min_data_in_leaf": 10 if has_classes else 5,
     }
 
 
-def _search(
-    pilot: HoldoutSearch,
-    chooser: _Chooser,
-    chosen: dict[str, Any],
-    num_rows: int,
-    has_classes: bool,
-) -> tuple[dict[str, Any], float]:
-    """Change one setting at a time, and keep what helps. Also return how long to train."""
-    rate = _PILOT_RATE
+class _CoordinateSearch:
+    """Changes one setting at a time, and keeps each change that lowers the held-out loss."""
 
-    def run(params: dict[str, Any]) -> Outcome:
-        return pilot.run(replace(chooser.applied(params), learning_rate=rate))
+    def __init__(self, holdout: HoldoutSearch, free: _FreeSettings, params: dict[str, Any]) -> None:
+        self._holdout = holdout
+        self._free = free
+        self.params = params
+        self.outcome = self._evaluate(params)
 
-    best = run(chosen)
-
-    def helps(name: str, value: Any) -> bool:
-        nonlocal best, chosen
-        if name in chooser.given or (outcome := run(chosen | {name: value})).loss >= best.loss:
-            return False
-        best, chosen = outcome, chosen | {name: value}
-        return True
-
-    first = _LEAVES.index(chosen["num_leaves"])
-    larger = [size for size in _LEAVES[first + 1 :] if size * _ROWS_PER_LEAF <= num_rows]
-    for sizes in (larger, _LEAVES[first - 1 :: -1]):
-        for size in sizes if chosen["num_leaves"] == _LEAVES[first] else ():
-            if not helps("num_leaves", size):
+    def try_values(self, name: str, values: list[Any]) -> bool:
+        """Try values in order for as long as they help. Return whether any did."""
+        has_improved = False
+        for value in values if name in self._free else ():
+            params = self.params | {name: value}
+            outcome = self._evaluate(params)
+            if outcome.loss >= self.outcome.loss:
                 break
-    helps("feature_fraction_bynode", min(0.8, round(chosen["feature_fraction_bynode"] + 0.3, 2)))
-    if not has_classes:
-        helps("min_data_in_leaf", 40)
-    return chosen, _STRETCH * best.rounds * rate
+            self.params = params
+            self.outcome = outcome
+            has_improved = True
+        return has_improved
+
+    def _evaluate(self, params: dict[str, Any]) -> Outcome:
+        settings = replace(self._free.apply(params), learning_rate=_SEARCH_LEARNING_RATE)
+        return self._holdout.run(settings)
 
 
-def _variations(count: int, num_rows: int, leaves: int) -> Iterator[dict[str, Any]]:
-    """Coarse bins put thresholds in different places, which smooths a model of few rows."""
+def _vary_members(count: int, num_rows: int, num_leaves: int) -> Iterator[dict[str, Any]]:
+    """Yield each member's own settings.
+
+    Their bins get coarser, which puts thresholds in different places and so smooths a model of few
+    rows. Every other member has larger trees on a smaller sample.
+    """
     fewest_bins = min(max(num_rows / 128, 23), 200)
-    for number, bins in enumerate(np.geomspace(255, fewest_bins, count)):
-        wilder = {"bagging_fraction": 0.6, "num_leaves": min(2 * leaves, _LEAVES[-1])}
-        yield {"max_bin": round(bins)} | (wilder if number % 2 else {})
-
-
-def follow_plan(
-    plan: Plan | None, config: TrainConfig, data: Dataset, init_forest: Forest | None
-) -> Learner:
-    if plan is None:
-        return Trainer(config, data, init_forest)
-    settings = change_settings(config.settings, plan.params | {"num_iterations": plan.rounds})
-    config = replace(config, settings=settings)
-    init_forest = plan.start or init_forest or _blank_forest(config, data)
-    if len(plan.members) == 1:
-        return Trainer(config, data, init_forest)
-    return AveragedTrainer(
-        config, [change_settings(settings, own) for own in plan.members], data, init_forest
-    )
+    for index, max_bin in enumerate(np.geomspace(255, fewest_bins, count)):
+        variation: dict[str, Any] = {"max_bin": round(max_bin)}
+        if index % 2:
+            variation["bagging_fraction"] = 0.6
+            variation["num_leaves"] = min(2 * num_leaves, _LEAF_COUNTS[-1])
+        yield variation

@@ -17,7 +17,7 @@ from boostjit.data.containers import as_frame
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import Table, as_table
 from boostjit.objectives import catalog
-from boostjit.objectives.objective import Objective
+from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.params import merge_params, parse_settings, select_params
 from boostjit.sklearn.docstrings import PREDICT_ARGUMENTS, document_method
 from boostjit.sklearn.functions import adapt_for_train
@@ -177,7 +177,7 @@ class BaseBoostJIT(EstimatorParameters):
         if not isinstance(objective, Objective):
             return [self._default_metric]
         builtin = catalog.builtin_of(objective)
-        if builtin or objective._kind == "loss" or objective._loss:
+        if builtin or objective_spec(objective).has_loss:
             return [(builtin and builtin.metric) or objective.name]
         # A custom regression objective without a loss gets no metric, because stopping early on
         # the squared error would defeat its purpose.

@@ -8,9 +8,11 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._warn import warn
-from boostjit.data.dataset import Dataset
+from boostjit.data.dataset import Dataset, contents_of
+from boostjit.data.folds import holdout_split
 from boostjit.data.table import as_table
 from boostjit.data.targets import warn_if_misaligned
+from boostjit.data.training_data import TrainingData
 from boostjit.sklearn.functions import LabelFirst
 from boostjit.sklearn.labels import apply_class_weight, encode_labels
 
@@ -46,7 +48,7 @@ class FitData(NamedTuple):
         )
         if classes is not None:
             # Check the index of `y` here, because the encoded labels that Dataset sees have none.
-            warn_if_misaligned(self.y, "label", data._table.index)
+            warn_if_misaligned(self.y, "label", contents_of(data).table.index)
         if self.class_weight is not None:
             data.set_weight(apply_class_weight(self.class_weight, self.y, data.get_weight()))
         return data
@@ -145,21 +147,10 @@ def hold_out(data: Dataset, fraction: Any, seed: int, stratify: bool) -> tuple[D
     """Split at random into rows to train on and rows to validate on. Groups stay whole."""
     if not isinstance(fraction, numbers.Real) or not 0 < float(fraction) < 1:
         raise ValueError(f"validation_fraction must lie between 0 and 1, not {fraction!r}.")
-    rows = data._rows_to_use()
-    data = data if rows is None else data.subset(rows)
-    sizes = data.get_group()
-    count = data.num_data() if sizes is None else len(sizes)
-    strata = np.asarray(data.get_label(), np.intp) if stratify else np.zeros(count, np.intp)
-
-    order = np.random.default_rng(seed % 2**64).permutation(count)
-    is_held = np.zeros(count, bool)
-    for stratum in range(strata.max() + 1):
-        members = order[strata[order] == stratum]
-        wanted = max(1, round(float(fraction) * len(members)))
-        is_held[members[: min(wanted, len(members) - 1)]] = True  # training keeps every class
-    if not is_held.any():
+    data = TrainingData(data).compacted().dataset
+    split = holdout_split(data, float(fraction), seed, stratify=stratify)
+    if not len(split.test):
         raise ValueError(
             "There are too few rows or groups to hold any out. Remove validation_fraction."
         )
-    is_held = is_held if sizes is None else np.repeat(is_held, sizes)
-    return data.subset(~is_held), data.subset(is_held)
+    return data.subset(split.train), data.subset(split.test)

@@ -19,6 +19,7 @@ from tables import numbers
 import boostjit as bj
 from boostjit._jit import kernel
 from boostjit._parallel import ThreadPool, thread_pool, wait_at_barrier
+from boostjit.data.contents import DatasetContents
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 PARAMS = {"num_threads": 2, "subsample": 0.8, "num_leaves": 8}
@@ -86,7 +87,7 @@ def test_an_older_model_never_passes_for_one_that_had_not_begun(table, monkeypat
     data = bj.Dataset(*table)
     interrupt(lambda **rest: bj.train(PARAMS, data, **rest), 0.001)
     kept = bj.last_interrupted()
-    monkeypatch.setattr(bj.Dataset, "_bin", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(DatasetContents, "bin", lambda *_, **__: signal.raise_signal(signal.SIGINT))
     for init_model, run in itertools.product((kept, None), (bj.train, bj.cv)):
         with pytest.raises(KeyboardInterrupt):
             run({}, data, init_model=init_model)

@@ -6,8 +6,8 @@ import tables
 
 import boostjit as bj
 from boostjit.config import parse_config
-from boostjit.preset import holdout as pilot
-from boostjit.preset import plan as preset
+from boostjit.data.training_data import TrainingData
+from boostjit.preset import holdout, plan
 
 X, Y = tables.mixed_frame(600)
 X_NEW, Y_NEW = tables.mixed_frame(2000, seed=1)
@@ -17,8 +17,8 @@ ACCURATE = {"preset": "accurate"}
 @pytest.fixture
 def brief(monkeypatch):
     """The same steps with fewer rounds."""
-    monkeypatch.setattr(pilot, "_MAX_ROUNDS", 10)
-    monkeypatch.setattr(preset, "_ROUNDS", 10)
+    monkeypatch.setattr(holdout, "_MAX_ROUNDS", 10)
+    monkeypatch.setattr(plan, "_TARGET_ROUNDS", 10)
 
 
 def error(model):
@@ -103,10 +103,10 @@ def test_derivatives_alone_judge_as_the_loss_does():
     def square(preds, data):
         return preds - data.get_label(), np.ones_like(preds)
 
-    data, outcomes = bj.Dataset(X, Y), []
+    data, outcomes = TrainingData(bj.Dataset(X, Y)), []
     for objective in (square, "regression"):
         config = parse_config({"objective": objective, "eta": 0.5, "boost_from_average": False})
-        trial = pilot.HoldoutSearch(config, data, preset._blank_forest(config, data))
+        trial = holdout.HoldoutSearch(config, data, plan.empty_forest(config, data))
         outcomes.append(trial.run(config.settings).rounds)
     assert 3 < outcomes[0] == outcomes[1] < 100
 

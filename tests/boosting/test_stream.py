@@ -1,4 +1,4 @@
-"""Gradients that go straight to integers give the model that stored floats give."""
+"""Fused gradients give the same model as gradients in float buffers."""
 
 import math
 import tracemalloc
@@ -8,7 +8,7 @@ import pytest
 import tables
 
 import boostjit as bj
-from boostjit.gbdt.fused import FusedGradients
+from boostjit.gbdt.fused import FusedPass
 
 X, Y = tables.numbers(70_001)
 RNG = np.random.default_rng(0)
@@ -24,7 +24,7 @@ def claims(y, raw, exposure):
     return exposure * math.exp(raw) - y * raw
 
 
-# name: parameters, the Dataset's arguments, and whether every round can be streamed
+# name: parameters, the Dataset's arguments, and whether every round can be fused
 CASES = {
     "shrinking gradients": ({"learning_rate": 0.9}, {"label": 1e3 * (X[:, 0] > 0)}, True),
     "weights and bagging": (
@@ -44,19 +44,19 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_streaming_changes_nothing(case, monkeypatch):
-    params, dataset, streams = CASES[case]
-    data, run, outcomes = bj.Dataset(X, **dataset), FusedGradients.run, []
+def test_fusing_changes_nothing(case, monkeypatch):
+    params, dataset, is_fused = CASES[case]
+    data, run, outcomes = bj.Dataset(X, **dataset), FusedPass.run, []
 
     def recorded(*args):
         outcomes.append(run(*args))
         return outcomes[-1]
 
-    monkeypatch.setattr(FusedGradients, "run", recorded)
-    streamed = bj.train(params, data, 6).model_to_string()
-    assert [each is not None for each in outcomes] == ([True] * 6 if streams else [False])
-    monkeypatch.setattr(FusedGradients, "run", lambda *_: None)
-    assert bj.train(params, data, 6).model_to_string() == streamed
+    monkeypatch.setattr(FusedPass, "run", recorded)
+    fused = bj.train(params, data, 6).model_to_string()
+    assert [each is not None for each in outcomes] == ([True] * 6 if is_fused else [False])
+    monkeypatch.setattr(FusedPass, "run", lambda *_: None)
+    assert bj.train(params, data, 6).model_to_string() == fused
 
 
 def test_the_case_of_unsafe_leaves_has_some():
@@ -92,9 +92,9 @@ def test_the_floats_take_no_memory(monkeypatch):
         return sizes[-1][0]
 
     bj.train({}, data, 2)
-    streamed = held()
-    monkeypatch.setattr(FusedGradients, "run", lambda *_: None)
-    assert held() - streamed > 15 * len(Y)
+    fused = held()
+    monkeypatch.setattr(FusedPass, "run", lambda *_: None)
+    assert held() - fused > 15 * len(Y)
 
 
 def test_long_ranges_and_a_change_of_sampling_midway_change_nothing(monkeypatch):
@@ -106,9 +106,9 @@ def test_long_ranges_and_a_change_of_sampling_midway_change_nothing(monkeypatch)
             booster.reset_parameter({"data_sample_strategy": strategy}).update()
         return booster.model_to_string()
 
-    streamed = model()
-    monkeypatch.setattr(FusedGradients, "run", lambda *_: None)
-    assert model() == streamed
+    fused = model()
+    monkeypatch.setattr(FusedPass, "run", lambda *_: None)
+    assert model() == fused
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,14 @@ import pytest
 import scipy.sparse
 
 import boostjit as bj
+from boostjit._parallel import ThreadPool
+from boostjit.boosting.model import state_of
 from boostjit.config import parse_config
 from boostjit.data.table import as_table
+from boostjit.data.training_data import TrainingData
 from boostjit.encoding import statistics
-from boostjit.encoding import training as encoding
-from boostjit.objectives.binding import find_start
+from boostjit.encoding.training import prepare_encoding
+from boostjit.objectives.binding import bind_objective
 
 TARGET = {"categorical_encoding": "target"}
 
@@ -39,10 +42,10 @@ def error(model, X=X_NEW, y=Y_NEW):
 
 def training_view(data, params=TARGET, known=None):
     """Return the encoder, the rows' folds, and the columns that the rows are trained on."""
-    config = parse_config(params)
-    with bj._parallel.ThreadPool(1) as pool:
-        start = find_start(config, data._weighted_targets(), None, pool)
-        encoder, rows = encoding.read_rows(config, data, start, known, pool)
+    config, data = parse_config(params), TrainingData(data)
+    with ThreadPool(1) as pool:
+        objective = bind_objective(config.objective, data, config.settings, pool)
+        encoder, rows = prepare_encoding(config, data, objective, known, pool)
     encoder = statistics.absorb(encoder, rows)
     return encoder, rows.folds, np.array(statistics.out_of_fold(encoder, rows)[0])
 
@@ -215,7 +218,7 @@ def test_continued_training_takes_in_each_row_once(model):
     continued = model
     for data in (bj.Dataset(other, Y_NEW), both, bj.Dataset(X[::-1], Y[::-1])):
         continued = bj.train({}, data, 3, init_model=continued)
-        assert continued._forest.encoder.overall[0] == 2 * len(Y)
+        assert state_of(continued).forest.encoder.overall[0] == 2 * len(Y)
     assert error(continued, other) < 0.3 * error(model, other)
     np.testing.assert_array_equal(model.predict(other), before)
 

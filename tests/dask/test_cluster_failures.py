@@ -196,7 +196,9 @@ class Kill:
     ],
 )
 def test_a_workers_death_ends_training_and_keeps_the_trees(client, monkeypatch, rank, runs_ahead):
-    monkeypatch.setattr("boostjit.dask.training._only_watch", lambda callbacks: runs_ahead)
+    monkeypatch.setattr(
+        "boostjit.dask.training._workers_may_run_ahead", lambda callbacks: runs_ahead
+    )
     params, before, kill = {"subsample": 0.7}, clean_state(client), Kill(client, rank)
     placed = spread(client, {"X": X, "y": y}, UNEVEN)
     with pytest.raises(bj.dask.WorkerLostError, match=r"init_model=error\.model") as caught:

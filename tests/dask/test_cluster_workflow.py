@@ -81,7 +81,7 @@ def test_every_builtin_metric(client, objective):
     kinds = {"softmax": "multiclass", "logit": "binary"}
     names = [
         metric.name
-        for metric in catalog._METRICS
+        for metric in catalog.METRICS
         if kinds.get(metric.link, "gamma" if metric.rows else "binary") == objective
         and metric.name not in ("ndcg", "map")
     ]
@@ -176,7 +176,7 @@ def test_several_leaves_share_an_exchange(client, params):
     placed, trips = spread(client, {"X": X, "y": y}, (0.5,)), []
 
     def count(env):
-        trips.append(env.model._trainer.last_report.round_trips)
+        trips.append(env.model._session.trainer.last_report.round_trips)
 
     model = bj.dask.train(client, params, num_boost_round=4, callbacks=[count], **placed)
     assert min(tree["num_leaves"] for tree in model.dump_model()["tree_info"]) > 27

@@ -135,7 +135,7 @@ def test_going_on_from_a_model_with_new_categories(client):
 def test_searched_leaves_start_alike_and_are_as_good(client, objective):
     X, y = tables.numbers()
     model, alone = train_both(client, {"objective": objective}, X, y, 20)
-    assert np.array_equal(model._forest.intercept, alone._forest.intercept)
+    assert np.array_equal(model._state.forest.intercept, alone._state.forest.intercept)
     np.testing.assert_allclose(model.predict(X, 0, 1), alone.predict(X, 0, 1), rtol=1e-9)
     data = bj.Dataset(X, y)
     own, other = (

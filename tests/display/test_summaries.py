@@ -28,7 +28,7 @@ def test_a_dataset_shows_kinds_missing_shares_bundles_and_memory():
     )
     data = bj.Dataset(X, y, weight=np.arange(len(y)) + 1, extra={ODD: y})
     before = text_of(data)
-    assert data._binned is None
+    assert data._contents.bin_cache is None
     for part in (
         "2,000 rows × 10 features",
         f"|{ODD}|numeric|0%",

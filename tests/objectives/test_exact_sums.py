@@ -33,5 +33,5 @@ def test_the_intercept_ignores_the_order_of_rows(objective):
     y, weight, intercepts = rng.lognormal(size=3000), rng.random(3000), set()
     for rows in (rng.permutation(3000) for _ in range(5)):
         data = bj.Dataset(y[rows, None], y[rows], weight=weight[rows])
-        intercepts.add(bj.train({"objective": objective}, data, 1)._forest.intercept[0])
+        intercepts.add(bj.train({"objective": objective}, data, 1)._state.forest.intercept[0])
     assert len(intercepts) == 1

@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from boostjit.boosting.loop import count_rounds
+
 from boostjit.params import Settings
 from boostjit.params.help import describe_setting
 

@@ -262,7 +262,7 @@ def held_out_rows(model, y, **fit):
     seen = []
 
     def note(env):
-        seen.append(env.model._valid_sets["validation"].get_extra("row").astype(int))
+        seen.append(env.model._session.valid_sets["validation"].get_extra("row").astype(int))
 
     model.fit(X, y, extra={"row": np.arange(400)}, callbacks=[note], **fit)
     return seen[0]

@@ -1,4 +1,4 @@
-"""One worker's partitions of a set, checked and joined into an ordinary Dataset."""
+"""Validating one worker's partitions of a set, and joining them into an ordinary Dataset."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,12 +11,15 @@ from boostjit._optional import require
 from boostjit._parallel import Communicator
 from boostjit.dask.partitions import Partition
 from boostjit.data.columns import Coded
-from boostjit.data.dataset import Dataset
+from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.table import Table
 
 
 def count_rows(partitions: dict[str, Partition]) -> dict[str, int] | Exception:
-    """Return the number of rows of positive weight in each, by title, or else what is wrong."""
+    """Return each partition's number of rows of positive weight, by title.
+
+    An error in the data is returned and not raised, so that Dask doesn't log it on the worker.
+    """
     counts = {}
     for title, partition in partitions.items():
         try:
@@ -45,15 +48,15 @@ def _read(partition: Partition) -> Dataset:
 
 
 def join(partitions: list[Partition], options: dict[str, Any]) -> Dataset:
-    """`options` are further arguments of `Dataset`."""
+    """Concatenate partitions into one Dataset. `options` are further arguments of `Dataset`."""
     parts = [_read(partition) for partition in partitions]
 
     def joined(get: Callable[[Dataset], Array | None]) -> Array | None:
         pieces: list[Any] = [get(part) for part in parts]
         return None if pieces[0] is None else np.concatenate(pieces)
 
-    _require_same([(part._table.names, part.num_feature()) for part in parts])
-    extra = [part._targets.extra for part in parts]
+    _require_same_columns([(contents_of(part).table.names, part.num_feature()) for part in parts])
+    extra = [contents_of(part).row_values.extra for part in parts]
     return Dataset(
         _join_tables([part.get_data() for part in parts]),
         joined(Dataset.get_label),
@@ -78,11 +81,11 @@ def _join_tables(tables: list[Any]) -> Any:
 
 
 def _join_columns(pieces: list[pd.Series]) -> pd.Series:
-    """pandas would turn categories that differ between the pieces into plain values."""
-    kinds = [piece.dtype for piece in pieces if isinstance(piece.dtype, pd.CategoricalDtype)]
-    if any(kind.ordered for kind in kinds):
-        _require_same_order(str(pieces[0].name), [list(kind.categories) for kind in kinds])
-    elif kinds:
+    """Concatenate a column. Left to itself, pandas drops the dtype if the categories differ."""
+    dtypes = [piece.dtype for piece in pieces if isinstance(piece.dtype, pd.CategoricalDtype)]
+    if any(dtype.ordered for dtype in dtypes):
+        _require_same_order(str(pieces[0].name), [list(dtype.categories) for dtype in dtypes])
+    elif dtypes:
         pieces = [piece.astype("category") for piece in pieces]
         lists = [piece.cat.categories for piece in pieces if len(piece.cat.categories)]
         if lists:
@@ -93,26 +96,27 @@ def _join_columns(pieces: list[pd.Series]) -> pd.Series:
 
 def align(data: Dataset, comm: Communicator) -> None:
     """Make sure that all workers read their training tables in the same way."""
-    table = data._table
+    contents = contents_of(data)
+    table = contents.table
     columns = map(table.column, range(table.num_columns if table.is_frame else 0))
     orders = {
         name: list(column.values)
         for name, column in zip(data.get_feature_name(), columns, strict=False)
         if isinstance(column, Coded) and column.ordered
     }
-    shapes, all_orders, are_sparse = zip(
-        *comm.allgather(((table.names, table.num_columns), orders, table.is_sparse)), strict=True
-    )
-    _require_same(list(shapes))
+    layout = table.names, table.num_columns
+    gathered = comm.allgather((layout, orders, table.is_sparse))
+    layouts, all_orders, are_sparse = zip(*gathered, strict=True)
+    _require_same_columns(list(layouts))
     for name in {name for each in all_orders for name in each}:
         _require_same_order(name, [each.get(name) for each in all_orders])
     if any(are_sparse) and not table.is_sparse:  # a short frame of sparse columns is read as dense
         matrix = require("scipy.sparse", "sparse").csc_matrix(np.asarray(table.source, np.float64))
-        data._table = Table(matrix, table.names)
+        contents.table = Table(matrix, table.names)
 
 
-def _require_same(shapes: list[Any]) -> None:
-    if any(shape != shapes[0] for shape in shapes):
+def _require_same_columns(layouts: list[Any]) -> None:
+    if any(layout != layouts[0] for layout in layouts):
         raise ValueError("The partitions of X differ in their columns. Give all the same ones.")
 
 

@@ -1,31 +1,17 @@
-"""Rounds and callbacks, for `train` and `cv` alike."""
+"""Running rounds with their callbacks, for `train`, `cv` and `bj.dask.train` alike."""
 
-import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from boostjit.boosting.callback_state import callback_state, end_callbacks
 from boostjit.boosting.callbacks import Callback, CallbackEnv, EarlyStopException
 from boostjit.boosting.early_stopping import early_stopping
 from boostjit.params import Settings
 from boostjit.progress.report import Progress
 
-DEFAULT_ROUNDS = 100
 
-
-def count_rounds(settings: Settings, num_boost_round: Any) -> int:
-    """As in LightGBM, a number of rounds among the parameters wins."""
-    if settings.num_iterations is not None:
-        return settings.num_iterations
-    if num_boost_round is None:
-        return DEFAULT_ROUNDS
-    if not isinstance(num_boost_round, numbers.Integral) or int(num_boost_round) < 1:
-        raise ValueError(
-            f"num_boost_round must be a whole number of at least 1, not {num_boost_round!r}."
-        )
-    return int(num_boost_round)
-
-
-def gather_callbacks(given: Iterable[Callback] | None, settings: Settings) -> list[Callback]:
+def collect_callbacks(given: Iterable[Callback] | None, settings: Settings) -> list[Callback]:
+    """Return the user's callbacks and any that the parameters imply, in the order to call them."""
     callbacks = [given] if callable(given) else list(given or ())
     if not all(map(callable, callbacks)):
         raise TypeError("callbacks must be a list of functions, such as [bj.early_stopping(30)].")
@@ -33,26 +19,36 @@ def gather_callbacks(given: Iterable[Callback] | None, settings: Settings) -> li
         callbacks.append(
             early_stopping(
                 settings.early_stopping_round,
-                settings.first_metric_only,
-                settings.verbosity > 0,
-                settings.early_stopping_min_delta,
+                first_metric_only=settings.first_metric_only,
+                verbose=settings.verbosity > 0,
+                min_delta=settings.early_stopping_min_delta,
             )
         )
     return sorted(callbacks, key=lambda callback: getattr(callback, "order", 0))
 
 
+def runs_before_round(callback: Callback) -> bool:
+    return bool(getattr(callback, "before_iteration", False))
+
+
 def run_rounds(
     model: Any,
-    params: dict[str, Any],
-    rounds: range,
     advance: Callable[[], list[Any]],
+    rounds: range,
+    *,
+    params: dict[str, Any],
+    train_set_name: str | None,
     callbacks: list[Callback],
     progress: Progress,
 ) -> list[Any]:
-    """Call `advance` for each round. Set `best_iteration`, and return that round's results."""
-    before = [each for each in callbacks if getattr(each, "before_iteration", False)]
-    after = [each for each in callbacks if not getattr(each, "before_iteration", False)]
+    """Call `advance` once for each round, between the callbacks. Return the last round's results.
+
+    If a callback stops early, set the model's `best_iteration`, and return that round's results.
+    """
+    before = [each for each in callbacks if runs_before_round(each)]
+    after = [each for each in callbacks if not runs_before_round(each)]
     results: list[Any] = []
+    callback_state(model).train_set_name = train_set_name
     progress.begin(len(rounds))
     try:
         for iteration in rounds:
@@ -66,8 +62,5 @@ def run_rounds(
         model.best_iteration = stop.best_iteration + 1
         return list(stop.best_score or ())
     finally:
-        states, model._callback_state = model._callback_state, {}
-        for state in states.values():
-            if hasattr(state, "close"):  # such as a live plot, which has a last frame to draw
-                state.close()
+        end_callbacks(model)
     return results

@@ -1,0 +1,182 @@
+"""The methods of `Booster` that describe the model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boostjit.boosting.model import Model
+from boostjit.forest import describe
+
+
+class InspectionMixin(Model):
+    @property
+    def history(self) -> pd.DataFrame:
+        """The metrics of each round, in columns like "valid_0 l2". Rounds count from 1."""
+        history = self._state.metadata.history
+        rounds = pd.Index(list(history), dtype="int64", name="round")
+        return pd.DataFrame(list(history.values()), rounds)
+
+    def current_iteration(self) -> int:
+        """Return the number of rounds in the model.
+
+        Returns
+        -------
+        int
+            The number of rounds, including any from `init_model`.
+
+        Examples
+        --------
+        >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).current_iteration()
+        5
+        """
+        return self._state.forest.num_rounds
+
+    def num_trees(self) -> int:
+        """Return the number of trees in the model.
+
+        Returns
+        -------
+        int
+            The number of rounds times the number of outputs.
+
+        Examples
+        --------
+        >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).num_trees()
+        5
+        """
+        return len(self._state.forest.trees)
+
+    def num_model_per_iteration(self) -> int:
+        """Return the number of outputs, each of which gets a tree in every round.
+
+        Returns
+        -------
+        int
+            1, or for example the number of classes of a multiclass model.
+
+        Examples
+        --------
+        >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).num_model_per_iteration()
+        1
+        """
+        return self._state.forest.num_outputs
+
+    def num_feature(self) -> int:
+        """Return the number of features.
+
+        Returns
+        -------
+        int
+            The number of columns in the training table.
+
+        Examples
+        --------
+        >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).num_feature()
+        6
+        """
+        return len(self._state.forest.schema.features)
+
+    def feature_name(self) -> list[str]:
+        """Return the features' names.
+
+        Returns
+        -------
+        list of str
+            A name for each column of the training table.
+
+        Examples
+        --------
+        >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).feature_name()
+        ['tip', 'sex', 'smoker', 'day', 'time', 'size']
+        """
+        return list(self._state.forest.schema.names)
+
+    def feature_importance(
+        self, importance_type: str = "split", iteration: int | None = None
+    ) -> np.ndarray:
+        """Return each feature's importance.
+
+        Parameters
+        ----------
+        importance_type : {"split", "gain"}, default="split"
+            Count the splits on each feature, or add up their gains.
+        iteration : int, default=None
+            How many rounds to include; 0 or less means all. None stops at `best_iteration`.
+
+        Returns
+        -------
+        ndarray of shape (features,)
+            The importances, in the order of `feature_name()`.
+
+        Examples
+        --------
+        >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()))
+        >>> model.feature_name()[model.feature_importance("gain").argmax()]
+        'tip'
+        """
+        return describe.importance(self._state.select_rounds(0, iteration), importance_type)
+
+    def trees_to_dataframe(self) -> pd.DataFrame:
+        """Return the trees, up to `best_iteration`, as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each node, with LightGBM's columns. The first round's values include the
+            intercept.
+
+        Examples
+        --------
+        >>> model = bj.train({"num_leaves": 2}, bj.Dataset(*bj.datasets.load_tips()), 1)
+        >>> model.trees_to_dataframe()["node_index"].tolist()
+        ['0-S0', '0-L0', '0-L1']
+        """
+        return describe.to_frame(self._state.select_rounds())
+
+    def dump_model(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> dict[str, Any]:
+        """Return the model as nested dicts, in LightGBM's layout.
+
+        Parameters
+        ----------
+        num_iteration : int, default=None
+            How many rounds to include; 0 or less means all. None stops at `best_iteration`, if
+            there is one and `start_iteration` is 0.
+        start_iteration : int, default=0
+            The first round to include, counted from 0.
+        importance_type : {"split", "gain"}, default="split"
+            What the entry "feature_importances" holds.
+
+        Returns
+        -------
+        dict
+            The trees are under "tree_info". The first round's values include the intercept.
+
+        Examples
+        --------
+        >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5)
+        >>> len(model.dump_model()["tree_info"])
+        5
+        """
+        forest = self._state.select_rounds(start_iteration, num_iteration)
+        return describe.dump(forest, importance_type)
+
+    def _repr_html_(self) -> str:
+        from boostjit.display.summaries import booster_html
+
+        gains = self.feature_importance("gain")
+        splits = self.feature_importance("split")
+        return booster_html(self._state.forest, self._state.metadata, gains, splits)
+
+    def __repr__(self) -> str:
+        return (
+            f"<boostjit.Booster: {self._state.forest.objective_name}, {self.num_trees():,} trees, "
+            f"{self.num_feature():,} features>"
+        )

@@ -1,0 +1,151 @@
+"""The methods of `Booster` that write the model as text, and its pickling."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+from dataclasses import replace
+from typing import Any, Self
+
+import cloudpickle
+
+from boostjit._warn import warn
+from boostjit.boosting.model import Model, ModelState
+from boostjit.formats import lightgbm_writer, native
+from boostjit.formats.files import FilePath, write_atomically
+from boostjit.formats.native import ModelMetadata
+from boostjit.params import select_params
+
+
+class SavingMixin(Model):
+    def model_to_string(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> str:
+        """Return the model in boostjit's format, as `save_model` writes it.
+
+        Parameters
+        ----------
+        num_iteration : int, default=None
+            How many rounds to include; 0 or less means all. None stops at `best_iteration`, if
+            there is one and `start_iteration` is 0.
+        start_iteration : int, default=0
+            The first round to include, counted from 0.
+        importance_type : str, default="split"
+            Has no effect, since the text holds what both kinds of importance are computed from.
+
+        Returns
+        -------
+        str
+            JSON text, which `Booster(model_str=...)` reads.
+
+        Examples
+        --------
+        >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5)
+        >>> bj.Booster(model_str=model.model_to_string(num_iteration=2)).num_trees()
+        2
+        """
+        forest = self._state.select_rounds(start_iteration, num_iteration)
+        if start_iteration > 0:  # the rounds are renumbered, so no recorded metric applies
+            metadata = ModelMetadata(self.params)
+        elif self.best_iteration > forest.num_rounds:
+            history = self._state.history_until(forest.num_rounds)
+            metadata = ModelMetadata(self.params, history=history)
+        else:
+            metadata = replace(self._state.metadata, best_iteration=max(0, self.best_iteration))
+        return native.write(forest, metadata)
+
+    def save_model(
+        self,
+        filename: FilePath,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> Self:
+        """Write the model to a file in boostjit's format. A failed write leaves the old file.
+
+        Parameters
+        ----------
+        filename : str or path
+            The file to write.
+        num_iteration : int, default=None
+            How many rounds to include; 0 or less means all. None stops at `best_iteration`, if
+            there is one and `start_iteration` is 0.
+        start_iteration : int, default=0
+            The first round to include, counted from 0.
+        importance_type : str, default="split"
+            Has no effect, since the file holds what both kinds of importance are computed from.
+
+        Returns
+        -------
+        Booster
+            This model.
+
+        Examples
+        --------
+        >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).save_model("model.json")
+        >>> bj.Booster(model_file="model.json").num_trees()
+        5
+        """
+        write_atomically(filename, self.model_to_string(num_iteration, start_iteration))
+        return self
+
+    def to_lightgbm(self, path: FilePath | None = None) -> str:
+        """Export the model, up to `best_iteration`, in LightGBM's text format.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write the text to. None writes no file.
+
+        Returns
+        -------
+        str
+            The text, which `lightgbm.Booster(model_str=...)` reads.
+
+        Examples
+        --------
+        >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).to_lightgbm().split()[:2]
+        ['tree', 'version=v4']
+        """
+        text = lightgbm_writer.write(self._state.select_rounds())
+        if path is not None:
+            write_atomically(path, text)
+        return text
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the model's text, and beside it the parameters, which may hold functions."""
+        metadata = replace(self._state.metadata, best_iteration=0)
+        state = {
+            "model": native.write(self._state.forest, metadata),
+            "best_iteration": self.best_iteration,
+        }
+        # A model predicts without its loss, so a loss that can't be pickled must not stop it.
+        with contextlib.suppress(Exception):
+            state["params"] = cloudpickle.dumps(self.params)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        forest, metadata = native.read(state["model"])
+        metadata.best_iteration = state["best_iteration"]
+        if "params" not in state:
+            _warn_if_objective_is_lost(metadata.params, "it couldn't be pickled")
+        else:
+            try:
+                metadata.params = pickle.loads(state["params"])
+            except Exception as error:
+                _warn_if_objective_is_lost(metadata.params, repr(error))
+        self._set_state(ModelState(forest, metadata))
+
+
+def _warn_if_objective_is_lost(text_params: dict[str, Any], reason: str) -> None:
+    """Warn if the parameters from a model's text hold only the name of a function."""
+    for objective in select_params(text_params, "objective").values():
+        if isinstance(objective, str) and objective.startswith("<"):
+            warn(
+                f"The pickled model's objective, {objective}, couldn't be restored ({reason}). The "
+                "model predicts as before. To refit it or continue training, pass that function "
+                "again as the objective."
+            )

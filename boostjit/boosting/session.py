@@ -1,0 +1,182 @@
+"""A model in training: its trainer, its validation sets and its history.
+
+`train`, `cv`, `bj.dask.train` and `Booster.update` all work through a `TrainingSession`.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from boostjit._warn import warn
+from boostjit.boosting.model import ModelState
+from boostjit.config import parse_config
+from boostjit.data.dataset import Dataset, contents_of, require_dataset
+from boostjit.formats.native import ModelMetadata
+from boostjit.gbdt.evaluation import Evaluator, Result, collect_metrics
+from boostjit.gbdt.trainer import RoundTrainer, Trainer
+from boostjit.params import merge_params
+from boostjit.preset.plan import Plan, make_plan, make_trainer
+from boostjit.progress.report import Progress
+
+
+class TrainingSession:
+    """Everything that is needed to add rounds to a model.
+
+    A model from a file, or one whose training has finished, has a session without a trainer.
+    """
+
+    def __init__(self, state: ModelState, trainer: RoundTrainer | None = None) -> None:
+        self.state = state
+        self.trainer = trainer
+        self.valid_sets: dict[str, Dataset] = {}
+        self.train_set_name: str | None = None  # if the training set is among the validation sets
+        self.plan: Plan | None = None  # what the preset chose
+        # How `advance` gets a round's results. It reads one trainer's scores, and ends with it.
+        self.evaluate_round: Callable[[], list[Result]] | None = None
+
+    @classmethod
+    def for_trainer(
+        cls, trainer: RoundTrainer, params: dict[str, Any], init_state: ModelState | None
+    ) -> "TrainingSession":
+        """Return a session for the model of `trainer`, which continues `init_state`, if any."""
+        metadata = ModelMetadata(params)
+        if init_state is not None:
+            metadata.history = init_state.history_until(trainer.forest.num_rounds)
+        return cls(ModelState(trainer.forest, metadata), trainer)
+
+    @classmethod
+    def start(
+        cls,
+        params: Mapping[str, Any] | None,
+        train_set: Dataset,
+        *,
+        fobj: Any = None,
+        init_state: ModelState | None = None,
+        num_boost_round: int | None = None,
+        plan: Plan | None = None,
+    ) -> "TrainingSession":
+        """Prepare training on this machine. A preset makes its `plan`, unless it is given one."""
+        require_dataset(train_set, "train_set")
+        init_forest = None if init_state is None else init_state.select_rounds()
+        params = merge_params(contents_of(train_set).params, params)
+        config = parse_config(params, fobj)
+        if config.settings.preset and plan is None:
+            plan = make_plan(config, params, train_set, init_forest, num_boost_round)
+
+        if plan is None:
+            trainer: RoundTrainer = Trainer(config, train_set, init_forest)
+        else:
+            trainer = make_trainer(plan, config, train_set, init_forest)
+            params = merge_params(plan.params, params)
+        session = cls.for_trainer(trainer, merge_params(params, {"objective": fobj}), init_state)
+        session.plan = plan
+        return session
+
+    def require_trainer(self) -> RoundTrainer:
+        if self.trainer is None:
+            raise ValueError(
+                "This model no longer holds its training data. Train with "
+                "keep_training_booster=True, or continue with bj.train(..., init_model=model)."
+            )
+        return self.trainer
+
+    def next_rounds(self, num_boost_round: int | None) -> range:
+        """Return the iterations that a run of training adds."""
+        first = self.state.forest.num_rounds
+        return range(first, first + self.require_trainer().config.count_rounds(num_boost_round))
+
+    def validate_on(self, valid_sets: dict[str, Dataset], feval: Any) -> None:
+        """Have `advance` evaluate the configured metrics and `feval` on these sets."""
+        self.valid_sets = valid_sets
+        self.evaluate_round = self._make_evaluator(valid_sets, feval).evaluate
+
+    def advance(self) -> list[Result]:
+        """Add a round, evaluate it, and record the results in the history."""
+        trainer = self.trainer
+        evaluate_round = self.evaluate_round
+        if trainer is None or evaluate_round is None:
+            raise ValueError(
+                "A callback replaced or rolled back the model during training. For that, write "
+                "your own loop around Booster.update."
+            )
+        # A LightGBM-style objective reads the Dataset itself, so it does see changes.
+        if trainer.is_stale and not trainer.config.objective.reads_dataset:
+            warn(
+                "The training set was changed during training, which this run doesn't see. For "
+                "that, write your own loop around Booster.update."
+            )
+        trainer.boost()
+        results = evaluate_round()
+        row = {f"{each.dataset_name} {each.metric_name}": each.metric_value for each in results}
+        self.state.metadata.history[self.state.forest.num_rounds] = row
+        return results
+
+    def finish(self, results: list[Any], *, keep_training: bool = False) -> None:
+        """Record the best round's results. Unless training goes on, drop the rounds after it."""
+        for dataset_name, metric_name, value, *_ in results:
+            self.state.metadata.best_score.setdefault(dataset_name, {})[metric_name] = value
+        if not keep_training:
+            self.release()
+            self.state.forest = self.state.select_rounds()
+
+    def release(self) -> None:
+        """Free the training data and the buffers."""
+        self._set_trainer(None)
+        self.valid_sets = {}
+        self.plan = None
+
+    def update(self, train_set: Dataset | None, fobj: Any) -> None:
+        """Add a round. A new trainer takes over if the data or the objective has changed."""
+        trainer = self.trainer
+        dataset = train_set or self.require_trainer().dataset
+        params = merge_params(self.state.metadata.params, {"objective": fobj})
+        if trainer is None or not _can_continue(trainer, dataset, fobj):
+            config = trainer.config if trainer and fobj is None else parse_config(params)
+            forest = self.state.forest
+            trainer = Trainer(config, dataset, forest if forest.trees else None)
+            self._set_trainer(trainer)
+        with Progress(params), trainer.pool:
+            trainer.boost()
+        self.state.metadata.best_iteration = 0
+
+    def rollback(self) -> None:
+        """Remove the last round."""
+        forest = self.state.forest.without_last_round()
+        if self.trainer is None:
+            self.state.forest = forest
+        else:  # Subtracting the trees would leave rounding errors, so the scores are recomputed.
+            self._set_trainer(Trainer(self.trainer.config, self.trainer.dataset, forest))
+        metadata = self.state.metadata
+        metadata.history = self.state.history_until(forest.num_rounds)
+        if not 0 < metadata.best_iteration <= forest.num_rounds:
+            metadata.best_iteration = 0
+            metadata.best_score = {}
+
+    def reset_parameter(self, params: Mapping[str, Any]) -> None:
+        """Change parameters for the rounds to come."""
+        self.require_trainer().reset(params)
+        current = self.state.metadata.params
+        merged = merge_params(current, params)
+        current.clear()  # in place, since callbacks see this dict
+        current.update(merged)
+
+    def evaluate(self, sets: dict[str, Dataset], feval: Any) -> list[Result]:
+        """Evaluate the configured metrics and `feval` on any sets, once."""
+        with self.require_trainer().pool:
+            return self._make_evaluator(sets, feval).evaluate()
+
+    def _make_evaluator(self, sets: dict[str, Dataset], feval: Any) -> Evaluator:
+        trainer = self.require_trainer()
+        return Evaluator(trainer, sets, collect_metrics(trainer.config, feval))
+
+    def _set_trainer(self, trainer: RoundTrainer | None) -> None:
+        self.trainer = trainer
+        self.evaluate_round = None
+        if trainer is not None:
+            self.state.forest = trainer.forest
+
+
+def _can_continue(trainer: RoundTrainer, dataset: Dataset, fobj: Any) -> bool:
+    """Tell whether the next round can build on this trainer's scores and objective."""
+    if trainer.dataset is not dataset or trainer.is_stale:
+        return False
+    return fobj is None or bool(fobj == trainer.config.objective.source)

@@ -1,0 +1,108 @@
+"""What a `Dataset` holds, and the binning of its table."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._parallel import SINGLE_WORKER, Communicator, ThreadPool
+from boostjit.data.binning.binned import BinnedData, bin_table, binning_key
+from boostjit.data.inference import extend_schema, infer_schema
+from boostjit.data.schema import Schema, feature_positions
+from boostjit.data.table import Table
+from boostjit.data.targets import RowValues
+from boostjit.params import Settings
+
+
+class BinCache(NamedTuple):
+    """The result of the last binning, with what it depended on."""
+
+    key: tuple[Any, ...]  # the binning settings and the categorical features
+    init_schema: Schema | None
+    binned: BinnedData
+
+    def matches(self, key: tuple[Any, ...], init_schema: Schema | None) -> bool:
+        """Tell whether binning with these inputs would give the cached result."""
+        return key == self.key and init_schema in (self.init_schema, self.binned.schema)
+
+
+@dataclass(eq=False)
+class DatasetContents:
+    """The state of a `Dataset`. Only the rows of positive weight, the *used* rows, are binned."""
+
+    source: Any  # the table as the user passed it
+    table: Table
+    params: dict[str, Any]
+    names: tuple[str, ...] = ()
+    categorical: frozenset[int] = frozenset()  # the features declared as categorical
+    row_values: RowValues = field(default_factory=RowValues)
+    bin_cache: BinCache | None = None
+
+    @property
+    def has_zero_weights(self) -> bool:
+        weight = self.row_values.weight
+        return weight is not None and not weight.all()
+
+    def used_rows(self) -> Array | None:
+        """Return the positions of the used rows, or None if all rows are used."""
+        if self.table.num_rows == 0:
+            raise ValueError("The data has no rows. It needs at least one.")
+        weight = self.row_values.weight
+        if weight is None or weight.all():
+            return None
+        if not weight.any():
+            raise ValueError("All weights are zero. At least one row needs a positive weight.")
+        return np.flatnonzero(weight)
+
+    def used_table(self) -> Table:
+        rows = self.used_rows()
+        return self.table if rows is None else self.table.take(rows)
+
+    def parse_categorical(self, given: Any) -> frozenset[int]:
+        """Return the positions of the features that a `categorical_feature` argument lists."""
+        if isinstance(given, str) and given not in self.names:
+            # LightGBM's parameters write a list as "0,2" or as "name:day,time".
+            if given.startswith("name:"):
+                given = given.removeprefix("name:").split(",")
+            elif re.fullmatch(r"auto|[\d, ]*", given):
+                given = [int(digits) for digits in re.findall(r"\d+", given)]
+        features = () if given is None else given
+        return frozenset(feature_positions(features, self.names, "categorical_feature"))
+
+    def find_schema(
+        self, settings: Settings, init_schema: Schema | None, comm: Communicator = SINGLE_WORKER
+    ) -> Schema:
+        """Infer the schema of the used rows, or add their new categories to `init_schema`."""
+        categorical = self._all_categorical(settings)
+        table = self.used_table()
+        if init_schema is None:
+            return infer_schema(table, self.names, categorical, settings.min_data_in_bin, comm)
+        self._require_categorical_in(init_schema, categorical)
+        return extend_schema(init_schema, table, settings.min_data_in_bin, comm)
+
+    def bin(
+        self, settings: Settings, pool: ThreadPool, init_schema: Schema | None = None
+    ) -> BinnedData:
+        """Bin the used rows, or return the cached result. `init_schema` is `init_model`'s."""
+        key = binning_key(settings), self._all_categorical(settings)
+        cache = self.bin_cache  # read once, since another thread may replace it
+        if cache is not None and cache.matches(key, init_schema):
+            return cache.binned
+        schema = self.find_schema(settings, init_schema, pool.comm)
+        binned = bin_table(self.used_table(), schema, settings, pool)
+        self.bin_cache = BinCache(key, init_schema, binned)
+        return binned
+
+    def _all_categorical(self, settings: Settings) -> frozenset[int]:
+        return self.categorical | self.parse_categorical(settings.categorical_feature)
+
+    def _require_categorical_in(self, init_schema: Schema, categorical: frozenset[int]) -> None:
+        positions = init_schema.positions_in(self.table)
+        for feature, position in zip(init_schema.features, positions, strict=True):
+            if position in categorical and not feature.categorical:
+                raise ValueError(
+                    f"categorical_feature lists {feature.name!r}, which the model that is being "
+                    "continued reads as a number. Remove it there, or train a new model."
+                )

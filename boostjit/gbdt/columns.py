@@ -1,0 +1,106 @@
+"""The columns that trees are grown on: the user's features, or their target encoding."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._parallel import ThreadPool
+from boostjit.config import TrainConfig
+from boostjit.data.binning.binned import BinnedData, bin_table
+from boostjit.data.schema import Schema, feature_positions
+from boostjit.data.table import Table
+from boostjit.data.training_data import TrainingData
+from boostjit.encoding import statistics
+from boostjit.encoding.encoder import TargetEncoder
+from boostjit.encoding.training import prepare_encoding
+from boostjit.forest.forest import Forest
+from boostjit.objectives.binding import BoundObjective
+from boostjit.params import Settings
+from boostjit.tree.split.constraints import make_constraints
+
+
+class TrainingColumns(NamedTuple):
+    schema: Schema  # of the user's table
+    encoder: TargetEncoder | None
+    table: Table  # the columns that trees see, for the rows of positive weight
+    binned: BinnedData  # the same, binned
+
+
+def prepare_columns(
+    config: TrainConfig,
+    data: TrainingData,
+    objective: BoundObjective,
+    init_forest: Forest | None,
+    pool: ThreadPool,
+) -> TrainingColumns:
+    """Encode and bin the training rows.
+
+    In continued training, the model keeps its encoding, and its statistics take in the new rows.
+    """
+    settings = config.settings
+    encoding = None
+    if init_forest is None:
+        encoding = prepare_encoding(config, data, objective, None, pool)
+    else:
+        _require_same_encoding(init_forest, settings)
+        if init_forest.encoder is not None:
+            encoding = prepare_encoding(config, data, objective, init_forest.encoder, pool)
+    if encoding is None:
+        binned = data.bin(settings, pool, init_forest.schema if init_forest else None)
+        return TrainingColumns(binned.schema, None, data.table, binned)
+
+    encoder = statistics.absorb(encoding.encoder, encoding.rows)
+    columns, is_useful = statistics.out_of_fold(encoder, encoding.rows)
+    # Trees would overfit a column of noise, so it is binned as a constant, which no tree splits.
+    constant = np.zeros(data.num_rows)
+    to_bin = [each if keep else constant for each, keep in zip(columns, is_useful, strict=True)]
+    binned = bin_table(encoder.assemble(data.table, to_bin), encoder.columns, settings, pool)
+    return TrainingColumns(encoder.schema, encoder, encoder.assemble(data.table, columns), binned)
+
+
+def encode_without_leakage(
+    config: TrainConfig,
+    data: TrainingData,
+    objective: BoundObjective,
+    forest: Forest,
+    pool: ThreadPool,
+) -> Table:
+    """Return the columns that `forest` reads, out of fold if its statistics hold these rows."""
+    if forest.encoder is None:
+        return data.table
+    encoding = prepare_encoding(config, data, objective, forest.encoder, pool)
+    if encoding is None or not statistics.count_known(encoding.encoder, encoding.rows):
+        return forest.encode(data.table)
+    encoder = statistics.absorb(encoding.encoder, encoding.rows)
+    columns, _ = statistics.out_of_fold(encoder, encoding.rows)
+    return encoder.assemble(data.table, columns)
+
+
+def settings_for_columns(settings: Settings, encoder: TargetEncoder | None) -> Settings:
+    """Restate the constraints, which name the user's features, for the columns that trees see."""
+    if encoder is None:
+        return settings
+    directions = make_constraints(settings, encoder.schema).directions
+    sources = list(enumerate(encoder.sources))  # each column, with the features that it comes from
+    monotone = tuple((column, int(directions[features[0]])) for column, features in sources)
+    interactions = []
+    for members in settings.interaction_constraints:
+        allowed = set(feature_positions(members, encoder.schema.names, "interaction_constraints"))
+        interactions.append(
+            tuple(column for column, features in sources if allowed.issuperset(features))
+        )
+    return replace(
+        settings, monotone_constraints=monotone, interaction_constraints=tuple(interactions)
+    )
+
+
+def _require_same_encoding(init_forest: Forest, settings: Settings) -> None:
+    has_categories = any(feature.categorical for feature in init_forest.schema.features)
+    own = "target" if init_forest.encoder else "partition"
+    other = "partition" if init_forest.encoder else "target"
+    if init_forest.trees and has_categories and settings.categorical_encoding == other:
+        raise ValueError(
+            f"`init_model` has categorical_encoding={own!r}, and its trees can't read categories "
+            f"any other way. Remove categorical_encoding={other!r}, or train a new model."
+        )

@@ -1,0 +1,97 @@
+"""A round's gradients and hessians, with its sample of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
+from boostjit.gbdt.hessians import HessianPolicy
+from boostjit.objectives.losses import GradientSums, Loss
+from boostjit.sampling.rows import RowSampler
+from boostjit.tree.histogram.quantize import FloatGradients
+from boostjit.tree.learner import TreeGradients
+
+
+@dataclass(slots=True)
+class OutputGradients(TreeGradients):
+    """What one output's tree is grown on, and what its line search needs."""
+
+    output: int
+    scores: Array  # (outputs, rows): the raw scores at which the gradients were computed
+    # The loss's own weighted gradients and hessians, (rows,) each, if every leaf is to get a line
+    # search. The tree itself may be grown on surrogate hessians.
+    for_line_search: tuple[Array, Array] | None
+
+
+class RoundGradients(NamedTuple):
+    """The gradients of all outputs in one round."""
+
+    num_outputs: int
+    # Whether each output's gradients depend on the trees of the outputs before it. If so, `of`
+    # must be called in order, each time after the previous output's scores were updated.
+    is_sequential: bool
+    of: Callable[[int], OutputGradients]
+
+
+class GradientSource(Protocol):
+    def compute(self, scores: Array, iteration: int) -> RoundGradients:
+        """Compute the gradients at `scores`, of shape (outputs, rows), and sample the rows."""
+
+
+class BufferedGradients:
+    """Computes the gradients into float arrays. This works for every objective.
+
+    With `snapshot_scores`, the line searches of a round that isn't sequential all see the scores as
+    they were at its start. The trees then don't depend on each other, and can grow concurrently.
+    """
+
+    def __init__(
+        self,
+        loss: Loss,
+        policy: HessianPolicy,
+        row_sampler: RowSampler,
+        pool: ThreadPool,
+        *,
+        snapshot_scores: bool = True,
+    ) -> None:
+        self._loss = loss
+        self._policy = policy
+        self._row_sampler = row_sampler
+        self._pool = pool
+        self._snapshot_scores = snapshot_scores
+        self._grad = np.empty((loss.num_outputs, loss.targets.num_rows))
+        self._hess = np.empty_like(self._grad)
+
+    def compute(self, scores: Array, iteration: int) -> RoundGradients:
+        num_outputs = len(scores)
+        sums = self._compute_derivatives(scores, range(num_outputs))
+        uses_surrogate = any(map(self._policy.needs_surrogate, sums))
+        hess_for_sampling = None if uses_surrogate else self._hess
+        sample = self._row_sampler.draw(iteration, self._grad, hess_for_sampling, self._pool)
+
+        is_sequential = num_outputs == 1 or self._policy.searches_all_leaves(uses_surrogate)
+        if self._snapshot_scores and not is_sequential:
+            scores = scores.copy()
+
+        def gradients_of(output: int) -> OutputGradients:
+            if is_sequential and output > 0:
+                [sums[output]] = self._compute_derivatives(scores, range(output, output + 1))
+            grad = self._grad[output]
+            hess = self._hess[output]
+            chosen = self._policy.choose(hess, sums[output])
+            return OutputGradients(
+                values=FloatGradients(grad, chosen.hess, sums[output].abs_grad, chosen.total),
+                sample=sample,
+                hess_unit=chosen.unit,
+                output=output,
+                scores=scores,
+                for_line_search=(grad, hess) if chosen.needs_line_search else None,
+            )
+
+        return RoundGradients(num_outputs, is_sequential, gradients_of)
+
+    def _compute_derivatives(self, scores: Array, outputs: range) -> list[GradientSums]:
+        return self._loss.finite_derivatives(scores, self._grad, self._hess, outputs, self._pool)

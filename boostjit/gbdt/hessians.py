@@ -1,0 +1,89 @@
+"""Choosing the hessians that a tree is grown on, so that any loss trains well.
+
+Newton's method needs positive hessians. Where a loss lacks them, the tree is grown on surrogate
+hessians, and its leaf values come from a line search. docs/losses.md has the rules, under
+"Leaf values".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._parallel import Communicator
+from boostjit.objectives.binding import BoundObjective
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.losses import GradientSums, RowLoss
+
+_NO_HESSIAN = 1e-100  # a mean below this means that the loss is piecewise linear
+
+
+class TreeHessians(NamedTuple):
+    """The hessians that one tree is grown on."""
+
+    hess: Array  # (rows,), weighted
+    total: float  # Σ|hess| over all workers
+    unit: float | None  # if set, λ and the other limits on hessians are multiples of this
+    needs_line_search: bool  # whether every leaf gets one
+
+
+class HessianPolicy:
+    """Decides between a loss's own hessians and surrogates, under the `leaf_step` parameter."""
+
+    def __init__(self, objective: BoundObjective, leaf_step: str, comm: Communicator) -> None:
+        self._loss = objective.loss
+        self._traits = objective.traits
+        can_search = isinstance(self._loss, RowLoss)
+        if leaf_step == "search" and not can_search:
+            raise ValueError(
+                "leaf_step='search' needs a loss that can be tried row by row. Write it with "
+                "@bj.loss or @bj.objective, or remove leaf_step."
+            )
+        self._leaf_step = leaf_step if can_search else "newton"
+        self._num_rows = comm.total_rows(self._loss.targets.num_rows)
+        # The weights are empty if all are 1.
+        self._total_weight = sum(comm.allgather(float(self._loss.weight.sum()))) or self._num_rows
+
+    @property
+    def checks_large_steps(self) -> bool:
+        """Whether a large Newton step may raise the loss, and is to be checked for that."""
+        return self._leaf_step != "newton" and not self._traits.has_constant_hessian
+
+    def needs_surrogate(self, sums: GradientSums) -> bool:
+        """Tell whether an output with these sums is grown on surrogate hessians."""
+        return self._leaf_step != "newton" and not sums.has_usable_hessians(self._num_rows)
+
+    def searches_all_leaves(self, uses_surrogate: bool) -> bool:
+        """Tell whether every leaf value comes from a line search."""
+        if self._leaf_step == "newton":
+            return False
+        return self._leaf_step == "search" or self._traits.is_scale_free or uses_surrogate
+
+    def choose(self, hess: Array, sums: GradientSums) -> TreeHessians:
+        """Return the hessians for one output's tree, given the loss's own."""
+        if self._leaf_step == "newton":
+            self._require_positive_hessian(sums)
+            return TreeHessians(hess, sums.abs_hess, unit=None, needs_line_search=False)
+
+        mean_hess = sums.abs_hess / self._total_weight
+        if not self.needs_surrogate(sums):
+            unit = mean_hess if self._traits.is_scale_free else None
+            return TreeHessians(hess, sums.abs_hess, unit, self.searches_all_leaves(False))
+
+        weight = self._loss.weight if len(self._loss.weight) else 1.0
+        if mean_hess < _NO_HESSIAN:
+            surrogate = np.ones(len(hess)) * weight
+            return TreeHessians(surrogate, self._total_weight, unit=1.0, needs_line_search=True)
+        # The average of |hess| and its mean: positive everywhere, with the same total.
+        surrogate = np.abs(hess)
+        surrogate += mean_hess * weight
+        surrogate *= 0.5
+        return TreeHessians(surrogate, sums.abs_hess, unit=mean_hess, needs_line_search=True)
+
+    def _require_positive_hessian(self, sums: GradientSums) -> None:
+        if sums.abs_grad > 0 and sums.abs_hess == sums.negative_hess:
+            raise LossError(
+                f"No hessian of `{self._loss.name}` is positive, so Newton's step is "
+                "undefined. Write the loss with @bj.loss, which needs no hessian, and leave "
+                "leaf_step at 'auto'."
+            )

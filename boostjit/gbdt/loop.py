@@ -1,0 +1,48 @@
+"""The boosting loop."""
+
+from dataclasses import dataclass
+
+from boostjit.forest.forest import Forest
+from boostjit.gbdt.gradients import GradientSource, OutputGradients
+from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder
+from boostjit.gbdt.scores import ScoreUpdater
+from boostjit.objectives.bound import errors_in_round
+from boostjit.sampling.features import FeatureSampler
+from boostjit.tree.tree import Tree
+
+
+@dataclass
+class BoostingLoop:
+    """Adds rounds of trees to a forest.
+
+    A round has five stages: gradients, sampling, tree growth, leaf values and scores. Training and
+    `refit` both run this loop, and differ only in the parts that they give it.
+    """
+
+    forest: Forest
+    scores: ScoreUpdater
+    gradient_source: GradientSource
+    feature_sampler: FeatureSampler
+    scheduler: OutputScheduler
+    learning_rate: float
+
+    def boost(self) -> None:
+        """Add one tree for each output."""
+        iteration = self.forest.num_rounds
+        previous_trees = self.forest.last_round()
+
+        def add_tree(gradients: OutputGradients, builder: TreeBuilder) -> Tree:
+            output = gradients.output
+            previous = previous_trees[output] if previous_trees else None
+            features = self.feature_sampler.draw(iteration, output)
+            grown = builder.learner.grow(gradients, features)
+            leaves = builder.leaf_estimator.estimate(grown, gradients, self.learning_rate, previous)
+            self.scores.add(leaves.score_deltas, grown, output)
+            return leaves.tree
+
+        with errors_in_round(iteration + 1):
+            # The row sample comes with the gradients, since GOSS draws it from them.
+            gradients = self.gradient_source.compute(self.scores.train, iteration)
+            trees = self.scheduler.for_each_output(add_tree, gradients)
+        self.scores.finish_round()
+        self.forest.trees += trees

@@ -1,0 +1,66 @@
+"""Dividing the trees of one round among threads. The model is the same either way."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from boostjit._parallel import ThreadPool
+from boostjit.data.binning.binned import BinnedData
+from boostjit.gbdt.gradients import OutputGradients, RoundGradients
+from boostjit.gbdt.leaf_values import LeafEstimator
+from boostjit.gbdt.scores import TreeWithRows
+from boostjit.sampling.features import FeatureSample
+from boostjit.tree.learner import TreeGradients
+from boostjit.tree.tree import Tree
+
+# A tree whose root histogram takes fewer additions than this can't keep several threads busy.
+_SMALL_TREE_UPDATES = 4_000_000
+
+
+class Learner(Protocol):
+    def grow(self, gradients: TreeGradients, features: FeatureSample) -> TreeWithRows:
+        """Return a tree whose leaves hold Newton steps."""
+
+
+class TreeBuilder(NamedTuple):
+    """The parts that make one tree at a time. They hold buffers, so threads can't share them."""
+
+    learner: Learner
+    leaf_estimator: LeafEstimator
+
+
+def count_concurrent_trees(binned: BinnedData, num_outputs: int, pool: ThreadPool) -> int:
+    """Return how many trees to grow at once, on a thread each, or 0 if that isn't faster."""
+    count = min(pool.size, num_outputs)
+    is_small = binned.num_updates * pool.size < _SMALL_TREE_UPDATES * count
+    return count if count > 1 and is_small and pool.comm.size == 1 else 0
+
+
+class OutputScheduler:
+    """Runs the work for each output: in order on all threads, or concurrently on one each."""
+
+    def __init__(
+        self, pool: ThreadPool, main: TreeBuilder, single_threaded: Sequence[TreeBuilder] = ()
+    ) -> None:
+        """`main` uses all of `pool`. Outputs run concurrently if there are `single_threaded`."""
+        self._pool = pool
+        self._main = main
+        self._single_threaded = single_threaded
+
+    def for_each_output(
+        self, add_tree: Callable[[OutputGradients, TreeBuilder], Tree], gradients: RoundGradients
+    ) -> list[Tree]:
+        """Call `add_tree` for each output, and return the trees in the order of the outputs."""
+        outputs = range(gradients.num_outputs)
+        if gradients.is_sequential or not self._single_threaded:
+            return [add_tree(gradients.of(output), self._main) for output in outputs]
+
+        idle = list(self._single_threaded)
+
+        def on_idle_builder(output: int) -> Tree:
+            builder = idle.pop()
+            try:
+                return add_tree(gradients.of(output), builder)
+            finally:
+                idle.append(builder)
+
+        return self._pool.map(on_idle_builder, outputs)

@@ -1,1 +1,1 @@
-"""Which rows and features a tree is grown on."""
+"""Sampling the rows and the features that a tree is grown on."""

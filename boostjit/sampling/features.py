@@ -1,47 +1,80 @@
-"""Column sampling: for a tree, then among those for a level, and among those for a node."""
+"""Feature sampling: for a tree, then among those for a level, and among those for a node."""
 
 from typing import NamedTuple
 
-from boostjit._jit import Array, kernel
+from boostjit._jit import Array, helper, inline, kernel
 from boostjit._jit.random import random_bits, stream_key, uniform
 from boostjit.params import Settings
 
 
 class FeatureSample(NamedTuple):
-    allowed: Array  # for each of the schema's features: whether this tree may split on it
-    key: int  # for the draws within the tree
-    level_share: float
-    node_share: float
+    """The features that one tree is grown on."""
+
+    allowed: Array  # (features,) bool, in the schema's order: whether the tree may split on it
+    key: int  # the random key of the draws for its levels and nodes
+    level_fraction: float  # feature_fraction_bylevel
+    node_fraction: float  # feature_fraction_bynode
 
 
 class FeatureSampler:
+    """Draws the features of each tree.
+
+    It draws only among those that are splittable, since a constant feature would waste a place.
+    """
+
     def __init__(self, settings: Settings, is_splittable: Array) -> None:
-        """Draw among the features that are splittable, since a constant one would waste a draw."""
         self._settings = settings
-        shares = settings.feature_fraction_bylevel, settings.feature_fraction_bynode
-        self._all = FeatureSample(is_splittable, 0, *shares)
+        self._all_features = FeatureSample(
+            allowed=is_splittable,
+            key=0,
+            level_fraction=settings.feature_fraction_bylevel,
+            node_fraction=settings.feature_fraction_bynode,
+        )
 
     def draw(self, iteration: int, output: int) -> FeatureSample:
-        settings, draw = self._settings, self._all
-        if settings.feature_fraction == draw.level_share == draw.node_share == 1:
-            return draw
+        """Return the features of the tree for this round and output."""
+        settings = self._settings
+        sample = self._all_features
+        if settings.feature_fraction == sample.level_fraction == sample.node_fraction == 1:
+            return sample
         key = stream_key(
             "features", settings.seed, settings.feature_fraction_seed, iteration, output
         )
-        draw = draw._replace(allowed=draw.allowed.copy(), key=key)
-        thin_out(draw.allowed, settings.feature_fraction, key, 0)
-        return draw
+        allowed = sample.allowed.copy()
+        _subsample_for_tree(allowed, settings.feature_fraction, key)
+        return sample._replace(allowed=allowed, key=key)
+
+
+# Each draw within a tree has a number of its own: 0 for the tree, the odd numbers for the levels,
+# and the other even numbers for the nodes.
 
 
 @kernel
-def thin_out(allowed: Array, share: float, key: int, draw: int) -> None:
-    """Keep a `share` of the allowed features, and at least one, in draw number `draw` of `key`."""
-    left = 0
-    for is_allowed in allowed:
-        left += is_allowed
-    wanted, stream = max(1, int(share * left + 0.5)), random_bits(key, draw)
+def _subsample_for_tree(allowed: Array, fraction: float, key: int) -> None:
+    _keep_fraction(allowed, fraction, random_bits(key, 0))
+
+
+@inline
+def subsample_for_node(allowed: Array, sample: FeatureSample, depth: int, node: int) -> None:
+    """Narrow the `allowed` features down by the draws for a node's level and for the node."""
+    if sample.level_fraction < 1:
+        _keep_fraction(allowed, sample.level_fraction, random_bits(sample.key, 2 * depth + 1))
+    if sample.node_fraction < 1:
+        _keep_fraction(allowed, sample.node_fraction, random_bits(sample.key, 2 * node + 2))
+
+
+@helper
+def _keep_fraction(allowed: Array, fraction: float, key: int) -> None:
+    """Keep a random `fraction` of the `allowed` features, and at least one.
+
+    This is selection sampling (Knuth's Algorithm S), which keeps an exact number in one pass.
+    """
+    remaining = 0
+    for feature in range(len(allowed)):
+        remaining += allowed[feature]
+    needed = max(1, int(fraction * remaining + 0.5))
     for feature in range(len(allowed)):
         if allowed[feature]:
-            allowed[feature] = uniform(stream, feature) * left < wanted
-            wanted -= allowed[feature]
-            left -= 1
+            allowed[feature] = uniform(key, feature) * remaining < needed
+            needed -= allowed[feature]
+            remaining -= 1

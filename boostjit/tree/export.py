@@ -1,70 +1,100 @@
-"""From the state of a grown tree to a finished one."""
+"""Converting the state of a fully grown tree to a `Tree`."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array, kernel
 from boostjit.data.binning.binned import BinnedData
-from boostjit.tree.grow import Growth
-from boostjit.tree.histogram.quantize import Scale
+from boostjit.tree.histogram.cells import Scale
 from boostjit.tree.params import TreeParams
-from boostjit.tree.records import NONE, SPLIT
+from boostjit.tree.records import NONE, SPLIT, Growth
 from boostjit.tree.split.gain import node_value
 from boostjit.tree.tree import LEAF, NODE, Tree
 
 
-class Exporter:
-    def __init__(self, data: BinnedData) -> None:
-        self._edges = np.concatenate([bins.edges for bins in data.bins])
-        self._edge_starts = np.cumsum([0] + [len(bins.edges) for bins in data.bins])
-        self._categorical = np.array([feature.categorical for feature in data.schema.features])
+class BinEdges(NamedTuple):
+    """What turns a split's bin into a threshold, for all features in the schema's order."""
 
-    def export(
-        self, growth: Growth, num_splits: int, params: TreeParams, scale: Scale
-    ) -> tuple[Tree, Array]:
-        nodes = np.zeros(2 * num_splits + 1, NODE)
-        categories = np.empty(num_splits * growth.categories.shape[2], np.int32)
-        splits = np.empty(num_splits, SPLIT)
-        features = self._edges, self._edge_starts, self._categorical
-        grown = growth.nodes[0], growth.proposals, growth.categories
-        used = _export(*grown, *features, params, scale, nodes, categories, splits)
-        return Tree(nodes, categories[:used].copy()), splits
+    edges: Array  # (bins of all features,) float64: each bin's upper edge
+    starts: Array  # (features + 1,) int64: where each feature's edges begin
+    is_categorical: Array  # (features,) bool
+
+
+def collect_bin_edges(data: BinnedData) -> BinEdges:
+    return BinEdges(
+        edges=np.concatenate([bins.edges for bins in data.bins]),
+        starts=np.cumsum([0] + [len(bins.edges) for bins in data.bins]),
+        is_categorical=np.array([feature.categorical for feature in data.schema.features]),
+    )
+
+
+def export_tree(
+    growth: Growth, bin_edges: BinEdges, params: TreeParams, scale: Scale
+) -> tuple[Tree, Array]:
+    """Return the tree in `growth`, and its SPLIT records in the order in which they were made."""
+    num_nodes = int(growth.progress["num_nodes"][0])
+    num_splits = num_nodes // 2
+    nodes = np.zeros(num_nodes, NODE)
+    splits = np.empty(num_splits, SPLIT)
+    categories = np.empty(num_splits * growth.best_categories.shape[2], np.int32)
+    num_categories = _write_tree(
+        growth.nodes[0],
+        growth.best_splits,
+        growth.best_categories,
+        bin_edges,
+        params,
+        scale,
+        nodes,
+        splits,
+        categories,
+    )
+    return Tree(nodes, categories[:num_categories].copy()), splits
 
 
 @kernel
-def _export(
-    open_nodes: Array,
-    proposals: Array,
-    proposed_levels: Array,
-    edges: Array,
-    edge_starts: Array,
-    categorical: Array,
+def _write_tree(
+    growing_nodes: Array,
+    best_splits: Array,
+    best_categories: Array,
+    bin_edges: BinEdges,
     params: TreeParams,
     scale: Scale,
     nodes: Array,
-    categories: Array,
     splits: Array,
+    categories: Array,
 ) -> int:
-    """Turn units into floats and bins into thresholds. Return the number of `categories` written."""
-    used = 0
+    """Fill `nodes`, `splits` and `categories`, and return how many categories were written.
+
+    Quantized sums become floats, and bins become thresholds.
+    """
+    num_categories = 0
     for index in range(len(nodes)):
-        grown, node = open_nodes[index], nodes[index]
-        node.count, node.hess = grown.count, grown.hess * scale.hess_unit
-        node.value = node_value(grown, params, scale)
-        if node.hess < params.min_hess:  # only a root can be that light
-            node.value = 0.0
-        node.left = LEAF
+        grown = growing_nodes[index]
+        node = nodes[index]
+        node.count = grown.count
+        node.hess = grown.hess * scale.hess_unit
+        # Only a root can be below min_hess, since no split may make such a child.
+        node.value = 0.0 if node.hess < params.min_hess else node_value(grown, params, scale)
         if grown.left == NONE:
+            node.left = LEAF
             continue
-        split = proposals[grown.finder, index]
-        splits[grown.left // 2] = split
-        node.left, node.feature, node.gain = grown.left, split.feature, split.gain
-        node.categorical, node.missing_left = categorical[split.feature], split.missing_left
+
+        split = best_splits[grown.best_thread, index]
+        splits[grown.left >> 1] = split
+        node.left = grown.left
+        node.feature = split.feature
+        node.gain = split.gain
+        node.missing_left = split.missing_left
+        node.categorical = bin_edges.is_categorical[split.feature]
+        first_edge = bin_edges.starts[split.feature]
         if node.categorical:
-            node.threshold = edge_starts[split.feature + 1] - edge_starts[split.feature]
-            node.first_category, node.num_categories = used, split.bin
+            node.threshold = bin_edges.starts[split.feature + 1] - first_edge
+            node.first_category = num_categories
+            node.num_categories = split.bin
             for position in range(split.bin):
-                categories[used] = proposed_levels[grown.finder, index, position]
-                used += 1
+                categories[num_categories] = best_categories[grown.best_thread, index, position]
+                num_categories += 1
         else:
-            node.threshold = edges[edge_starts[split.feature] + split.bin]
-    return used
+            node.threshold = bin_edges.edges[first_edge + split.bin]
+    return num_categories

@@ -1,176 +1,260 @@
 """The loop that grows one tree, run by all threads at once.
 
-Every thread keeps its own copy of the nodes and takes the same decisions, so there is no leader to
-wait for. A step costs two meetings:
+Each thread owns a shard of the rows and a range of the columns. It keeps its own copy of the nodes
+and takes the same decisions as the others, so there is no leader to wait for. One pass of the loop
+splits the best leaf or, level-wise, a batch of leaves of one level. It needs two barriers (┃):
 
-    split own shard's rows → sum the smaller child ┃ → subtract, search own columns ┃ → choose
+    ┃ build histograms → find splits ┃ choose leaves → split rows
+      (own columns)      (own columns)  (all alike)     (own shard)
 
-A step splits the best leaf, or level-wise as many leaves of one level as the pool has room for.
-On one machine `wire` is None, and Numba leaves out the code that depends on it.
+On a single machine `allreduce` is None, and Numba leaves out the code that depends on it. It does
+so only for a plain `is None` or `is not None` test on a function's own argument.
 """
-
-from typing import NamedTuple
 
 from boostjit._jit import Array, Record, inline, kernel
 from boostjit._parallel import wait_at_barrier
 from boostjit.data.binning.storage import ByColumn, ByRow
 from boostjit.sampling.features import FeatureSample
 from boostjit.tree import frontier
-from boostjit.tree.histogram.allreduce import Wire
-from boostjit.tree.histogram.build import Histograms, fill_histograms
+from boostjit.tree.histogram.allreduce import AllreduceHandle
+from boostjit.tree.histogram.build import Histograms, build_histograms
+from boostjit.tree.histogram.cells import Scale
 from boostjit.tree.histogram.quantize import QuantizedGradients
 from boostjit.tree.histogram.slots import release_slot
 from boostjit.tree.params import TreeParams
 from boostjit.tree.partition import Partition, fill_root, split_rows
-from boostjit.tree.records import DERIVED, NONE, SUMMED, sibling_of
-from boostjit.tree.speculation import adopt_trial, start_trials
+from boostjit.tree.records import BUILT, NONE, SUBTRACTED, Growth, sibling_of
+from boostjit.tree.speculation import adopt_speculative_split, make_speculative_splits
 from boostjit.tree.split.constraints import Constraints, allow_features, bound_children
-from boostjit.tree.split.search import Scratch, find_split
-
-
-class Growth(NamedTuple):
-    """The state of a tree in the making. The first axis of each array is the thread."""
-
-    nodes: Array  # OPEN_NODEs
-    proposals: Array  # for each node, the best SPLIT among the thread's columns
-    categories: Array  # the categories that each proposal sends left
-    heap: Array
-    slot_owners: Array
-    order: Array  # the nodes in the order that they were split; split k makes nodes 2k+1, 2k+2
-
-
-@inline
-def _open(nodes: Array, node: int, parent: int, grad: int, hess: int, count: int) -> None:
-    new, old = nodes[node], nodes[max(parent, 0)]
-    new.grad, new.hess, new.count, new.parent = grad, hess, count, parent
-    new.depth, new.low, new.high = old.depth + 1, old.low, old.high
-    new.finder = new.slot = new.left = NONE
-
-
-@inline
-def _may_split(nodes: Array, node: int, params: TreeParams) -> bool:
-    return nodes[node].count >= 2 * params.min_rows and nodes[node].depth < params.max_depth
-
-
-@inline
-def _choose(nodes: Array, node: int, proposals: Array) -> bool:
-    """Note the best of all threads' proposals in the node. Return whether there is any."""
-    finder = NONE
-    for rank in range(len(proposals)):
-        one, other = proposals[rank, node], proposals[max(finder, 0), node]
-        if one.feature != NONE and (
-            finder == NONE
-            or one.gain > other.gain
-            or (one.gain == other.gain and one.feature < other.feature)
-        ):
-            finder = rank
-            nodes[node].gain = one.gain
-    nodes[node].finder = finder
-    return finder != NONE
-
-
-@inline
-def _open_children(
-    nodes: Array, split: Record, left: int, owners: Array, params: TreeParams
-) -> None:
-    """Open both children, and settle where their histograms will come from."""
-    parent, right = nodes[split.parent], left + 1
-    grad, hess, count = split.left_grad, split.left_hess, split.left_count
-    _open(nodes, left, split.parent, grad, hess, count)
-    _open(nodes, right, split.parent, parent.grad - grad, parent.hess - hess, parent.count - count)
-    parent.left, large = left, left if 2 * count > parent.count else right
-    if parent.slot != NONE and _may_split(nodes, large, params):
-        nodes[large].source, nodes[sibling_of(large)].source = DERIVED, SUMMED
-        nodes[large].slot, owners[parent.slot] = parent.slot, large
-    else:
-        release_slot(owners, nodes, split.parent)
-        for child in range(left, right + 1):
-            nodes[child].source = SUMMED if _may_split(nodes, child, params) else NONE
+from boostjit.tree.split.gain import make_split_context
+from boostjit.tree.split.search import SearchBuffers, find_best_split
 
 
 @kernel
 def grow(
-    rank: int,
+    thread: int,
     growth: Growth,
     histograms: Histograms,
     partition: Partition,
+    buffers: SearchBuffers,
     by_column: ByColumn,
     by_row: ByRow,
     gradients: QuantizedGradients,
     marks: Array,
-    draw: FeatureSample,
+    features: FeatureSample,
     constraints: Constraints,
-    scratch: Scratch,
     params: TreeParams,
-    wire: Wire | None,
+    allreduce: AllreduceHandle | None,
 ) -> None:
-    """Grow a tree on a bag's rows and the features drawn; `growth.order` ends in NONE."""
-    nodes, heap, owners = growth.nodes[rank], growth.heap[rank], growth.slot_owners[rank]
-    threads, columns, allowed = len(growth.nodes), by_row.columns, scratch.allowed[rank]
-    first, stop = histograms.column_starts[rank], histograms.column_starts[rank + 1]
-    features = by_column.features[columns[first].first_feature : columns[stop].first_feature]
-    for slot in range(len(owners)):
-        owners[slot] = NONE
-    fill_root(rank, partition, marks, True)
-    _open(nodes, 0, NONE, gradients.grad, gradients.hess, gradients.count)
-    root = nodes[0]
-    root.depth, root.low, root.high, root.source = 0, -params.max_step, params.max_step, SUMMED
-    growth.order[rank, 0] = NONE
+    """Grow a tree in `growth`, on the rows that `marks` has in bag and on the sampled `features`.
 
-    first_new, num_nodes, waiting = 0, 1, 0
-    while num_nodes < 2 * params.max_leaves - 1:
-        end = num_nodes
-        if wire is not None:
-            end = start_trials(
-                rank, wire.first_trial, first_new, num_nodes, nodes, heap[:waiting],
-                growth.proposals, growth.categories, partition, by_column, params,
-            )  # fmt: skip
-        pairs = gradients.pairs
-        if not fill_histograms(
-            rank, first_new, end, nodes, owners, histograms, by_row, partition, pairs, wire
+    It returns early if the thread pool is aborted or an allreduce fails; Python then raises.
+    """
+    pairs = gradients.pairs
+    scale = gradients.scale
+    fill_root(thread, partition, marks, True)
+    _start_tree(thread, growth, gradients, params.max_step)
+
+    while growth.progress[thread].num_nodes < 2 * params.max_leaves - 1:
+        if not build_histograms(thread, growth, histograms, partition, by_row, pairs, allreduce):
+            return
+        if not _find_splits(
+            thread, growth, histograms, buffers, by_column, features, constraints, params, scale
         ):
             return
-        for node in range(first_new, num_nodes):
-            proposal = growth.proposals[rank, node]
-            proposal.feature, proposal.parent = NONE, node
-            if _may_split(nodes, node, params):
-                allow_features(allowed, nodes, node, growth.proposals, draw, constraints)
-                find_split(
-                    rank, proposal, growth.categories[rank, node], nodes[node],
-                    histograms.histogram_pool[nodes[node].slot], features, columns, allowed,
-                    constraints.directions, scratch, params, gradients.scale,
-                )  # fmt: skip
-        if not wait_at_barrier(histograms.signals, threads):
+        if not _choose_leaves(thread, growth, constraints.directions, params, scale):
             return
-        for node in range(first_new, num_nodes):
-            if _choose(nodes, node, growth.proposals):
-                frontier.push(heap, waiting, nodes, node, params.levelwise)
-                waiting += 1
-            else:
-                release_slot(owners, nodes, node)
-        if waiting == 0:
-            return
+        _split_rows(thread, growth, partition, by_column, params, allreduce)
 
-        first_new, depth = num_nodes, nodes[heap[0]].depth
-        room = len(owners) // 2 if params.levelwise else 1
-        if wire is None:  # histograms should still be in the cache when they are searched
-            room = min(room, 2)
-        for _ in range(min(room, waiting, params.max_leaves - 1 - num_nodes // 2)):
-            if nodes[heap[0]].depth != depth:
-                break
-            parent = frontier.pop(heap, waiting, nodes, params.levelwise)
-            waiting -= 1
-            split = growth.proposals[nodes[parent].finder, parent]
-            categories = growth.categories[nodes[parent].finder, parent]
-            _open_children(nodes, split, num_nodes, owners, params)
-            is_divided = False
-            if wire is not None:
-                bounds = partition.bounds[rank]
-                is_divided = adopt_trial(wire.first_trial, num_nodes, nodes, owners, bounds)
-            if not is_divided:
-                split_rows(rank, partition, by_column, split, categories, num_nodes)
-            direction = constraints.directions[split.feature]
-            bound_children(nodes, num_nodes, direction, params, gradients.scale)
-            growth.order[rank, num_nodes // 2] = parent
-            num_nodes += 2
-        growth.order[rank, num_nodes // 2] = NONE
+
+@inline
+def _start_tree(thread: int, growth: Growth, totals: QuantizedGradients, max_step: float) -> None:
+    """Reset the thread's state to a tree that is only a root."""
+    root = growth.nodes[thread, 0]
+    _init_leaf(root, NONE, totals.grad, totals.hess, totals.count)
+    root.depth = 0
+    root.min_value = -max_step
+    root.max_value = max_step
+    root.source = BUILT
+
+    for slot in range(growth.slot_owners.shape[1]):
+        growth.slot_owners[thread, slot] = NONE
+
+    progress = growth.progress[thread]
+    progress.first_new = 0
+    progress.num_nodes = progress.build_stop = 1
+    progress.frontier_size = 0
+
+
+@inline
+def _find_splits(
+    thread: int,
+    growth: Growth,
+    histograms: Histograms,
+    buffers: SearchBuffers,
+    data: ByColumn,
+    features: FeatureSample,
+    constraints: Constraints,
+    params: TreeParams,
+    scale: Scale,
+) -> bool:
+    """Find each new leaf's best split in this thread's columns, and wait for the other threads.
+
+    Return False if the thread pool was aborted.
+    """
+    nodes = growth.nodes[thread]
+    progress = growth.progress[thread]
+    allowed = buffers.allowed[thread]
+    first_feature = data.columns[histograms.column_starts[thread]].first_feature
+    stop_feature = data.columns[histograms.column_starts[thread + 1]].first_feature
+
+    for node in range(progress.first_new, progress.num_nodes):
+        best = growth.best_splits[thread, node]
+        best.parent = node
+        best.feature = NONE
+        if not _may_split(nodes[node], params):
+            continue
+        allow_features(allowed, nodes, node, features, constraints.interaction_sets)
+        find_best_split(
+            thread,
+            best,
+            growth.best_categories[thread, node],
+            make_split_context(nodes[node], params, scale),
+            histograms.histogram_pool[nodes[node].slot],
+            data.features[first_feature:stop_feature],
+            data.columns,
+            constraints.directions,
+            buffers,
+        )
+    return wait_at_barrier(histograms.barrier, len(growth.nodes))
+
+
+@inline
+def _choose_leaves(
+    thread: int, growth: Growth, directions: Array, params: TreeParams, scale: Scale
+) -> bool:
+    """Put the new leaves on the frontier, take the next batch off it, and add their children.
+
+    The children become the new leaves. Return False if no leaf can be split.
+    """
+    nodes = growth.nodes[thread]
+    progress = growth.progress[thread]
+    heap = growth.frontier[thread]
+    slot_owners = growth.slot_owners[thread]
+
+    for node in range(progress.first_new, progress.num_nodes):
+        _pick_best_thread(nodes[node], node, growth.best_splits)
+        if nodes[node].best_thread == NONE:
+            release_slot(slot_owners, nodes[node])
+        else:
+            frontier.push(heap, progress.frontier_size, nodes, node, params.levelwise)
+            progress.frontier_size += 1
+    if progress.frontier_size == 0:
+        return False
+
+    progress.first_new = progress.num_nodes
+    batch_stop = min(progress.num_nodes + 2 * growth.batch_size, 2 * params.max_leaves - 1)
+    depth = nodes[heap[0]].depth
+    for left in range(progress.first_new, batch_stop, 2):
+        if progress.frontier_size == 0 or nodes[heap[0]].depth != depth:
+            break
+        parent = frontier.pop(heap, progress.frontier_size, nodes, params.levelwise)
+        progress.frontier_size -= 1
+        split = growth.best_splits[nodes[parent].best_thread, parent]
+        _add_children(nodes, split, left)
+        bound_children(nodes, left, directions[split.feature], params, scale)
+        _plan_histograms(nodes, left, slot_owners, params)
+        progress.num_nodes += 2
+    progress.build_stop = progress.num_nodes
+    return True
+
+
+@inline
+def _split_rows(
+    thread: int,
+    growth: Growth,
+    partition: Partition,
+    data: ByColumn,
+    params: TreeParams,
+    allreduce: AllreduceHandle | None,
+) -> None:
+    """Divide the rows of this thread's shard between each pair of new leaves."""
+    nodes = growth.nodes[thread]
+    progress = growth.progress[thread]
+    for left in range(progress.first_new, progress.num_nodes, 2):
+        if allreduce is not None:  # noqa: SIM102 (Numba prunes only a plain test for None)
+            if adopt_speculative_split(thread, growth, partition.bounds[thread], left):
+                continue
+        parent = nodes[left].parent
+        split = growth.best_splits[nodes[parent].best_thread, parent]
+        categories = growth.best_categories[nodes[parent].best_thread, parent]
+        split_rows(thread, partition, data, split, categories, left)
+    if allreduce is not None:
+        make_speculative_splits(thread, growth, partition, data, params)
+
+
+@inline
+def _may_split(node: Record, params: TreeParams) -> bool:
+    return node.count >= 2 * params.min_rows and node.depth < params.max_depth
+
+
+@inline
+def _init_leaf(leaf: Record, parent: int, grad: int, hess: int, count: int) -> None:
+    leaf.parent = parent
+    leaf.grad = grad
+    leaf.hess = hess
+    leaf.count = count
+    leaf.left = leaf.best_thread = leaf.slot = NONE
+
+
+@inline
+def _pick_best_thread(leaf: Record, node: int, best_splits: Array) -> None:
+    """Note the best of all threads' splits of `node` in its record, `leaf`.
+
+    Of equal gains the lowest feature wins, so that the number of threads doesn't matter.
+    """
+    for thread in range(len(best_splits)):
+        split = best_splits[thread, node]
+        if split.feature == NONE:
+            continue
+        wins_tie = split.gain == leaf.gain and split.feature < leaf.feature
+        if leaf.best_thread == NONE or split.gain > leaf.gain or wins_tie:
+            leaf.best_thread = thread
+            leaf.gain = split.gain
+            leaf.feature = split.feature
+
+
+@inline
+def _add_children(nodes: Array, split: Record, left: int) -> None:
+    """Make the nodes `left` and `left + 1` the two leaves that `split` creates."""
+    parent = nodes[split.parent]
+    parent.left = left
+    right_grad = parent.grad - split.left_grad
+    right_hess = parent.hess - split.left_hess
+    right_count = parent.count - split.left_count
+    _init_leaf(nodes[left], split.parent, split.left_grad, split.left_hess, split.left_count)
+    _init_leaf(nodes[left + 1], split.parent, right_grad, right_hess, right_count)
+    for child in range(left, left + 2):
+        nodes[child].depth = parent.depth + 1
+        nodes[child].min_value = parent.min_value
+        nodes[child].max_value = parent.max_value
+
+
+@inline
+def _plan_histograms(nodes: Array, left: int, slot_owners: Array, params: TreeParams) -> None:
+    """Decide where the histograms of the new leaves `left` and `left + 1` will come from.
+
+    If the parent's histogram is still in the pool, only the smaller child's is built. The larger
+    child takes over the parent's slot, and gets its histogram by subtraction.
+    """
+    parent = nodes[nodes[left].parent]
+    larger = left if nodes[left].count > nodes[left + 1].count else left + 1
+    if parent.slot != NONE and _may_split(nodes[larger], params):
+        nodes[sibling_of(larger)].source = BUILT
+        nodes[larger].source = SUBTRACTED
+        nodes[larger].slot = parent.slot
+        slot_owners[parent.slot] = larger
+    else:
+        release_slot(slot_owners, parent)
+        for child in range(left, left + 2):
+            nodes[child].source = BUILT if _may_split(nodes[child], params) else NONE

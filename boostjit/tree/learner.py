@@ -1,7 +1,6 @@
-"""Growing one tree after another on the same data."""
+"""The tree learner, which grows one tree after another on the same binned data."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 from boostjit._cached import cached_property
@@ -12,82 +11,132 @@ from boostjit.data.binning.binned import BinnedData
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureSample
 from boostjit.sampling.rows import RowSample
-from boostjit.tree.export import Exporter
+from boostjit.tree.export import collect_bin_edges, export_tree
 from boostjit.tree.grow import grow
 from boostjit.tree.grown import GrownTree
-from boostjit.tree.histogram.allreduce import Exchange
+from boostjit.tree.histogram.allreduce import AllreduceHandle, HistogramAllreducer
 from boostjit.tree.histogram.quantize import FloatGradients, QuantizedGradients, Quantizer
-from boostjit.tree.params import make_tree_params
-from boostjit.tree.records import NONE
+from boostjit.tree.params import TreeParams, make_tree_params
 from boostjit.tree.routing import RowRouter
+from boostjit.tree.speculation import discard_speculative_splits
 from boostjit.tree.split.constraints import make_constraints
 from boostjit.tree.workspace import Workspace
 
-_WORK_PER_THREAD = 100_000  # cell updates in the root; less doesn't repay waking a thread
+# Work is counted in cell updates for the root. Less than this doesn't repay waking a thread.
+_MIN_WORK_PER_THREAD = 100_000
+_WORK_PER_CELL = 16  # for clearing, subtracting and searching it
 
 
 @dataclass(slots=True)
 class TreeGradients:
     """The gradients that one tree is grown on."""
 
-    values: FloatGradients | QuantizedGradients
-    sample: RowSample  # the rows that count
+    values: FloatGradients | QuantizedGradients  # the learner quantizes floats itself
+    sample: RowSample  # only its in-bag rows count
     hess_unit: float | None  # if set, λ and the other limits on hessians are multiples of this
 
 
 class TreeLearner:
-    """It sees gradients, never the objective."""
+    """Grows one tree at a time from gradients, on the threads of `pool`.
+
+    `params` and `constraints` are the limits that its trees obey.
+    """
 
     def __init__(self, data: BinnedData, settings: Settings, pool: ThreadPool) -> None:
-        self._data, self._settings, self._pool = data, settings, pool
         self.params = make_tree_params(settings, pool.comm.total_rows(data.by_row.num_rows))
         self.constraints = make_constraints(settings, data.schema)
-        self._exporter = Exporter(data)
-        self._exchange = Exchange(data.by_column, pool.comm) if pool.comm.size > 1 else None
-        threads = min(pool.size, (data.num_updates + 16 * data.num_codes) // _WORK_PER_THREAD)
-        # Waiting for other machines would look like crowding.
-        self._throttle = ThreadThrottle(max(1, threads), adapts=self._exchange is None)
-        self._space = self._allocate(planes=1)
-        self._grow: Callable[..., None] | None = None
+        self._data = data
+        self._settings = settings
+        self._pool = pool
+        self._bin_edges = collect_bin_edges(data)
         self._router = RowRouter(pool)
+
+        is_cluster = pool.comm.size > 1
+        self._allreducer = HistogramAllreducer(data.by_column, pool.comm) if is_cluster else None
+        # The throttle would mistake waiting for other workers for a lack of free cores.
+        self._throttle = ThreadThrottle(_useful_threads(data, pool), adapts=not is_cluster)
+        self._workspace = self._make_workspace(num_planes=1)
+        self._grow_kernel: Callable[..., None] = grow
         self._last_tree: GrownTree | None = None
 
-    def _allocate(self, planes: int) -> Workspace:
-        threads = self._throttle.threads
-        return Workspace(self._data, self._settings, self.params, self._pool, threads, planes)
+    def grow(self, gradients: TreeGradients, features: FeatureSample) -> GrownTree:
+        """Grow a tree on the in-bag rows and the sampled `features`.
+
+        Its leaves have Newton's values, not yet shrunk by the learning rate.
+        """
+        params = self.params.in_units_of(gradients.hess_unit)
+        sample = gradients.sample
+        quantized = gradients.values
+        if isinstance(quantized, FloatGradients):
+            quantized = self._quantizer.quantize(quantized, sample, params.min_leaf_hess)
+
+        workspace = self._prepare_workspace(len(quantized.pairs), features)
+        if self._allreducer is None:
+            self._run_kernel(quantized, sample, features, params, None)
+        else:
+            discard_speculative_splits(workspace.growth)
+            histogram_pool = workspace.histograms.histogram_pool
+            with self._allreducer.open(histogram_pool, features.allowed) as allreduce:
+                self._run_kernel(quantized, sample, features, params, allreduce)
+
+        tree, splits = export_tree(workspace.growth, self._bin_edges, params, quantized.scale)
+        self._last_tree = GrownTree(
+            tree, splits, self._data.by_column, sample, workspace.partition, self._router
+        )
+        return self._last_tree
 
     @cached_property
     def _quantizer(self) -> Quantizer:
+        # Created on first need, since its buffer is wasted if gradients arrive quantized.
         return Quantizer(self._data.by_row.num_rows, self._pool)
 
-    def grow(self, gradients: TreeGradients, features: FeatureSample) -> GrownTree:
-        """Return a tree with Newton's leaf values, not yet shrunk by the learning rate."""
-        params = self.params.in_units_of(gradients.hess_unit)
-        sample, quantized = gradients.sample, gradients.values
-        if isinstance(quantized, FloatGradients):
-            quantized = self._quantizer.quantize(quantized, sample, params.min_leaf_hess)
+    def _make_workspace(self, num_planes: int) -> Workspace:
+        num_threads = self._throttle.threads
+        return Workspace(
+            self._data, self._settings, self.params, self._pool, num_threads, num_planes
+        )
+
+    def _prepare_workspace(self, num_planes: int, features: FeatureSample) -> Workspace:
+        """Take the workspace from the last tree, and replace it if the next needs another shape."""
         if self._last_tree is not None:
             self._last_tree.release_partition()
-        planes = len(quantized.pairs)
-        if (self._space.threads, self._space.planes) != (self._throttle.threads, planes):
-            self._space = self._allocate(planes)
-        space, data, shared = self._space, self._data, self._exchange
-        space.want(features.allowed)
-        histogram_pool = space.histograms.histogram_pool
-        with (
-            shared.open(histogram_pool, features.allowed, space.first_trial)
-            if shared
-            else nullcontext() as wire
-        ):
-            self._throttle.run(
-                self._pool, self._grow or grow, space.growth, space.histograms, space.partition,
-                data.by_column, data.by_row, quantized, sample.marks, features, self.constraints,
-                space.scratch, params, wire,
-            )  # fmt: skip
-        self._grow = self._grow or without_dispatch(grow)
-        num_splits = int((space.growth.order[0] == NONE).argmax())
-        tree, splits = self._exporter.export(space.growth, num_splits, params, quantized.scale)
-        self._last_tree = GrownTree(
-            tree, splits, data.by_column, sample, space.partition, self._router
+        workspace = self._workspace
+        if workspace.num_threads != self._throttle.threads or workspace.num_planes != num_planes:
+            workspace = self._workspace = self._make_workspace(num_planes)
+        workspace.use_features(features.allowed)
+        return workspace
+
+    def _run_kernel(
+        self,
+        gradients: QuantizedGradients,
+        sample: RowSample,
+        features: FeatureSample,
+        params: TreeParams,
+        allreduce: AllreduceHandle | None,
+    ) -> None:
+        """Run the `grow` kernel on all of the workspace's threads."""
+        workspace = self._workspace
+        self._throttle.run(
+            self._pool,
+            self._grow_kernel,
+            workspace.growth,
+            workspace.histograms,
+            workspace.partition,
+            workspace.buffers,
+            self._data.by_column,
+            self._data.by_row,
+            gradients,
+            sample.marks,
+            features,
+            self.constraints,
+            params,
+            allreduce,
         )
-        return self._last_tree
+        if self._grow_kernel is grow:
+            self._grow_kernel = without_dispatch(grow)
+
+
+def _useful_threads(data: BinnedData, pool: ThreadPool) -> int:
+    """Return how many of the pool's threads a tree on `data` has enough work for."""
+    work = data.num_updates + _WORK_PER_CELL * data.num_codes
+    return max(1, min(pool.size, work // _MIN_WORK_PER_THREAD))

@@ -1,4 +1,4 @@
-"""A finished tree."""
+"""A finished tree, as plain arrays."""
 
 from typing import NamedTuple
 
@@ -6,33 +6,35 @@ import numpy as np
 
 from boostjit._jit import Array
 
-LEAF = -1
+LEAF = -1  # the left child of a node that has none
 
 # Node 0 is the root, and the k-th split made nodes 2k + 1 (left) and 2k + 2 (right).
 NODE = np.dtype(
     [
         # A number goes left if it is at most the threshold. A category goes left if it is among
-        # the node's levels; there the threshold is the number of levels that were known, and a
-        # later one counts as missing.
+        # the node's categories. There the threshold is the number of categories that were known
+        # in training, and any later one counts as missing.
         ("threshold", np.float64),
         ("value", np.float64),  # what a leaf adds to the raw score, learning rate included
-        ("gain", np.float64),
-        ("hess", np.float64),
-        ("count", np.int64),
-        ("feature", np.int32),
-        ("left", np.int32),  # or LEAF
-        ("first_category", np.int32),
-        ("num_categories", np.int32),
-        ("categorical", np.bool_),
-        ("missing_left", np.bool_),
+        ("gain", np.float64),  # the gain of its split
+        ("hess", np.float64),  # the sum of its training rows' hessians
+        ("count", np.int64),  # its number of training rows
+        ("feature", np.int32),  # the index of the feature that it splits on
+        ("left", np.int32),  # its left child, or LEAF; the right child is `left + 1`
+        ("first_category", np.int32),  # where its categories begin in `Tree.categories`
+        ("num_categories", np.int32),  # how many categories it sends left
+        ("categorical", np.bool_),  # whether it splits on categories rather than on a threshold
+        ("missing_left", np.bool_),  # whether missing values go left
     ],
     align=True,
 )
 
 
 class Tree(NamedTuple):
-    nodes: Array
-    categories: Array  # int32; each categorical node has a run of them
+    """A decision tree that adds a value to the raw score of one output."""
+
+    nodes: Array  # (nodes,) NODE
+    categories: Array  # (any,) int32: the categories that go left, a slice for each such node
     rate: float = 1.0  # the learning rate that its values include
 
     @property
@@ -41,55 +43,68 @@ class Tree(NamedTuple):
 
     @classmethod
     def constant(cls) -> "Tree":
+        """Return a tree that is a single leaf of value 0."""
         nodes = np.zeros(1, NODE)
         nodes["left"] = LEAF
         return cls(nodes, np.empty(0, np.int32))
 
     def with_values(self, values: Array) -> "Tree":
+        """Return a copy whose nodes have these `values`."""
         nodes = self.nodes.copy()
         nodes["value"] = values
         return self._replace(nodes=nodes)
 
     def shifted(self, amount: float) -> "Tree":
+        """Return a copy with `amount` added to each value."""
         return self.with_values(self.nodes["value"] + amount)
 
     def scaled(self, factor: float) -> "Tree":
+        """Return a copy whose values and learning rate are multiplied by `factor`."""
         return self.with_values(self.nodes["value"] * factor)._replace(rate=self.rate * factor)
 
     def split_nodes(self) -> Array:
-        """Return the nodes that were split, in that order."""
+        """Return the internal nodes, in the order in which they were split."""
         return np.argsort(self.nodes["left"], kind="stable")[self.num_leaves :]
 
     def category_sets(self, nodes: Array) -> list[Array]:
         """Return the categories that each of `nodes` sends left."""
-        runs = (
-            self.nodes["first_category"][nodes].tolist(),
-            self.nodes["num_categories"][nodes].tolist(),
-        )
-        return [self.categories[first : first + count] for first, count in zip(*runs, strict=True)]
+        starts = self.nodes["first_category"][nodes].tolist()
+        counts = self.nodes["num_categories"][nodes].tolist()
+        return [
+            self.categories[start : start + count]
+            for start, count in zip(starts, counts, strict=True)
+        ]
 
     def leaf_numbers(self) -> Array:
-        """Number the nodes as LightGBM numbers the leaves of this tree once it is exported.
+        """Return each node's number, as LightGBM numbers the leaves once this tree is exported.
 
-        Split k makes leaf k + 1, and the other child keeps its parent's number.
+        The right child of split k is leaf k + 1, and the left child keeps its parent's number.
+        LightGBM always sends missing categories right, so a categorical split that sends them
+        left is exported with its children swapped.
         """
         numbers = [0] * len(self.nodes)
-        mirrored = (self.nodes["categorical"] & self.nodes["missing_left"]).tolist()
+        is_swapped = (self.nodes["categorical"] & self.nodes["missing_left"]).tolist()
         for k, parent in enumerate(self.split_nodes().tolist()):
-            pair = numbers[parent], k + 1
-            numbers[2 * k + 1 : 2 * k + 3] = pair[::-1] if mirrored[parent] else pair
+            left = 2 * k + 1
+            right = left + 1
+            if is_swapped[parent]:
+                left, right = right, left
+            numbers[left] = numbers[parent]
+            numbers[right] = k + 1
         return np.array(numbers, np.int32)
 
     def leaf_nodes(self) -> Array:
-        """Return the leaves in the order of their numbers."""
+        """Return the leaves, in the order of their `leaf_numbers`."""
         leaves = np.flatnonzero(self.nodes["left"] == LEAF)
         return np.asarray(leaves[np.argsort(self.leaf_numbers()[leaves])])
 
     def mean_values(self) -> Array:
-        """Return each node's mean of the leaves below it, weighted by their hessians."""
-        values, hess = self.nodes["value"].tolist(), np.abs(self.nodes["hess"]).tolist()
+        """Return the mean value of the leaves below each node, weighted by their hessians."""
+        values = self.nodes["value"].tolist()
+        hess = np.abs(self.nodes["hess"]).tolist()
         for k, parent in reversed(list(enumerate(self.split_nodes().tolist()))):
-            left, right = 2 * k + 1, 2 * k + 2
-            share = hess[left] / (hess[left] + hess[right]) if hess[left] else 0.0
-            values[parent] = share * values[left] + (1 - share) * values[right]
+            left = 2 * k + 1
+            right = left + 1
+            left_share = hess[left] / (hess[left] + hess[right]) if hess[left] else 0.0
+            values[parent] = left_share * values[left] + (1 - left_share) * values[right]
         return np.array(values)

@@ -1,1 +1,1 @@
-"""Gradient histograms: quantizing, accumulating, caching and summing over workers."""
+"""Gradient histograms: quantizing, accumulating, pooling, and summing over workers."""

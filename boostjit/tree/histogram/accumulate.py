@@ -1,156 +1,197 @@
-"""Sums of gradients, hessians and rows for every code of a range of columns.
+"""Histogram arithmetic on a range of columns: clearing, adding, subtracting and accumulating rows.
 
-A histogram is an array of CELLs of shape (planes, cells); see `fixed_point` and `data.storage`.
+A histogram is an array of shape (planes, cells), with a cell for each code of each column. See
+cells.py for a cell, and data/binning/storage.py for codes, tiles and the three kinds of column.
+Every function here works on the columns from `first` up to `stop`.
 """
 
 from boostjit._jit import Array, helper, inline, u64
 from boostjit._jit.intrinsics import add_pair, anchored, load_word, prefetch
 from boostjit.data.binning.storage import NARROW_CELLS, TILE_COLUMNS, ByRow
 
-_ROWS_AHEAD = 24
-_BATCH = 256
+_PREFETCH_DISTANCE = 24  # in rows
+_WIDE_BATCH_SIZE = 256  # in rows
+_ALL_BYTES = 0xFF  # a mask with a bit for each byte of a word
 
 
 @helper
 def clear(histogram: Array, columns: Array, first: int, stop: int) -> None:
+    """Set the cells of `histogram` to zero."""
     for plane in range(len(histogram)):
         cells = histogram[plane]
         for column in range(first, stop):
             start = u64(columns[column].first_cell)
             for cell in range(start, start + u64(columns[column].num_codes)):
                 cells[cell].grad = 0
-                cells[cell].hess = 0
-
-
-@inline
-def _add_signed(
-    histogram: Array, other: Array, sign: int, columns: Array, first: int, stop: int
-) -> None:
-    for plane in range(len(histogram)):
-        cells, others = histogram[plane], other[plane]
-        for column in range(first, stop):
-            start = u64(columns[column].first_cell)
-            for cell in range(start, start + u64(columns[column].num_codes)):
-                cells[cell].grad += sign * others[cell].grad
-                cells[cell].hess += sign * others[cell].hess
+                cells[cell].packed = 0
 
 
 @helper
 def add(histogram: Array, other: Array, columns: Array, first: int, stop: int) -> None:
-    _add_signed(histogram, other, 1, columns, first, stop)
+    """Add `other` to `histogram`."""
+    _add_multiple(histogram, other, 1, columns, first, stop)
 
 
 @helper
 def subtract(histogram: Array, other: Array, columns: Array, first: int, stop: int) -> None:
-    _add_signed(histogram, other, -1, columns, first, stop)
+    """Subtract `other` from `histogram`."""
+    _add_multiple(histogram, other, -1, columns, first, stop)
 
 
 @inline
-def end_of_tile(data: ByRow, column: int, stop: int) -> int:
-    """Return where the tile of `column` ends. The last takes in the columns that aren't narrow."""
+def _add_multiple(
+    histogram: Array, other: Array, sign: int, columns: Array, first: int, stop: int
+) -> None:
+    for plane in range(len(histogram)):
+        cells = histogram[plane]
+        other_cells = other[plane]
+        for column in range(first, stop):
+            start = u64(columns[column].first_cell)
+            for cell in range(start, start + u64(columns[column].num_codes)):
+                cells[cell].grad += sign * other_cells[cell].grad
+                cells[cell].packed += sign * other_cells[cell].packed
+
+
+@inline
+def end_of_tile(num_narrow: int, column: int, stop: int) -> int:
+    """Return where the tile of `column` ends, at `stop` at the latest.
+
+    The last tile takes in the columns that aren't narrow.
+    """
     end = column - column % TILE_COLUMNS + TILE_COLUMNS
-    return min(end, stop) if end < data.num_narrow else stop
+    return end if end < num_narrow and end < stop else stop
 
 
 @helper
 def accumulate(
-    histogram: Array, data: ByRow, pairs: Array, rows: Array, wanted: Array, first: int, stop: int
+    histogram: Array, data: ByRow, pairs: Array, rows: Array, is_used: Array, first: int, stop: int
 ) -> None:
-    """Add `rows` to the columns from `first` to `stop`. Those not `wanted` may be skipped."""
-    first_wide, first_sparse = data.num_narrow, data.num_narrow + data.wide.shape[1]
+    """Add the gradient `pairs` of `rows` to the cells of their codes.
+
+    A column whose `is_used` is False may be skipped.
+    """
+    columns = data.columns
+    first_wide = data.num_narrow
+    first_sparse = first_wide + data.wide.shape[1]
+    stop_narrow = min(stop, first_wide)
     for plane in range(len(histogram)):
-        cells, plane_pairs = histogram[plane], pairs[plane]
-        for tile in range(first - first % TILE_COLUMNS, min(stop, first_wide), TILE_COLUMNS):
+        cells = histogram[plane]
+        plane_pairs = pairs[plane]
+
+        for tile in range(first - first % TILE_COLUMNS, stop_narrow, TILE_COLUMNS):
             mask = 0
-            for column in range(max(tile, first), min(tile + TILE_COLUMNS, stop, first_wide)):
-                mask |= wanted[column] << (column - tile)
+            for column in range(max(tile, first), min(tile + TILE_COLUMNS, stop_narrow)):
+                mask |= is_used[column] << (column - tile)
             if mask:
-                width = TILE_COLUMNS if tile + TILE_COLUMNS < first_wide else data.last_tile_bytes
+                is_last_tile = tile + TILE_COLUMNS >= first_wide
+                row_bytes = data.last_tile_bytes if is_last_tile else TILE_COLUMNS
                 codes = data.tiles[tile * data.num_rows :]
-                _add_tile(cells[tile * NARROW_CELLS :], codes, width, mask, plane_pairs, rows)
-        low, high = max(first, first_wide), min(stop, first_sparse)
-        if low < high:
-            _add_wide(cells, data, low, high, plane_pairs, rows)
+                tile_cells = cells[tile * NARROW_CELLS :]
+                _accumulate_tile(tile_cells, codes, row_bytes, mask, plane_pairs, rows)
+
+        wide_start = max(first, first_wide)
+        wide_stop = min(stop, first_sparse)
+        if wide_start < wide_stop:
+            _accumulate_wide(cells, data, wide_start, wide_stop, plane_pairs, rows)
+
         if stop > first_sparse and len(data.row_cells):
-            low, high = data.columns[first].first_cell, data.columns[stop].first_cell
-            _add_sparse(cells, data, low, high, plane_pairs, rows)
-
-
-@inline
-def _add_bytes(cells: Array, first: int, word: int, wanted: int, grad: int, hess: int) -> None:
-    for byte in range(8):
-        if (wanted >> byte) & 1:
-            code = (word >> u64(8 * byte)) & u64(0xFF)
-            add_pair(cells, u64((first + byte) * NARROW_CELLS) + code, grad, hess)
-
-
-@inline
-def _add_word(cells: Array, first: int, word: int, mask: int, grad: int, hess: int) -> None:
-    wanted = (mask >> first) & 0xFF
-    if wanted == 0xFF:  # as a constant, it leaves no tests in the loop
-        _add_bytes(cells, first, word, 0xFF, grad, hess)
-    elif wanted:
-        _add_bytes(cells, first, word, wanted, grad, hess)
-
-
-@inline
-def _load_row(codes: Array, width: int, pairs: Array, row: int) -> tuple[int, ...]:
-    at = row * u64(width)
-    first, second = load_word(codes, at), load_word(codes, at + u64(8))
-    third, fourth = load_word(codes, at + u64(16)), load_word(codes, at + u64(24))
-    return pairs[row].grad, pairs[row].hess, first, second, third, fourth
+            first_cell = columns[first].first_cell
+            stop_cell = columns[stop].first_cell
+            _accumulate_sparse(cells, data, first_cell, stop_cell, plane_pairs, rows)
 
 
 @helper
-def _add_tile(cells: Array, codes: Array, width: int, mask: int, pairs: Array, rows: Array) -> None:
-    """The loop that training spends most of its time in.
+def _accumulate_tile(
+    cells: Array, codes: Array, row_bytes: int, mask: int, pairs: Array, rows: Array
+) -> None:
+    """Accumulate those of a tile's narrow columns that have a bit in `mask`.
 
-    A row is loaded before the stores of the row before it. Some processors hold a load back until
-    every earlier store's address is known, which makes a byte-by-byte loop three times slower.
+    Training spends most of its time in this loop. Each row is loaded, as four words of eight codes,
+    before the stores of the previous row. Some processors hold a load back until the address of
+    every earlier store is known, which makes a byte-by-byte loop three times slower.
     """
     last = len(rows) - 1
     if last < 0:
         return
-    upcoming = _load_row(codes, width, pairs, u64(rows[0]))
+    next_row = _load_row(codes, row_bytes, pairs, u64(rows[0]))
     for i in range(len(rows)):
-        ahead = u64(rows[u64(min(i + _ROWS_AHEAD, last))])
-        prefetch(codes, ahead * u64(width))
-        prefetch(pairs, ahead)
-        grad, hess, first, second, third, fourth = upcoming
-        upcoming = _load_row(codes, width, pairs, u64(rows[u64(min(i + 1, last))]))
-        tile = anchored(cells, ahead)
-        _add_word(tile, 0, first, mask, grad, hess)
-        _add_word(tile, 8, second, mask, grad, hess)
-        _add_word(tile, 16, third, mask, grad, hess)
-        _add_word(tile, 24, fourth, mask, grad, hess)
+        row_ahead = u64(rows[u64(min(i + _PREFETCH_DISTANCE, last))])
+        prefetch(codes, row_ahead * u64(row_bytes))
+        prefetch(pairs, row_ahead)
+        grad, packed, word_0, word_1, word_2, word_3 = next_row
+        next_row = _load_row(codes, row_bytes, pairs, u64(rows[u64(min(i + 1, last))]))
+        tile_cells = anchored(cells, row_ahead)
+        _add_word(tile_cells, 0, word_0, mask, grad, packed)
+        _add_word(tile_cells, 8, word_1, mask, grad, packed)
+        _add_word(tile_cells, 16, word_2, mask, grad, packed)
+        _add_word(tile_cells, 24, word_3, mask, grad, packed)
 
 
 @inline
-def _add_wide(cells: Array, data: ByRow, first: int, stop: int, pairs: Array, rows: Array) -> None:
-    """Go a column at a time through a batch of rows, which has been fetched as a whole."""
-    for start in range(0, len(rows), _BATCH):
-        batch = rows[start : start + _BATCH]
-        for i in range(u64(len(batch))):
-            prefetch(data.wide, u64(batch[i]) * u64(data.wide.shape[1]))
-            prefetch(pairs, u64(batch[i]))
+def _load_row(codes: Array, row_bytes: int, pairs: Array, row: int) -> tuple[int, ...]:
+    """Return the two fields of a row's pair, and then its codes in a tile as four words."""
+    start = row * u64(row_bytes)
+    word_0 = load_word(codes, start)
+    word_1 = load_word(codes, start + u64(8))
+    word_2 = load_word(codes, start + u64(16))
+    word_3 = load_word(codes, start + u64(24))
+    return pairs[row].grad, pairs[row].packed, word_0, word_1, word_2, word_3
+
+
+@inline
+def _add_word(cells: Array, first: int, word: int, mask: int, grad: int, packed: int) -> None:
+    """Add one row to the eight columns from `first` on, whose codes are the bytes of `word`."""
+    byte_mask = (mask >> first) & _ALL_BYTES
+    if byte_mask == _ALL_BYTES:  # passed as a constant, the mask leaves no tests in the loop
+        _add_bytes(cells, first, word, _ALL_BYTES, grad, packed)
+    elif byte_mask:
+        _add_bytes(cells, first, word, byte_mask, grad, packed)
+
+
+@inline
+def _add_bytes(cells: Array, first: int, word: int, byte_mask: int, grad: int, packed: int) -> None:
+    for byte in range(8):
+        if (byte_mask >> byte) & 1:
+            code = (word >> u64(8 * byte)) & u64(0xFF)
+            add_pair(cells, u64((first + byte) * NARROW_CELLS) + code, grad, packed)
+
+
+@inline
+def _accumulate_wide(
+    cells: Array, data: ByRow, first: int, stop: int, pairs: Array, rows: Array
+) -> None:
+    """Accumulate wide columns: prefetch a batch of rows, then go through it a column at a time."""
+    for start in range(0, len(rows), _WIDE_BATCH_SIZE):
+        batch = range(u64(start), u64(min(start + _WIDE_BATCH_SIZE, len(rows))))
+        for i in batch:
+            prefetch(data.wide, u64(rows[i]) * u64(data.wide.shape[1]))
+            prefetch(pairs, u64(rows[i]))
         for column in range(u64(first), u64(stop)):
-            own, at = cells[data.columns[column].first_cell :], column - u64(data.num_narrow)
-            for i in range(u64(len(batch))):
-                row = u64(batch[i])
-                add_pair(own, u64(data.wide[row, at]), pairs[row].grad, pairs[row].hess)
+            first_cell = u64(data.columns[column].first_cell)
+            wide_column = column - u64(data.num_narrow)
+            for i in batch:
+                row = u64(rows[i])
+                cell = first_cell + u64(data.wide[row, wide_column])
+                add_pair(cells, cell, pairs[row].grad, pairs[row].packed)
 
 
 @inline
-def _add_sparse(cells: Array, data: ByRow, low: int, high: int, pairs: Array, rows: Array) -> None:
-    """Add to those of the rows' cells that lie from `low` to `high`."""
+def _accumulate_sparse(
+    cells: Array, data: ByRow, first_cell: int, stop_cell: int, pairs: Array, rows: Array
+) -> None:
+    """Accumulate the rows' sparse entries whose cells lie from `first_cell` up to `stop_cell`."""
     last = len(rows) - 1
     for i in range(len(rows)):
-        prefetch(data.row_starts, u64(rows[u64(min(i + 2 * _ROWS_AHEAD, last))]))
-        ahead = u64(rows[u64(min(i + _ROWS_AHEAD, last))])
-        prefetch(data.row_cells, u64(data.row_starts[ahead]))
-        prefetch(pairs, ahead)
+        # Prefetch in two stages, since the address of a row's entries must be loaded first.
+        prefetch(data.row_starts, u64(rows[u64(min(i + 2 * _PREFETCH_DISTANCE, last))]))
+        row_ahead = u64(rows[u64(min(i + _PREFETCH_DISTANCE, last))])
+        prefetch(data.row_cells, u64(data.row_starts[row_ahead]))
+        prefetch(pairs, row_ahead)
+
         row = u64(rows[u64(i)])
-        grad, hess = pairs[row].grad, pairs[row].hess
+        grad = pairs[row].grad
+        packed = pairs[row].packed
         for entry in range(u64(data.row_starts[row]), u64(data.row_starts[row + u64(1)])):
-            if low <= data.row_cells[entry] < high:
-                add_pair(cells, u64(data.row_cells[entry]), grad, hess)
+            cell = data.row_cells[entry]
+            if first_cell <= cell < stop_cell:
+                add_pair(cells, u64(cell), grad, packed)

@@ -1,78 +1,104 @@
-"""Filling the histograms of new nodes, by all threads together."""
+"""Building the histograms of new leaves, by all threads together.
+
+Each thread ends up with the sums of its own range of columns, which it goes on to search. It gets
+them in one of two ways:
+
+- by column: it accumulates the rows of all shards, for its own columns only;
+- by shard: it accumulates its own shard for all columns, in a histogram of its own, and then adds
+  up its columns of all threads' histograms. This reads each row once, and pays for large nodes.
+"""
 
 from typing import NamedTuple
 
-from boostjit._jit import Array, helper
+from boostjit._jit import Array, inline
 from boostjit._parallel import wait_at_barrier
 from boostjit.data.binning.storage import ByRow
-from boostjit.tree.histogram import accumulate as histogram
-from boostjit.tree.histogram.allreduce import Wire, exchange_sums
+from boostjit.tree.histogram.accumulate import accumulate, add, clear, end_of_tile, subtract
+from boostjit.tree.histogram.allreduce import AllreduceHandle, allreduce_histograms
 from boostjit.tree.histogram.slots import take_slot
 from boostjit.tree.partition import Partition
-from boostjit.tree.records import DERIVED, SUMMED, sibling_of
+from boostjit.tree.records import BUILT, SUBTRACTED, Growth, sibling_of
 
 
 class Histograms(NamedTuple):
-    histogram_pool: Array  # (slots, planes, cells); each thread works in its own columns of a slot
-    # (2, threads, planes, cells), for sums over a thread's own shard. Nodes take turns at the two,
-    # so that a quick thread never overwrites what a slow one is still reading.
-    private: Array
-    column_starts: Array  # thread t owns the columns from column_starts[t] to column_starts[t + 1]
-    min_rows_to_shard: int  # nodes with fewer rows are divided among threads by column
-    wanted: Array  # the columns that this tree may split on
-    signals: Array
+    """The histograms of a growing tree, and how threads share the work on them."""
+
+    histogram_pool: Array  # (slots, planes, cells) CELL: each thread writes only its own columns
+    # (2, threads, planes, cells) CELL, for building by shard. Successive nodes alternate between
+    # the two sets, so that a fast thread never overwrites what a slow one is still reading.
+    shard_histograms: Array
+    column_starts: Array  # (threads + 1,) int64: where each thread's range of columns starts
+    min_rows_to_shard: int  # nodes with at least this many rows are built by shard
+    is_used: Array  # (columns,) bool: whether this tree may split on a feature of the column
+    barrier: Array  # the thread pool's
 
 
-@helper
-def fill_histograms(
-    rank: int,
-    first_node: int,
-    stop_node: int,
-    nodes: Array,
-    owners: Array,
+@inline
+def build_histograms(
+    thread: int,
+    growth: Growth,
     histograms: Histograms,
-    data: ByRow,
     partition: Partition,
+    data: ByRow,
     pairs: Array,
-    wire: Wire | None,
+    allreduce: AllreduceHandle | None,
 ) -> bool:
-    """Fill this thread's columns for a range of nodes. Return False if the team was aborted."""
-    threads, columns, wanted = len(partition.bounds), data.columns, histograms.wanted
-    first, stop = histograms.column_starts[rank], histograms.column_starts[rank + 1]
-    histogram_pool, bounds, turn = histograms.histogram_pool, partition.bounds, 0
+    """Compute this thread's columns of the new leaves' histograms, summed over all workers.
+
+    Return False if the thread pool was aborted or the allreduce failed.
+    """
+    nodes = growth.nodes[thread]
+    first_node = growth.progress[thread].first_new
+    stop_node = growth.progress[thread].build_stop
+    num_threads = len(growth.nodes)
+    histogram_pool = histograms.histogram_pool
+    is_used = histograms.is_used
+    bounds = partition.bounds
+    columns = data.columns
+    first_column = histograms.column_starts[thread]
+    stop_column = histograms.column_starts[thread + 1]
+
+    shard_set = 0
+    has_waited = False
     for node in range(first_node, stop_node):
-        if nodes[node].source != SUMMED:
+        if nodes[node].source != BUILT:
             continue
-        take_slot(owners, nodes, node, first_node)
-        total, by_shard = (
-            histogram_pool[nodes[node].slot],
-            nodes[node].count >= histograms.min_rows_to_shard,
-        )
+        take_slot(growth.slot_owners[thread], nodes, node, first_node)
+        by_shard = nodes[node].count >= histograms.min_rows_to_shard
         if by_shard:
-            own = histograms.private[turn % 2, rank]
-            rows = partition.rows[bounds[rank, node, 0] : bounds[rank, node, 1]]
-            histogram.clear(own, columns, 0, len(wanted))
-            histogram.accumulate(own, data, pairs, rows, wanted, 0, len(wanted))
-        if (by_shard or turn == 0) and not wait_at_barrier(histograms.signals, threads):
+            shard_set = 1 - shard_set
+            own = histograms.shard_histograms[shard_set, thread]
+            rows = partition.rows[bounds[thread, node, 0] : bounds[thread, node, 1]]
+            clear(own, columns, 0, len(is_used))
+            accumulate(own, data, pairs, rows, is_used, 0, len(is_used))
+
+        # Wait for the other shards: for their histograms, or else once for their rows to be split.
+        if (by_shard or not has_waited) and not wait_at_barrier(histograms.barrier, num_threads):
             return False
-        low = first
-        while low < stop:  # a tile at a time, whose cells stay in the cache
-            high = histogram.end_of_tile(data, low, stop)
-            histogram.clear(total, columns, low, high)
-            for shard in range(threads):
+        has_waited = True
+
+        # Go through all shards for one tile at a time, so that its cells stay in the cache.
+        histogram = histogram_pool[nodes[node].slot]
+        first = first_column
+        while first < stop_column:
+            stop = end_of_tile(data.num_narrow, first, stop_column)
+            clear(histogram, columns, first, stop)
+            for shard in range(num_threads):
                 if by_shard:
-                    histogram.add(total, histograms.private[turn % 2, shard], columns, low, high)
+                    part = histograms.shard_histograms[shard_set, shard]
+                    add(histogram, part, columns, first, stop)
                 else:
                     rows = partition.rows[bounds[shard, node, 0] : bounds[shard, node, 1]]
-                    histogram.accumulate(total, data, pairs, rows, wanted, low, high)
-            low = high
-        turn += 1 if by_shard else 2
+                    accumulate(histogram, data, pairs, rows, is_used, first, stop)
+            first = stop
 
-    if wire is not None:  # noqa: SIM102 (Numba drops only a plain test for None from the code)
-        if not exchange_sums(rank, threads, histograms.signals, wire, nodes, first_node, stop_node):
+    if allreduce is not None:  # noqa: SIM102 (Numba prunes only a plain test for None)
+        if not allreduce_histograms(thread, growth, histograms.barrier, allreduce):
             return False
+
     for node in range(first_node, stop_node):
-        if nodes[node].source == DERIVED:
+        if nodes[node].source == SUBTRACTED:
+            histogram = histogram_pool[nodes[node].slot]  # so far, it is the parent's
             sibling = histogram_pool[nodes[sibling_of(node)].slot]
-            histogram.subtract(histogram_pool[nodes[node].slot], sibling, columns, first, stop)
+            subtract(histogram, sibling, columns, first_column, stop_column)
     return True

@@ -1,45 +1,36 @@
-"""Gradients as integers.
+"""Quantizing gradients and hessians to integers.
 
 Integer sums don't depend on their order. So the model is the same on any number of threads or
-machines, bundled or not, and subtracting a child's histogram from its parent's is exact.
-
-A cell is two 64-bit lanes that one instruction adds. The scale is chosen for each tree so that
-the sum over all rows just fits:
-
-    packed    grad: 62 bits │ hess: 62 − count_bits, then the row count
-    wide      grad: 62 bits │ hess: 62 bits        and a second plane of cells for the count
-
-The wide form takes twice the time, and is used only when packing would blur small hessians.
+workers, with or without feature bundling, and subtracting a child's histogram from its parent's is
+exact. The scale is chosen for each tree so that the sum over all rows just fits in a cell; see
+cells.py for the packed and unpacked forms.
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from boostjit._jit import Array, aligned_zeros, summing_kernel, u64
 from boostjit._jit.conversions import to_nearest_integer
 from boostjit._parallel import ThreadPool
 from boostjit.sampling.rows import AMPLIFIED, OUT_OF_BAG, RowSample
+from boostjit.tree.histogram.cells import (
+    CELL,
+    SUM_BITS,
+    Scale,
+    fill_count_plane,
+    pack_row,
+    packed_layout,
+    unpacked_layout,
+)
 
-CELL = np.dtype([("grad", np.int64), ("hess", np.int64)])
-
-_SUM_BITS = 62
-# A hessian of this many units or more is rounded by at most 0.4%; smaller ones are "faint".
-_FAINT_UNITS = 128
-_TOLERANCE = 0.5 / _FAINT_UNITS
-# Gains square the gradients, which must stay inside a float's range.
+# A hessian is "small" below this many units. Any other is rounded by at most the tolerance, 0.4%.
+_SMALL_HESS_UNITS = 128
+_ROUNDING_TOLERANCE = 0.5 / _SMALL_HESS_UNITS
+# The smallest unit is 2 to this power. Gains square the gradients, which must stay within range.
 _MIN_EXPONENT = -480
-
-# Of some rows: the totals of those in the bag, then the faint hessians' sum, exact and rounded.
-QuantizedSums = tuple[int, int, int, float, int]
-
-
-class Scale(NamedTuple):
-    grad_unit: float
-    hess_unit: float
-    count_shift: int  # how far the hessian is shifted up to make room for the count
-    count_mask: int
+# This odd factor keeps round totals off the boundary between two exponents, where the order of a
+# floating-point sum could tip the choice of the unit.
+_MARGIN = 1.0137
 
 
 class FloatGradients(NamedTuple):
@@ -47,115 +38,151 @@ class FloatGradients(NamedTuple):
 
     grad: Array  # (rows,) float64
     hess: Array  # (rows,) float64
-    abs_grad: float  # Σ|grad| over all workers' rows
-    abs_hess: float  # Σ|hess| over all workers' rows
+    abs_grad: float  # Σ|grad| over the rows of all workers
+    abs_hess: float  # Σ|hess| over the rows of all workers
 
 
 class QuantizedGradients(NamedTuple):
-    pairs: Array  # CELLs of shape (planes, rows); the last plane holds the count
-    scale: Scale
-    grad: int  # the totals of the rows in the bag
-    hess: int
-    count: int  # type: ignore[assignment]
+    """One output's gradients and hessians as integers, ready to be added to histograms."""
+
+    pairs: Array  # (planes, rows) CELL: what each row adds to a histogram
+    scale: Scale  # what the integers mean
+    grad: int  # the sum of the gradients of the in-bag rows of all workers
+    hess: int  # the sum of their hessians
+    count: int  # type: ignore[assignment]  # their number
 
 
-def _unit(total: float, bits: int) -> float:
-    # The odd factor keeps round totals off the boundary between two exponents, where the order
-    # of a floating-point sum could tip the result.
-    return 2.0 ** max(math.frexp(total * 1.0137)[1] - bits, _MIN_EXPONENT)
+class QuantizedSums(NamedTuple):
+    """The totals of a range of rows that has been quantized."""
+
+    grad: int  # the sum of the in-bag rows' gradients
+    hess: int  # the sum of their hessians
+    count: int  # type: ignore[assignment]  # their number
+    small_hess: float  # Σ|hess| in units, over all rows whose hessian is small
+    rounded_small_hess: int  # the same after rounding
 
 
 class Quantizer:
-    """Converts one output's gradients: all at once, or else range by range as they are made."""
+    """Quantizes one output's gradients into a buffer that it reuses.
+
+    `quantize` does it all at once. To convert ranges of rows as their gradients are computed, call
+    `packed_scale`, then `convert` for each range, and then `finish_packed`.
+    """
 
     def __init__(self, num_rows: int, pool: ThreadPool) -> None:
-        self._pairs, self._pool = aligned_zeros((1, num_rows), CELL), pool
+        self._pairs = aligned_zeros((1, num_rows), CELL)
+        self._pool = pool
 
     def quantize(
         self, gradients: FloatGradients, sample: RowSample, min_leaf_hess: float
     ) -> QuantizedGradients:
-        """No leaf's H + λ can be below `min_leaf_hess`."""
-        grad, hess, abs_grad, abs_hess = gradients
-        scale = self.packed_scale(abs_grad, abs_hess, sample)
-        if packed := self.finish_packed(
-            self._convert_all(grad, hess, sample, scale), scale, min_leaf_hess
-        ):
+        """Return the gradients in the packed form if that is precise enough, and else unpacked.
+
+        `min_leaf_hess` is the smallest H + λ that a leaf can have.
+        """
+        scale = self.packed_scale(gradients.abs_grad, gradients.abs_hess, sample)
+        parts = self._convert_all(gradients, sample, scale)
+        packed = self.finish_packed(parts, scale, min_leaf_hess)
+        if packed is not None:
             return packed
+
         if len(self._pairs) == 1:
-            self._pairs = aligned_zeros((2, len(grad)), CELL)
-            self._pairs[1]["hess"] = 1
-        scale = Scale(scale.grad_unit, _unit(abs_hess * sample.factor, _SUM_BITS), 0, -1)
-        sums = self._add_up(self._convert_all(grad, hess, sample, scale))
-        return QuantizedGradients(self._pairs, scale, *sums[:3])
+            self._pairs = aligned_zeros((2, len(gradients.grad)), CELL)
+            fill_count_plane(self._pairs)
+        hess_unit = _unit_for(gradients.abs_hess * sample.factor, SUM_BITS)
+        scale = unpacked_layout(scale.grad_unit, hess_unit)
+        totals = self._total_of(self._convert_all(gradients, sample, scale))
+        return QuantizedGradients(self._pairs, scale, totals.grad, totals.hess, totals.count)
 
     def packed_scale(self, abs_grad: float, abs_hess: float, sample: RowSample) -> Scale:
+        """Return the finest packed scale for gradients with these sums of absolute values."""
         count_bits = self._pool.comm.total_rows(len(sample.marks)).bit_length()
-        grad_unit = _unit(abs_grad * sample.factor, _SUM_BITS)
-        hess_unit = _unit(abs_hess * sample.factor, _SUM_BITS - count_bits)
-        return Scale(grad_unit, hess_unit, count_bits, (1 << count_bits) - 1)
+        grad_unit = _unit_for(abs_grad * sample.factor, SUM_BITS)
+        hess_unit = _unit_for(abs_hess * sample.factor, SUM_BITS - count_bits)
+        return packed_layout(grad_unit, hess_unit, count_bits)
 
     def convert(
         self, grad: Array, hess: Array, sample: RowSample, scale: Scale, rows: slice
     ) -> QuantizedSums:
-        """Convert `grad` and `hess`, which belong to these `rows`."""
+        """Quantize `grad` and `hess`, which belong to these `rows`, and return their totals."""
         # Inside the kernel, LLVM would fold the reciprocals into a division for every row.
-        return _convert(
-            grad, hess, sample.marks[rows], sample.factor, 1 / scale.grad_unit, 1 / scale.hess_unit,
-            scale.count_shift, self._pairs[0, rows],
-        )  # fmt: skip
+        units_per_grad = 1 / scale.grad_unit
+        units_per_hess = 1 / scale.hess_unit
+        marks = sample.marks[rows]
+        pairs = self._pairs[0, rows]
+        totals = _quantize_rows(
+            grad, hess, marks, sample.factor, units_per_grad, units_per_hess, scale, pairs
+        )
+        return QuantizedSums(*totals)
 
     def finish_packed(
         self, parts: list[QuantizedSums], scale: Scale, min_leaf_hess: float
     ) -> QuantizedGradients | None:
-        """Return all that was converted to the packed form, unless that blurred the hessians."""
-        grad, hess, count, faint, faint_rounded = self._add_up(parts)
-        if abs(faint - faint_rounded) <= _TOLERANCE * (faint + min_leaf_hess / scale.hess_unit):
-            return QuantizedGradients(self._pairs[:1], scale, grad, hess, count)
+        """Return the packed gradients, or None if packing loses too much precision.
+
+        `parts` are the results of `convert`, for ranges that cover all rows.
+        """
+        totals = self._total_of(parts)
+        rounding_error = abs(totals.small_hess - totals.rounded_small_hess)
+        tolerated = _ROUNDING_TOLERANCE * (totals.small_hess + min_leaf_hess / scale.hess_unit)
+        if rounding_error <= tolerated:
+            pairs = self._pairs[:1]
+            return QuantizedGradients(pairs, scale, totals.grad, totals.hess, totals.count)
         return None
 
     def _convert_all(
-        self, grad: Array, hess: Array, sample: RowSample, scale: Scale
+        self, gradients: FloatGradients, sample: RowSample, scale: Scale
     ) -> list[QuantizedSums]:
-        def part(start: int, stop: int) -> QuantizedSums:
-            return self.convert(
-                grad[start:stop], hess[start:stop], sample, scale, slice(start, stop)
-            )
+        def convert_range(start: int, stop: int) -> QuantizedSums:
+            rows = slice(start, stop)
+            return self.convert(gradients.grad[rows], gradients.hess[rows], sample, scale, rows)
 
-        return self._pool.map_ranges(part, len(grad))
+        return self._pool.map_ranges(convert_range, len(gradients.grad))
 
-    def _add_up(self, parts: list[QuantizedSums]) -> QuantizedSums:
-        own = parts[0] if len(parts) == 1 else _total(parts)
-        return own if self._pool.comm.size == 1 else _total(self._pool.comm.allgather(own))
+    def _total_of(self, parts: list[QuantizedSums]) -> QuantizedSums:
+        """Add up this worker's `parts`, and then the totals of all workers."""
+        local = parts[0] if len(parts) == 1 else _add_up(parts)
+        comm = self._pool.comm
+        return local if comm.size == 1 else _add_up(comm.allgather(local))
 
 
-def _total(parts: list[QuantizedSums]) -> QuantizedSums:
-    grad, hess, count, faint, faint_rounded = map(sum, zip(*parts, strict=True))
-    return grad, hess, count, faint, faint_rounded
+def _unit_for(total: float, num_bits: int) -> float:
+    """Return the smallest power of two in whose multiples `total` fits in `num_bits` bits."""
+    _, exponent = math.frexp(total * _MARGIN)
+    return 2.0 ** max(exponent - num_bits, _MIN_EXPONENT)
+
+
+def _add_up(parts: list[QuantizedSums]) -> QuantizedSums:
+    return QuantizedSums(*map(sum, zip(*parts, strict=True)))
 
 
 @summing_kernel
-def _convert(
+def _quantize_rows(
     grad: Array,
     hess: Array,
     marks: Array,
     amplification: float,
-    per_grad: float,
-    per_hess: float,
-    shift: int,
+    units_per_grad: float,
+    units_per_hess: float,
+    scale: Scale,
     pairs: Array,
-) -> QuantizedSums:
-    one_row = 1 if shift else 0
-    total_grad = total_hess = count = faint_rounded = 0
-    faint = 0.0
+) -> tuple[int, int, int, float, int]:
+    """Write each row's quantized gradient and hessian to `pairs`, and return `QuantizedSums`."""
+    total_grad = total_hess = count = rounded_small_hess = 0
+    small_hess = 0.0
     for row in range(u64(len(pairs))):
-        in_bag, factor = marks[row] != OUT_OF_BAG, amplification if marks[row] == AMPLIFIED else 1.0
-        exact = hess[row] * factor * per_hess
-        g, h = to_nearest_integer(grad[row] * factor * per_grad), to_nearest_integer(exact)
-        pairs[row].grad, pairs[row].hess = g, (h << (shift & 63)) + one_row
-        total_grad += g * in_bag
-        total_hess += h * in_bag
+        factor = amplification if marks[row] == AMPLIFIED else 1.0
+        exact_hess = hess[row] * factor * units_per_hess
+        row_grad = to_nearest_integer(grad[row] * factor * units_per_grad)
+        row_hess = to_nearest_integer(exact_hess)
+        in_bag = marks[row] != OUT_OF_BAG
+        pack_row(pairs[row], row_grad, row_hess, scale)
+
+        # Multiply by flags rather than branch on them, so that the loop vectorises.
+        total_grad += row_grad * in_bag
+        total_hess += row_hess * in_bag
         count += in_bag
-        is_faint = abs(exact) < _FAINT_UNITS
-        faint += abs(exact) * is_faint
-        faint_rounded += abs(h) * is_faint
-    return total_grad, total_hess, count, faint, faint_rounded
+        is_small = abs(exact_hess) < _SMALL_HESS_UNITS
+        small_hess += abs(exact_hess) * is_small
+        rounded_small_hess += abs(row_hess) * is_small
+    return total_grad, total_hess, count, small_hess, rounded_small_hess

@@ -1,96 +1,127 @@
-"""The best set of a categorical feature's levels to send left. Missing counts as a level."""
+"""Finding the best set of a categorical feature's categories to send left.
+
+Missing values count as one more category. Both scans read the feature's bins from `first_cell` of
+`histogram` on. If they improve on `best`, they write its categories to `best_categories`.
+"""
 
 from boostjit._jit import Array, Record, helper, inline
-from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.params import TreeParams
-from boostjit.tree.split.gain import offer
+from boostjit.tree.histogram.cells import Scale, Sums, add_sums, read_sums
+from boostjit.tree.split.gain import SplitContext, try_split
 
-
-@inline
-def _keep_smallest(bins: Array, keys: Array, size: int, new_bin: int, key: float) -> None:
-    """Insert into a sorted list of `size` entries, which loses its largest if it is full."""
-    at = min(size, len(bins) - 1)
-    if at < size and key >= keys[at]:
-        return
-    while at > 0 and key < keys[at - 1]:
-        bins[at], keys[at] = bins[at - 1], keys[at - 1]
-        at -= 1
-    bins[at], keys[at] = new_bin, key
+_NO_DIRECTION = 0  # a categorical feature has no monotone constraint
 
 
 @helper
-def scan_categories(
+def scan_one_vs_rest(
     best: Record,
-    categories: Array,
-    node: Record,
+    best_categories: Array,
+    context: SplitContext,
     feature: Record,
-    sums: Array,
-    counts: Array,
+    histogram: Array,
+    first_cell: int,
+) -> None:
+    """Try each category against the rest: alone, and then together with the missing values."""
+    missing = _missing_sums(feature, histogram, first_cell, context.scale)
+    for category in range(feature.num_bins):
+        left = read_sums(histogram, first_cell + category, context.scale)
+        is_missing = category == feature.missing_bin
+        may_add_missing = missing.count > 0 and left.count > 0 and not is_missing
+        for with_missing in range(2 if may_add_missing else 1):
+            if with_missing:
+                left = add_sums(left, missing)
+            if try_split(best, context, feature.index, _NO_DIRECTION, left, context.params.l2):
+                best_categories[0] = category
+                best.bin = 0 if is_missing else 1
+                if missing.count:
+                    best.missing_left = with_missing or is_missing
+                else:  # later missing values follow the majority
+                    best.missing_left = 2 * left.count > context.node.count
+
+
+@helper
+def scan_sorted_categories(
+    best: Record,
+    best_categories: Array,
+    context: SplitContext,
+    feature: Record,
+    histogram: Array,
+    first_cell: int,
     ends: Array,
     keys: Array,
-    params: TreeParams,
-    scale: Scale,
 ) -> None:
-    """Offer sets of levels, and write the winner's to `categories`.
+    """Sort the categories by G/(H + cat_smooth), and try growing sets from either end.
 
-    With few levels, each is tried against the rest. With more, they are ranked by
-    G/(H + cat_smooth), and the sets are runs from either end of that ranking. Only the ends
-    matter, so only they are kept, in `ends` and `keys`, of shape (2, max_cat_threshold).
+    A set has at most max_cat_threshold categories, so only that many are kept from each end of the
+    order, in the buffers `ends` and `keys` of shape (2, max_cat_threshold).
     """
-    missing, shift, mask = feature.missing_bin, scale.count_shift, scale.count_mask
-    num_missing = counts[missing].hess & mask if missing < feature.num_bins else 0
+    params = context.params
+    scale = context.scale
+    num_rows = context.node.count
 
-    if missing <= params.max_cat_to_onehot:
-        for level in range(feature.num_bins):
-            grad, hess, count = sums[level].grad, sums[level].hess, counts[level].hess & mask
-            for with_missing in range(2 if num_missing and count and level != missing else 1):
-                if with_missing:
-                    grad, hess = grad + sums[missing].grad, hess + sums[missing].hess
-                    count += num_missing
-                if offer(
-                    best,
-                    node,
-                    feature.index,
-                    0,
-                    grad,
-                    hess >> shift,
-                    count,
-                    params.l2,
-                    params,
-                    scale,
-                ):
-                    categories[0], best.bin = level, level != missing
-                    best.missing_left = with_missing or level == missing
-                    if not num_missing:
-                        best.missing_left = 2 * count > node.count
-        return
-
-    ranked = 0
-    for level in range(feature.num_bins):
-        if counts[level].hess & mask >= params.min_category_rows:
-            smoothed = (sums[level].hess >> shift) * scale.hess_unit + params.cat_prior
-            key = sums[level].grad / smoothed if smoothed > 0 else 0.0
-            _keep_smallest(ends[0], keys[0], ranked, level, key)
-            _keep_smallest(ends[1], keys[1], ranked, level, -key)
-            ranked += 1
+    num_sorted = 0
+    for category in range(feature.num_bins):
+        sums = read_sums(histogram, first_cell + category, scale)
+        if sums.count >= params.min_category_rows:
+            smoothed_hess = sums.hess * scale.hess_unit + params.cat_prior
+            key = sums.grad / smoothed_hess if smoothed_hess > 0 else 0.0
+            _insert_sorted(ends[0], keys[0], num_sorted, category, key)
+            _insert_sorted(ends[1], keys[1], num_sorted, category, -key)
+            num_sorted += 1
 
     l2 = params.l2 + params.cat_l2
+    has_missing = _missing_sums(feature, histogram, first_cell, scale).count > 0
+    max_set_size = min(ends.shape[1], (num_sorted + 1) >> 1)
     for end in range(2):
-        grad = hess = count = last_offered = 0
-        for position in range(min(ends.shape[1], (ranked + 1) // 2)):
-            level = ends[end, position]
-            grad, hess = grad + sums[level].grad, hess + sums[level].hess
-            count += counts[level].hess & mask
-            if node.count - count < params.min_rows_per_group:
+        left = Sums(0, 0, 0)
+        last_tried_count = 0
+        for position in range(max_set_size):
+            left = add_sums(left, read_sums(histogram, first_cell + ends[end, position], scale))
+            if num_rows - left.count < params.min_rows_per_group:
                 break
-            if count - last_offered < params.min_rows_per_group or count < params.min_rows:
+            new_rows = left.count - last_tried_count
+            if new_rows < params.min_rows_per_group or left.count < params.min_rows:
                 continue
-            last_offered = count
-            if offer(best, node, feature.index, 0, grad, hess >> shift, count, l2, params, scale):
-                best.bin, best.missing_left = 0, not num_missing and 2 * count > node.count
-                for member in range(position + 1):
-                    if ends[end, member] == missing:
-                        best.missing_left = True
-                    else:
-                        categories[best.bin] = ends[end, member]
-                        best.bin += 1
+            last_tried_count = left.count
+            if try_split(best, context, feature.index, _NO_DIRECTION, left, l2):
+                # If the node has no missing values, later ones follow the majority.
+                best.missing_left = not has_missing and 2 * left.count > num_rows
+                _set_categories(best, best_categories, ends[end], position + 1, feature.missing_bin)
+
+
+@inline
+def _missing_sums(feature: Record, histogram: Array, first_cell: int, scale: Scale) -> Sums:
+    if feature.missing_bin < feature.num_bins:
+        return read_sums(histogram, first_cell + feature.missing_bin, scale)
+    return Sums(0, 0, 0)
+
+
+@inline
+def _insert_sorted(categories: Array, keys: Array, size: int, category: int, key: float) -> None:
+    """Insert into a list that is sorted by key and has been given `size` entries so far.
+
+    A full list drops the entry with the largest key.
+    """
+    position = min(size, len(categories) - 1)
+    is_full = position < size
+    if is_full and key >= keys[position]:
+        return
+    while position > 0 and key < keys[position - 1]:
+        categories[position] = categories[position - 1]
+        keys[position] = keys[position - 1]
+        position -= 1
+    categories[position] = category
+    keys[position] = key
+
+
+@inline
+def _set_categories(
+    best: Record, best_categories: Array, bins: Array, count: int, missing_bin: int
+) -> None:
+    """Make `best` send the first `count` of `bins` left."""
+    best.bin = 0
+    for position in range(count):
+        if bins[position] == missing_bin:
+            best.missing_left = True
+        else:
+            best_categories[best.bin] = bins[position]
+            best.bin += 1

@@ -1,4 +1,4 @@
-"""Monotone and interaction constraints: which splits a node may take, and its values' bounds."""
+"""Monotone and interaction constraints: a node's allowed features, and its value's bounds."""
 
 import math
 from typing import NamedTuple
@@ -8,113 +8,167 @@ import numpy as np
 from boostjit._jit import Array, helper, inline, kernel
 from boostjit.data.schema import Schema, feature_positions
 from boostjit.params import Settings
-from boostjit.sampling.features import FeatureSample, thin_out
-from boostjit.tree.histogram.quantize import Scale
+from boostjit.sampling.features import FeatureSample, subsample_for_node
+from boostjit.tree.histogram.cells import Scale
 from boostjit.tree.params import TreeParams
 from boostjit.tree.records import NONE
 from boostjit.tree.split.gain import node_value
 from boostjit.tree.tree import LEAF, Tree
 
+# What `enforce_monotonicity` works out for each node.
+_SUBTREE = np.dtype(
+    [
+        ("lowest", np.float64),  # the lowest value of a leaf below it
+        ("highest", np.float64),  # the highest such value
+        ("mean", np.float64),  # the mean such value, weighted by rows
+        ("min_value", np.float64),  # the bounds that those values must be clipped to
+        ("max_value", np.float64),
+    ]
+)
+
 
 class Constraints(NamedTuple):
-    directions: Array  # for each feature: 1 if the score must rise with it, -1 if fall, or 0
-    is_monotone: bool
-    sets: Array  # (sets, features): the features on a branch must all be in one set, if any
+    """The user's constraints, by the features' positions in the schema."""
+
+    directions: Array  # (features,) int64: 1 if the score must rise with it, -1 if fall, or 0
+    is_monotone: bool  # whether any direction is not 0
+    # (sets, features) bool. If there are any sets, one of them holds all features of a branch.
+    interaction_sets: Array
 
 
 def make_constraints(settings: Settings, schema: Schema) -> Constraints:
-    names, pairs = schema.names, settings.monotone_constraints
-    directions = np.zeros(len(names), np.int64)
-    if pairs and pairs[0][0] is None and len(pairs) != len(names):
+    """Resolve the constraints in `settings` against the features of `schema`."""
+    directions = _monotone_directions(settings, schema)
+    return Constraints(
+        directions=directions,
+        is_monotone=bool(directions.any()),
+        interaction_sets=_interaction_sets(settings, schema),
+    )
+
+
+def _monotone_directions(settings: Settings, schema: Schema) -> Array:
+    """Return each feature's direction. Raise ValueError if the constraints don't fit `schema`."""
+    names = schema.names
+    pairs = settings.monotone_constraints  # (feature, direction); in a list, feature is None
+    is_list = bool(pairs) and pairs[0][0] is None
+    if is_list and len(pairs) != len(names):
         raise ValueError(
             f"monotone_constraints lists {len(pairs)} values for {len(names)} features. Give one "
             "for each, or a dict from names to directions."
         )
-    chosen = [at if feature is None else feature for at, (feature, _) in enumerate(pairs)]
-    for f, (_, direction) in zip(
-        feature_positions(chosen, names, "monotone_constraints"), pairs, strict=True
-    ):
-        if direction and schema.features[f].categorical:
+    features = [i if feature is None else feature for i, (feature, _) in enumerate(pairs)]
+    positions = feature_positions(features, names, "monotone_constraints")
+
+    directions = np.zeros(len(names), np.int64)
+    for position, (_, direction) in zip(positions, pairs, strict=True):
+        if direction and schema.features[position].categorical:
             raise ValueError(
-                f"{names[f]!r} is categorical, so it has no direction to be monotone in. Make it "
-                "an ordered pandas category, or remove its constraint."
+                f"{names[position]!r} is categorical, so it has no direction to be monotone in. "
+                "Make it an ordered pandas category, or remove its constraint."
             )
-        directions[f] = direction
+        directions[position] = direction
+    return directions
+
+
+def _interaction_sets(settings: Settings, schema: Schema) -> Array:
+    names = schema.names
     sets = np.zeros((len(settings.interaction_constraints), len(names)), np.bool_)
-    for members, row in zip(settings.interaction_constraints, sets, strict=True):
-        row[feature_positions(members, names, "interaction_constraints")] = True
-    return Constraints(directions, bool(directions.any()), sets)
+    for members, is_member in zip(settings.interaction_constraints, sets, strict=True):
+        is_member[feature_positions(members, names, "interaction_constraints")] = True
+    return sets
 
 
 @helper
 def allow_features(
-    allowed: Array,
-    nodes: Array,
-    node: int,
-    proposals: Array,
-    draw: FeatureSample,
-    constraints: Constraints,
+    allowed: Array, nodes: Array, node: int, features: FeatureSample, interaction_sets: Array
 ) -> None:
-    """Mark the features that `node` may split on."""
-    sets, count = constraints.sets, len(draw.allowed)
-    for feature in range(count):
-        allowed[feature] = draw.allowed[feature] and len(sets) == 0
-    for members in sets:
-        above = nodes[node].parent
-        while above != NONE and members[proposals[nodes[above].finder, above].feature]:
-            above = nodes[above].parent
-        if above == NONE:
-            for feature in range(count):
-                allowed[feature] |= draw.allowed[feature] and members[feature]
-    if draw.level_share < 1:
-        thin_out(allowed[:count], draw.level_share, draw.key, 2 * nodes[node].depth + 1)
-    if draw.node_share < 1:
-        thin_out(allowed[:count], draw.node_share, draw.key, 2 * node + 2)
+    """Set `allowed` to the features that `node` may split on.
+
+    Those are the tree's `features` that share an interaction set with all splits above the node,
+    subsampled for its level and for the node itself.
+    """
+    num_features = len(features.allowed)
+    is_unconstrained = len(interaction_sets) == 0
+    for feature in range(num_features):
+        allowed[feature] = features.allowed[feature] & is_unconstrained
+    for index in range(len(interaction_sets)):
+        is_member = interaction_sets[index]
+        ancestor = nodes[node].parent
+        while ancestor != NONE and is_member[nodes[ancestor].feature]:
+            ancestor = nodes[ancestor].parent
+        if ancestor == NONE:  # the set holds the whole branch
+            for feature in range(num_features):
+                allowed[feature] |= features.allowed[feature] & is_member[feature]
+    subsample_for_node(allowed, features, nodes[node].depth, node)
 
 
 @inline
 def bound_children(
     nodes: Array, left: int, direction: int, params: TreeParams, scale: Scale
 ) -> None:
-    """Under a monotone split, keep all that grows from each child on its side of their middle."""
-    if direction:
-        lower, upper = nodes[left + (direction < 0)], nodes[left + (direction > 0)]
-        middle = 0.5 * (node_value(lower, params, scale) + node_value(upper, params, scale))
-        lower.high = upper.low = middle
+    """After a monotone split, keep each child's subtree on its side of their midpoint."""
+    if direction == 0:
+        return
+    lower = nodes[left if direction > 0 else left + 1]
+    upper = nodes[left + 1 if direction > 0 else left]
+    midpoint = 0.5 * (node_value(lower, params, scale) + node_value(upper, params, scale))
+    lower.max_value = upper.min_value = midpoint
 
 
 def enforce_monotonicity(tree: Tree, constraints: Constraints) -> None:
-    """Clip leaf values that a search has put out of order. Values that are in order stay."""
+    """Clip the leaf values that break a monotone constraint, in place.
+
+    Newton's values never do, but those of a line search or a refit may.
+    """
     if constraints.is_monotone:
-        _clip_leaves(tree.nodes, constraints.directions, np.empty((5, len(tree.nodes))))
+        _clip_leaves(tree.nodes, constraints.directions, np.empty(len(tree.nodes), _SUBTREE))
 
 
 @kernel
-def _clip_leaves(nodes: Array, directions: Array, room: Array) -> None:
-    least, most, mean, low, high = room[0], room[1], room[2], room[3], room[4]
-    for node in range(len(nodes) - 1, -1, -1):
-        left = nodes[node].left
+def _clip_leaves(nodes: Array, directions: Array, subtrees: Array) -> None:
+    """Pass bounds down from the root, dividing them at each monotone split, and clip the leaves."""
+    _summarize_subtrees(nodes, subtrees)
+    subtrees[0].min_value = -math.inf
+    subtrees[0].max_value = math.inf
+    for index in range(len(nodes)):
+        node = nodes[index]
+        subtree = subtrees[index]
+        left = node.left
         if left == LEAF:
-            least[node] = most[node] = mean[node] = nodes[node].value
-        else:
-            least[node], most[node] = (
-                min(least[left], least[left + 1]),
-                max(most[left], most[left + 1]),
-            )
-            share = nodes[left].count / nodes[node].count
-            mean[node] = share * mean[left] + (1 - share) * mean[left + 1]
-    low[0], high[0] = -math.inf, math.inf
-    for node in range(len(nodes)):
-        left = nodes[node].left
-        if left == LEAF:
-            nodes[node].value = min(max(nodes[node].value, low[node]), high[node])
+            node.value = _clip(node.value, subtree.min_value, subtree.max_value)
             continue
-        low[left] = low[left + 1] = low[node]
-        high[left] = high[left + 1] = high[node]
-        direction = directions[nodes[node].feature]
-        if direction:
-            lower, upper = left + (direction < 0), left + (direction > 0)
-            # Any border between these two ends does; if they are in order, it clips nothing.
-            first, last = min(most[lower], least[upper]), max(most[lower], least[upper])
-            border = min(max(mean[node], first), last)
-            high[lower] = low[upper] = min(max(border, low[node]), high[node])
+        for child in range(left, left + 2):
+            subtrees[child].min_value = subtree.min_value
+            subtrees[child].max_value = subtree.max_value
+        direction = directions[node.feature]
+        if direction == 0:
+            continue
+        lower = subtrees[left if direction > 0 else left + 1]
+        upper = subtrees[left + 1 if direction > 0 else left]
+        # Any border between these two values will do. If they are in order, it clips nothing.
+        min_border = min(lower.highest, upper.lowest)
+        max_border = max(lower.highest, upper.lowest)
+        border = _clip(subtree.mean, min_border, max_border)
+        lower.max_value = upper.min_value = _clip(border, subtree.min_value, subtree.max_value)
+
+
+@inline
+def _summarize_subtrees(nodes: Array, subtrees: Array) -> None:
+    """Fill in the lowest, highest and mean leaf value below each node, from the leaves up."""
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        subtree = subtrees[index]
+        if node.left == LEAF:
+            subtree.lowest = subtree.highest = subtree.mean = node.value
+            continue
+        left = subtrees[node.left]
+        right = subtrees[node.left + 1]
+        left_share = nodes[node.left].count / node.count
+        subtree.lowest = min(left.lowest, right.lowest)
+        subtree.highest = max(left.highest, right.highest)
+        subtree.mean = left_share * left.mean + (1 - left_share) * right.mean
+
+
+@inline
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)

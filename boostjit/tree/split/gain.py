@@ -1,83 +1,104 @@
-"""The second-order objective: what a leaf is worth, and what a split gains."""
+"""Leaf values and split gains under the second-order objective.
+
+A leaf whose rows have the sums G and H, and whose value is w, has the objective
+
+    Gw + ½(H + λ)w² + α|w|
+
+Its *score* is −2 times the minimum of that: G²/(H + λ) without α and bounds on w. The *gain* of a
+split is the scores of the children minus that of the parent.
+"""
 
 import math
+from typing import NamedTuple
 
 from boostjit._jit import Record, helper, inline
-from boostjit.tree.histogram.quantize import Scale
+from boostjit.tree.histogram.cells import Scale, Sums
 from boostjit.tree.params import TreeParams
 
-# A gain this small beside the parent's score is rounding error.
-_NOISE = 1e-14
+_RELATIVE_NOISE = 1e-14  # a gain below this share of the parent's score is rounding error
+
+
+class SplitContext(NamedTuple):
+    """What all candidate splits of one node are judged by."""
+
+    node: Sums  # the sums of the node's rows
+    bounds: tuple[float, float]  # the lowest and the highest value that its children may have
+    score: float  # its score as a leaf
+    min_gain: float  # a split must gain more than this
+    params: TreeParams
+    scale: Scale
 
 
 @inline
-def _shrink(grad: float, l1: float) -> float:
-    return grad - min(max(grad, -l1), l1)
-
-
-@inline
-def newton_step(grad: float, hess: float, l1: float, node: Record) -> float:
-    """Return the w that minimises Gw + ½Hw² + α|w| within the node's bounds. H includes λ."""
-    return float(min(max(-_shrink(grad, l1) / hess if hess > 0 else 0.0, node.low), node.high))
+def _newton_step(grad: float, hess: float, l1: float, bounds: tuple[float, float]) -> float:
+    """Return the w that minimises the objective within `bounds`. `hess` includes λ."""
+    thresholded_grad = grad - min(max(grad, -l1), l1)
+    step = -thresholded_grad / hess if hess > 0 else 0.0
+    min_value, max_value = bounds
+    return min(max(step, min_value), max_value)
 
 
 @inline
 def _score(grad: float, hess: float, l1: float, step: float) -> float:
-    """Return twice the fall in that objective: G²/H without α and bounds."""
+    """Return −2 times the objective at w = `step`. `hess` includes λ."""
     return -step * (2 * (grad + math.copysign(l1, step)) + hess * step)
 
 
 @inline
 def node_value(node: Record, params: TreeParams, scale: Scale) -> float:
+    """Return the value that `node` has as a leaf."""
+    grad = node.grad * scale.grad_unit
     hess = node.hess * scale.hess_unit + params.l2
-    return newton_step(node.grad * scale.grad_unit, hess, params.l1, node)
+    return _newton_step(grad, hess, params.l1, (node.min_value, node.max_value))
 
 
 @inline
-def node_score(node: Record, params: TreeParams, scale: Scale) -> float:
-    grad, hess = node.grad * scale.grad_unit, node.hess * scale.hess_unit + params.l2
-    return _score(grad, hess, params.l1, node_value(node, params, scale))
-
-
-@inline
-def gain_to_beat(node: Record, params: TreeParams, scale: Scale) -> float:
-    return max(params.min_gain, _NOISE * node_score(node, params, scale))
+def make_split_context(node: Record, params: TreeParams, scale: Scale) -> SplitContext:
+    """Return the context for splitting `node`, a GROWING_NODE."""
+    bounds = (node.min_value, node.max_value)
+    grad = node.grad * scale.grad_unit
+    hess = node.hess * scale.hess_unit + params.l2
+    score = _score(grad, hess, params.l1, _newton_step(grad, hess, params.l1, bounds))
+    min_gain = max(params.min_gain, _RELATIVE_NOISE * score)
+    sums = Sums(node.grad, node.hess, node.count)
+    return SplitContext(sums, bounds, score, min_gain, params, scale)
 
 
 @helper
-def offer(
-    best: Record,
-    node: Record,
-    feature: int,
-    direction: int,
-    left_grad: int,
-    left_hess: int,
-    left_count: int,
-    l2: float,
-    params: TreeParams,
-    scale: Scale,
+def try_split(
+    best: Record, context: SplitContext, feature: int, direction: int, left: Sums, l2: float
 ) -> bool:
-    """Make this split the `best` if it is allowed and better; the caller then says where it cuts.
+    """Make the split with these `left` sums the `best` one, if it is allowed and better.
 
-    Of equal gains the lowest feature wins, and within a feature the first one offered.
+    Return whether it was; the caller must then set `best.bin` and `best.missing_left`. `direction`
+    is the feature's monotone constraint, and `l2` the children's λ. Of equal gains the lowest
+    feature wins, and within a feature the split that was tried first.
     """
-    hess, other_hess = left_hess * scale.hess_unit, (node.hess - left_hess) * scale.hess_unit
-    if min(left_count, node.count - left_count) < params.min_rows:
+    node = context.node
+    params = context.params
+    scale = context.scale
+    if left.count < params.min_rows or node.count - left.count < params.min_rows:
         return False
-    if min(hess, other_hess) < params.min_hess:
+    left_hess = left.hess * scale.hess_unit
+    right_hess = (node.hess - left.hess) * scale.hess_unit
+    if left_hess < params.min_hess or right_hess < params.min_hess:
         return False
-    grad, other_grad = left_grad * scale.grad_unit, (node.grad - left_grad) * scale.grad_unit
-    hess, other_hess, l1 = hess + l2, other_hess + l2, params.l1
-    step, other_step = (
-        newton_step(grad, hess, l1, node),
-        newton_step(other_grad, other_hess, l1, node),
-    )
-    if direction * (other_step - step) < 0:
+
+    left_grad = left.grad * scale.grad_unit
+    right_grad = (node.grad - left.grad) * scale.grad_unit
+    left_step = _newton_step(left_grad, left_hess + l2, params.l1, context.bounds)
+    right_step = _newton_step(right_grad, right_hess + l2, params.l1, context.bounds)
+    if direction * (right_step - left_step) < 0:
         return False
-    children = _score(grad, hess, l1, step) + _score(other_grad, other_hess, l1, other_step)
-    gain = children - node_score(node, params, scale)
-    if not (gain > best.gain or (gain == best.gain and feature < best.feature)):
-        return False
-    best.gain, best.feature = gain, feature
-    best.left_grad, best.left_hess, best.left_count = left_grad, left_hess, left_count
-    return True
+
+    left_score = _score(left_grad, left_hess + l2, params.l1, left_step)
+    right_score = _score(right_grad, right_hess + l2, params.l1, right_step)
+    gain = left_score + right_score - context.score
+    is_better = gain > best.gain or (gain == best.gain and feature < best.feature)
+    if is_better:
+        best.gain = gain
+        best.feature = feature
+        best.left_grad = left.grad
+        best.left_hess = left.hess
+        best.left_count = left.count
+    return is_better

@@ -1,148 +1,191 @@
-"""The best threshold of an ordered feature.
+"""Finding the best threshold of a numeric feature.
 
-With a = H_L + λ, b = H_R + λ and T = a + b, the children's plain score is
+With a = H_L + λ, b = H_R + λ and T = a + b, the children's unconstrained score is
 
-    G_L²/a + G_R²/b = G²/T + (G_L − aG/T)² · T/(ab)
+    G_L²/a + G_R²/b  =  T · ((G/T)² + (G_L − aG/T)²/(ab))
 
-and α, bounds and constraints only lower it. The last term, the *contrast*, is cheap and vectorises.
-One loop, with no division, tells whether any threshold might beat the best split so far; for most
-features none does. A second finds the contrasts, and only the highest are then scored in full.
+and α, bounds and monotone constraints can only lower it. Only the last term depends on the
+threshold. This *proxy gain* is cheap and vectorises, so the search has three stages:
+
+1. Count the thresholds whose proxy gain could beat the best split so far. This needs no division,
+   and for most features there are none.
+2. Compute all proxy gains, and their maximum.
+3. Compute the true gain of the thresholds whose proxy gain is high enough.
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from boostjit._jit import Array, Record, inline, u64
 from boostjit._jit.conversions import to_float
 from boostjit._jit.intrinsics import bits_to_float, float_to_bits
-from boostjit.tree.histogram.quantize import Scale
-from boostjit.tree.params import TreeParams
-from boostjit.tree.split.gain import node_score, offer
+from boostjit.tree.histogram.cells import Scale, Sums, add_sums, read_sums
+from boostjit.tree.split.gain import SplitContext, try_split
 
-_SLACK = 1e-11  # of the children's score: well above the rounding of either way to compute it
-_MAGNITUDE = (1 << 63) - 1
-
-
-class Yardstick(NamedTuple):
-    """What all of a node's features are measured by, in the units of `fixed_point`."""
-
-    l2: float
-    min_hess: float
-    mean: float  # G/T
-    score: float  # the node's own
-    to_units: float  # turns a score into a contrast divided by T
-    is_plain: bool  # whether plain scores are the true ones
+# Cut-offs are lowered by this share of the children's score, which is well above the rounding error
+# of either way to compute that.
+_SLACK = 1e-11
+# Proxy gains are kept as the bits of non-negative floats. These are ordered as the floats are, and
+# unlike the floats' maximum, theirs vectorises.
+_ALL_BUT_SIGN_BIT = (1 << 63) - 1
+_FORBIDDEN = -1  # below all such bits
 
 
-@inline
-def yardstick_for(node: Record, params: TreeParams, scale: Scale) -> Yardstick:
-    l2, min_hess = params.l2 / scale.hess_unit, params.min_hess / scale.hess_unit
-    total = node.hess + 2 * l2
-    to_units = scale.hess_unit / (scale.grad_unit * scale.grad_unit) / total
-    is_plain = not params.l1 and node.high == -node.low == math.inf and min_hess + l2 > 0
-    return Yardstick(
-        l2, min_hess, node.grad / total, node_score(node, params, scale), to_units, is_plain
-    )
+class GainBound(NamedTuple):
+    """The constants with which proxy gains bound the gains of one node's splits.
+
+    Gradients and hessians are in quantized units.
+    """
+
+    node_hess: int  # H
+    l2: float  # λ
+    min_hess: float  # the smallest H of a child
+    mean_grad: float  # G/T
+    node_score: float  # the node's score as a leaf, in real units
+    score_to_proxy: float  # converts a score to quantized units, and divides it by T
+    is_exact: bool  # whether the bound is the true gain, but for monotone constraints
 
 
 @inline
-def _running_sums(out: Array, cells: Array, size: int) -> None:
-    grad = hess = 0
-    for last in range(u64(size)):
-        grad += cells[last].grad
-        hess += cells[last].hess
-        out[last].grad, out[last].hess = grad, hess
+def make_gain_bound(context: SplitContext) -> GainBound:
+    node = context.node
+    params = context.params
+    scale = context.scale
+    l2 = params.l2 / scale.hess_unit
+    min_hess = params.min_hess / scale.hess_unit
+    total_hess = node.hess + 2 * l2
+    mean_grad = node.grad / total_hess
+    score_to_proxy = scale.hess_unit / (scale.grad_unit * scale.grad_unit) / total_hess
+    min_value, max_value = context.bounds
+    is_unbounded = min_value == -math.inf and max_value == math.inf
+    is_exact = params.l1 == 0 and is_unbounded and min_hess + l2 > 0
+    return GainBound(node.hess, l2, min_hess, mean_grad, context.score, score_to_proxy, is_exact)
 
 
 @inline
-def _terms(node_hess: int, grad: int, hess: int, yardstick: Yardstick) -> tuple[float, float]:
-    """Return the numerator and the denominator of a contrast."""
-    own, other = to_float(hess) + yardstick.l2, to_float(node_hess - hess) + yardstick.l2
-    excess = to_float(grad) - own * yardstick.mean
-    return excess * excess, own * other
+def _proxy_gain_fraction(left: Sums, bound: GainBound) -> tuple[float, float]:
+    """Return the numerator and the denominator of a split's proxy gain."""
+    left_hess = to_float(left.hess) + bound.l2
+    right_hess = to_float(bound.node_hess - left.hess) + bound.l2
+    excess_grad = to_float(left.grad) - left_hess * bound.mean_grad
+    return excess_grad * excess_grad, left_hess * right_hess
 
 
 @inline
-def _bar(best: Record, yardstick: Yardstick) -> float:
-    """Return a contrast that any split which beats `best` must reach."""
-    score = yardstick.score + best.gain
-    return score * yardstick.to_units * (1 - _SLACK) - yardstick.mean * yardstick.mean
+def min_proxy_gain(gain: float, bound: GainBound) -> float:
+    """Return a proxy gain that every split with at least this `gain` reaches."""
+    children_score = bound.node_score + gain
+    return children_score * bound.score_to_proxy * (1 - _SLACK) - bound.mean_grad * bound.mean_grad
 
 
 @inline
-def may_win(best: Record, node: Record, grad: int, hess: int, yardstick: Yardstick) -> bool:
-    """Tell whether the split with these sums on one side could beat `best`."""
-    numerator, denominator = _terms(node.hess, grad, hess, yardstick)
-    return not numerator < _bar(best, yardstick) * denominator
+def may_reach(cutoff: float, left: Sums, bound: GainBound) -> bool:
+    """Tell whether the proxy gain of the split with these sums on one side may reach `cutoff`."""
+    numerator, denominator = _proxy_gain_fraction(left, bound)
+    return not numerator < cutoff * denominator  # a NaN rules nothing out
 
 
 @inline
 def scan_thresholds(
     best: Record,
-    node: Record,
+    context: SplitContext,
+    bound: GainBound,
     feature: Record,
     direction: int,
-    cells: Array,
-    start: int,
-    running: Array,
-    contrasts: Array,
-    yardstick: Yardstick,
-    params: TreeParams,
-    scale: Scale,
+    histogram: Array,
+    first_cell: int,
+    cumulative: Array,
+    proxy_gains: Array,
 ) -> None:
-    """Offer every threshold, with missing values on the right and then on the left.
+    """Try every threshold of `feature`, with missing values on the right and then on the left.
 
-    The feature's cells begin at `start`. `running` and `contrasts` are room to work in.
+    Its bins begin at `first_cell` of `histogram`. `cumulative` and `proxy_gains` are buffers.
     """
-    missing, shift, mask = feature.missing_bin, scale.count_shift & 63, scale.count_mask
-    for plane in range(len(cells)):
-        _running_sums(running[plane], cells[plane, start:], missing)
-    sums, counts, base = running[0], running[len(cells) - 1], yardstick.mean * yardstick.mean
-    num_missing = node.count - (counts[missing - 1].hess & mask if missing else 0)
+    scale = context.scale
+    min_rows = context.params.min_rows
+    num_rows = context.node.count
+    missing_bin = feature.missing_bin  # also the number of bins that aren't missing
+    _cumulative_sums(cumulative, histogram, first_cell, missing_bin)
+    num_present = read_sums(cumulative, missing_bin - 1, scale).count if missing_bin else 0
+    num_missing = num_rows - num_present
 
+    missing = Sums(0, 0, 0)  # the missing values that go left
     for missing_left in range(2 if num_missing else 1):
-        more_grad = more_hess = more_rows = 0
         if missing_left:
-            cell = cells[0, start + missing]
-            more_grad, more_hess, more_rows = cell.grad, cell.hess, num_missing
-        fewest, most = params.min_rows - more_rows, node.count - params.min_rows - more_rows
-        first, stop = u64(0), u64(missing)
-        while first < stop and counts[first].hess & mask < fewest:
-            first += u64(1)
-        while first < stop and counts[stop - u64(1)].hess & mask > most:
-            stop -= u64(1)
+            missing = read_sums(histogram, first_cell + missing_bin, scale)
 
-        hopes = 0
-        for last in range(first, stop):
-            grad, hess = sums[last].grad + more_grad, (sums[last].hess + more_hess) >> shift
-            hopes += may_win(best, node, grad, hess, yardstick)
-        if not hopes:
+        # Narrow the thresholds down to those that leave enough rows on both sides.
+        min_count = min_rows - missing.count
+        max_count = num_rows - min_rows - missing.count
+        first = 0
+        stop = missing_bin
+        while first < stop and read_sums(cumulative, first, scale).count < min_count:
+            first += 1
+        while first < stop and read_sums(cumulative, stop - 1, scale).count > max_count:
+            stop -= 1
+
+        cutoff = min_proxy_gain(best.gain, bound)
+        num_candidates = 0
+        for bin in range(first, stop):
+            left = add_sums(read_sums(cumulative, bin, scale), missing)
+            num_candidates += may_reach(cutoff, left, bound)
+        if num_candidates == 0:
             continue
 
-        highest = 0  # as bits, which are ordered as the floats are, and whose maximum vectorises
-        node_hess, min_hess = node.hess, yardstick.min_hess
-        for last in range(first, stop):
-            grad, hess = sums[last].grad + more_grad, (sums[last].hess + more_hess) >> shift
-            numerator, denominator = _terms(node_hess, grad, hess, yardstick)
-            fits = (to_float(hess) >= min_hess) & (to_float(node_hess - hess) >= min_hess)
-            contrast = float_to_bits(numerator / denominator) & _MAGNITUDE
-            contrasts[last] = contrast = contrast if fits else -1
-            highest = max(highest, contrast)
+        highest = _fill_proxy_gains(proxy_gains, cumulative, missing, first, stop, bound, scale)
+        if bound.is_exact and direction == 0:
+            # The best threshold has the highest proxy gain, up to rounding.
+            constant_term = bound.mean_grad * bound.mean_grad
+            cutoff = max(cutoff, (highest + constant_term) * (1 - _SLACK) - constant_term)
 
-        bar = _bar(best, yardstick)
-        if yardstick.is_plain and not direction:  # the highest is the winner's, to rounding
-            bar = max(bar, (bits_to_float(highest) + base) * (1 - _SLACK) - base)
-        least = float_to_bits(bar) if bar > 0 else 0
-        for last in range(first, stop):
-            if contrasts[last] < least:
+        cutoff_bits = float_to_bits(cutoff) if cutoff > 0 else 0
+        for bin in range(first, stop):
+            if proxy_gains[u64(bin)] < cutoff_bits:
                 continue
-            grad, hess = sums[last].grad + more_grad, (sums[last].hess + more_hess) >> shift
-            count = (counts[last].hess & mask) + more_rows
-            if offer(
-                best, node, feature.index, direction, grad, hess, count, params.l2, params, scale
-            ):
-                only_missing_right = not missing_left and count + num_missing == node.count
-                best.bin = missing - 1 if only_missing_right else np.int64(last)
-                best.missing_left = missing_left if num_missing else 2 * count > node.count
+            left = add_sums(read_sums(cumulative, bin, scale), missing)
+            if try_split(best, context, feature.index, direction, left, context.params.l2):
+                # A split of missing against present values sends any unseen value left too.
+                only_missing_go_right = not missing_left and left.count == num_present
+                best.bin = missing_bin - 1 if only_missing_go_right else bin
+                # If the node has no missing values, later ones follow the majority.
+                best.missing_left = missing_left if num_missing else 2 * left.count > num_rows
+
+
+@inline
+def _cumulative_sums(out: Array, histogram: Array, first_cell: int, num_bins: int) -> None:
+    """Write the sums of a feature's bins up to and including bin b to cell b of `out`."""
+    for plane in range(u64(len(histogram))):
+        grad = packed = 0
+        for bin in range(u64(num_bins)):
+            cell = histogram[plane, u64(first_cell) + bin]
+            grad += cell.grad
+            packed += cell.packed
+            out[plane, bin].grad = grad
+            out[plane, bin].packed = packed
+
+
+@inline
+def _fill_proxy_gains(
+    out: Array,
+    cumulative: Array,
+    missing: Sums,
+    first: int,
+    stop: int,
+    bound: GainBound,
+    scale: Scale,
+) -> float:
+    """Write the bits of each threshold's proxy gain to `out`, and return the highest proxy gain.
+
+    A threshold that leaves too small a hessian on either side gets `_FORBIDDEN`.
+    """
+    highest = 0
+    for bin in range(first, stop):
+        left = add_sums(read_sums(cumulative, bin, scale), missing)
+        numerator, denominator = _proxy_gain_fraction(left, bound)
+        bits = float_to_bits(numerator / denominator) & _ALL_BUT_SIGN_BIT
+        left_is_allowed = to_float(left.hess) >= bound.min_hess
+        right_is_allowed = to_float(bound.node_hess - left.hess) >= bound.min_hess
+        bits = bits if left_is_allowed & right_is_allowed else _FORBIDDEN
+        out[u64(bin)] = bits
+        highest = max(highest, bits)
+    return bits_to_float(highest)

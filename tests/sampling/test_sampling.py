@@ -1,9 +1,16 @@
+"""Bagging, GOSS and feature sampling."""
+
+from types import SimpleNamespace
+
 import lightgbm
 import numpy as np
 import pytest
 import tables
 
 import boostjit as bj
+from boostjit._parallel import ThreadPool
+from boostjit.params import Settings
+from boostjit.sampling.rows import RowSampler
 
 
 def roots(model):
@@ -76,3 +83,19 @@ def test_each_class_is_bagged_at_its_own_rate():
         bj.train({"neg_bagging_fraction": 0.2}, bj.Dataset(X, y))
     with pytest.raises(ValueError, match="take the place of bagging_fraction"):
         bj.train(params | {"subsample": 0.5}, bj.Dataset(X, is_rare))
+
+
+@pytest.mark.parametrize(
+    ("options", "needs_gradients"),
+    [({"bagging_fraction": 0.5}, False), ({"data_sample_strategy": "goss"}, True)],
+    ids=str,
+)
+def test_a_later_draw_leaves_an_earlier_sample_as_it_was(options, needs_gradients):
+    sampler = RowSampler(Settings(**options), SimpleNamespace(label=np.zeros(1000)))
+    assert sampler.needs_gradients == needs_gradients
+    grad = np.random.default_rng(0).normal(size=(1, 1000)) if needs_gradients else None
+    first = sampler.draw(20, grad, None, ThreadPool(1))
+    marks = first.marks.copy()
+    second = sampler.draw(21, grad, None, ThreadPool(1))
+    np.testing.assert_array_equal(first.marks, marks)
+    assert (second.marks != marks).any()

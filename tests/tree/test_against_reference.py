@@ -1,3 +1,5 @@
+"""Whole models against the exhaustive reference in naive.py."""
+
 import naive
 import numpy as np
 import pytest

@@ -1,3 +1,5 @@
+"""Monotone and interaction constraints, as a user sees them."""
+
 import lightgbm
 import numpy as np
 import pytest

@@ -162,17 +162,17 @@ def _accumulate_wide(
 ) -> None:
     """Accumulate wide columns: prefetch a batch of rows, then go through it a column at a time."""
     for start in range(0, len(rows), _WIDE_BATCH_SIZE):
-        batch = range(u64(start), u64(min(start + _WIDE_BATCH_SIZE, len(rows))))
-        for i in batch:
-            prefetch(data.wide, u64(rows[i]) * u64(data.wide.shape[1]))
-            prefetch(pairs, u64(rows[i]))
+        batch = rows[start : start + _WIDE_BATCH_SIZE]
+        for i in range(u64(len(batch))):
+            prefetch(data.wide, u64(batch[i]) * u64(data.wide.shape[1]))
+            prefetch(pairs, u64(batch[i]))
         for column in range(u64(first), u64(stop)):
-            first_cell = u64(data.columns[column].first_cell)
+            column_cells = cells[data.columns[column].first_cell :]
             wide_column = column - u64(data.num_narrow)
-            for i in batch:
-                row = u64(rows[i])
-                cell = first_cell + u64(data.wide[row, wide_column])
-                add_pair(cells, cell, pairs[row].grad, pairs[row].packed)
+            for i in range(u64(len(batch))):
+                row = u64(batch[i])
+                code = u64(data.wide[row, wide_column])
+                add_pair(column_cells, code, pairs[row].grad, pairs[row].packed)
 
 
 @inline

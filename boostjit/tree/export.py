@@ -1,10 +1,12 @@
 """Converting the state of a fully grown tree to a `Tree`."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array, kernel
+from boostjit._jit.decorators import without_dispatch
 from boostjit.data.binning.binned import BinnedData
 from boostjit.tree.histogram.cells import Scale
 from boostjit.tree.params import TreeParams
@@ -21,35 +23,38 @@ class BinEdges(NamedTuple):
     is_categorical: Array  # (features,) bool
 
 
-def collect_bin_edges(data: BinnedData) -> BinEdges:
-    return BinEdges(
-        edges=np.concatenate([bins.edges for bins in data.bins]),
-        starts=np.cumsum([0] + [len(bins.edges) for bins in data.bins]),
-        is_categorical=np.array([feature.categorical for feature in data.schema.features]),
-    )
+class TreeExporter:
+    """Converts the trees that are grown on one set of binned data."""
 
+    def __init__(self, data: BinnedData) -> None:
+        self._bin_edges = BinEdges(
+            edges=np.concatenate([bins.edges for bins in data.bins]),
+            starts=np.cumsum([0] + [len(bins.edges) for bins in data.bins]),
+            is_categorical=np.array([feature.categorical for feature in data.schema.features]),
+        )
+        self._kernel: Callable[..., int] = _write_tree
 
-def export_tree(
-    growth: Growth, bin_edges: BinEdges, params: TreeParams, scale: Scale
-) -> tuple[Tree, Array]:
-    """Return the tree in `growth`, and its SPLIT records in the order in which they were made."""
-    num_nodes = int(growth.progress["num_nodes"][0])
-    num_splits = num_nodes // 2
-    nodes = np.zeros(num_nodes, NODE)
-    splits = np.empty(num_splits, SPLIT)
-    categories = np.empty(num_splits * growth.best_categories.shape[2], np.int32)
-    num_categories = _write_tree(
-        growth.nodes[0],
-        growth.best_splits,
-        growth.best_categories,
-        bin_edges,
-        params,
-        scale,
-        nodes,
-        splits,
-        categories,
-    )
-    return Tree(nodes, categories[:num_categories].copy()), splits
+    def export(self, growth: Growth, params: TreeParams, scale: Scale) -> tuple[Tree, Array]:
+        """Return the tree in `growth`, and its SPLIT records in the order they were made."""
+        num_nodes = int(growth.progress["num_nodes"][0])
+        num_splits = num_nodes // 2
+        nodes = np.zeros(num_nodes, NODE)
+        splits = np.empty(num_splits, SPLIT)
+        categories = np.empty(num_splits * growth.best_categories.shape[2], np.int32)
+        num_categories = self._kernel(
+            growth.nodes[0],
+            growth.best_splits,
+            growth.best_categories,
+            self._bin_edges,
+            params,
+            scale,
+            nodes,
+            splits,
+            categories,
+        )
+        if self._kernel is _write_tree:  # later calls have arguments of the same types
+            self._kernel = without_dispatch(_write_tree)
+        return Tree(nodes, categories[:num_categories].copy()), splits
 
 
 @kernel

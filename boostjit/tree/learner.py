@@ -11,7 +11,7 @@ from boostjit.data.binning.binned import BinnedData
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureSample
 from boostjit.sampling.rows import RowSample
-from boostjit.tree.export import collect_bin_edges, export_tree
+from boostjit.tree.export import TreeExporter
 from boostjit.tree.grow import grow
 from boostjit.tree.grown import GrownTree
 from boostjit.tree.histogram.allreduce import AllreduceHandle, HistogramAllreducer
@@ -48,7 +48,7 @@ class TreeLearner:
         self._data = data
         self._settings = settings
         self._pool = pool
-        self._bin_edges = collect_bin_edges(data)
+        self._exporter = TreeExporter(data)
         self._router = RowRouter(pool)
 
         is_cluster = pool.comm.size > 1
@@ -79,7 +79,7 @@ class TreeLearner:
             with self._allreducer.open(histogram_pool, features.allowed) as allreduce:
                 self._run_kernel(quantized, sample, features, params, allreduce)
 
-        tree, splits = export_tree(workspace.growth, self._bin_edges, params, quantized.scale)
+        tree, splits = self._exporter.export(workspace.growth, params, quantized.scale)
         self._last_tree = GrownTree(
             tree, splits, self._data.by_column, sample, workspace.partition, self._router
         )
@@ -132,7 +132,7 @@ class TreeLearner:
             params,
             allreduce,
         )
-        if self._grow_kernel is grow:
+        if self._grow_kernel is grow:  # later calls have arguments of the same types
             self._grow_kernel = without_dispatch(grow)
 
 

@@ -95,7 +95,7 @@ def _max_left_categories(data: ByColumn, settings: Settings) -> int:
 def _make_growth(
     params: TreeParams, num_threads: int, max_slots: int, max_categories: int, comm: Communicator
 ) -> Growth:
-    """Allocate the state of a growing tree, with room for speculative splits where they help."""
+    """Allocate the state of a growing tree, with capacity for any speculative splits."""
     num_nodes = 2 * params.max_leaves - 1
     num_slots = params.max_leaves
     first_speculative = NONE

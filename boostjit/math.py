@@ -1,13 +1,21 @@
-"""Functions for losses that stay finite and accurate where the obvious formula overflows.
+"""Numerically stable functions for writing losses.
 
-Each works on numbers and NumPy arrays in plain Python and in compiled code, and `@bj.loss` can
-differentiate through it.
+They stay finite and accurate where the textbook formula overflows. Each works on numbers and NumPy
+arrays, in plain Python and in compiled code, and `@bj.loss` can differentiate through it.
 """
+
+# The bodies here run in plain Python only. Compiled code uses the rule of the same name in
+# `objectives/autodiff/rules.py`, or for `logsumexp` in `objectives/autodiff/array_functions.py`.
+
+from __future__ import annotations
 
 import math as _math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from boostjit import _normal_tail
 
 __all__ = [
     "lgamma",
@@ -20,32 +28,65 @@ __all__ = [
     "softplus",
 ]
 
-_erfc = np.vectorize(_math.erfc, otypes=[float])
-_lgamma = np.vectorize(lambda x: _math.inf if x <= 0 and x % 1 == 0 else _math.lgamma(x), [float])
 
+def sigmoid(x: ArrayLike) -> Any:
+    """Return the logistic function, 1 / (1 + exp(−x)).
 
-def sigmoid(x: Any) -> Any:
-    """Return 1 / (1 + e⁻ˣ).
+    Parameters
+    ----------
+    x : float or array-like
+        Log-odds, such as a raw score under the logit link.
 
+    Returns
+    -------
+    float or ndarray
+        Probabilities from 0 to 1, in the shape of `x`.
+
+    Examples
+    --------
     >>> float(bj.math.sigmoid(0.0))
     0.5
     """
-    small = np.exp(-np.abs(x))
-    return np.where(np.less(x, 0), small, 1.0) / (1.0 + small)
+    smaller_odds = np.exp(-np.abs(x))  # at most 1, so it can't overflow
+    return np.where(np.less(x, 0), smaller_odds, 1.0) / (1.0 + smaller_odds)
 
 
-def softplus(x: Any) -> Any:
-    """Return log(1 + eˣ).
+def softplus(x: ArrayLike) -> Any:
+    """Return log(1 + exp(x)), a smooth approximation of max(x, 0).
 
+    Parameters
+    ----------
+    x : float or array-like
+        Any real values.
+
+    Returns
+    -------
+    float or ndarray
+        Values of at least 0, in the shape of `x`.
+
+    Examples
+    --------
     >>> float(bj.math.softplus(1000.0))
     1000.0
     """
     return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))
 
 
-def log_sigmoid(x: Any) -> Any:
-    """Return log(sigmoid(x)).
+def log_sigmoid(x: ArrayLike) -> Any:
+    """Return log(sigmoid(x)), which equals −softplus(−x).
 
+    Parameters
+    ----------
+    x : float or array-like
+        Log-odds, such as a raw score under the logit link.
+
+    Returns
+    -------
+    float or ndarray
+        Log-probabilities, in the shape of `x`.
+
+    Examples
+    --------
     >>> float(bj.math.log_sigmoid(-1000.0))
     -1000.0
     """
@@ -53,64 +94,134 @@ def log_sigmoid(x: Any) -> Any:
 
 
 def logsumexp(values: Any) -> Any:
-    """Return log(Σ eᵛ) over a tuple, such as one row's raw scores, or over an array's first axis.
+    """Return log(Σ exp(values[k])), the logarithm of the softmax's denominator.
 
+    Parameters
+    ----------
+    values : tuple, list or ndarray
+        The terms, such as one row's raw scores. In plain Python, an array of several dimensions is
+        reduced over its first axis. Compiled code takes one dimension only.
+
+    Returns
+    -------
+    float or ndarray
+        A number, or an array in the shape of `values[0]`.
+
+    Examples
+    --------
     >>> float(bj.math.logsumexp((1000.0, 0.0)))
     1000.0
     """
-    return np.logaddexp.reduce(np.array(np.broadcast_arrays(*values), float))
+    terms = np.array(np.broadcast_arrays(*values), float)
+    return np.logaddexp.reduce(terms)
 
 
-def log_cosh(x: Any) -> Any:
-    """Return log(cosh(x)): a square near 0, and an absolute value far from it.
+def log_cosh(x: ArrayLike) -> Any:
+    """Return log(cosh(x)), which is about x²/2 near 0 and |x| − log(2) far from it.
 
+    Parameters
+    ----------
+    x : float or array-like
+        Any real values, such as residuals.
+
+    Returns
+    -------
+    float or ndarray
+        Values of at least 0, in the shape of `x`.
+
+    Examples
+    --------
     >>> round(float(bj.math.log_cosh(1000.0)), 3)
     999.307
     """
-    size = np.abs(x)
-    near = np.log1p(2 * np.sinh(np.minimum(size, 1.0) / 2) ** 2)
-    return np.where(size < 1, near, size + np.log1p(np.exp(-2 * size)) - _math.log(2))[()]
+    magnitude = np.abs(x)
+    # Near 0, cosh(x) = 1 + 2·sinh²(x/2) avoids cancellation. The clipping avoids an overflow.
+    near = np.log1p(2 * np.sinh(np.minimum(magnitude, 1.0) / 2) ** 2)
+    far = magnitude + np.log1p(np.exp(-2 * magnitude)) - _math.log(2)
+    return _scalar_or_array(np.where(magnitude < 1, near, far))
 
 
-def norm_cdf(x: Any) -> Any:
-    """Return the probability that a standard normal variable is at most x.
+def norm_cdf(x: ArrayLike) -> Any:
+    """Return Φ(x), the probability that a standard normal variable is at most x.
 
+    Parameters
+    ----------
+    x : float or array-like
+        Standardized values, (value − mean) / standard deviation.
+
+    Returns
+    -------
+    float or ndarray
+        Probabilities from 0 to 1, in the shape of `x`.
+
+    Examples
+    --------
     >>> float(bj.math.norm_cdf(0.0))
     0.5
     """
-    return 0.5 * _erfc(np.negative(x) / _math.sqrt(2))
+    return 0.5 * _vectorized_erfc(np.negative(x) / _math.sqrt(2))
 
 
-def norm_logcdf(x: Any) -> Any:
-    """Return log(norm_cdf(x)), also far into either tail.
+def norm_logcdf(x: ArrayLike) -> Any:
+    """Return log(norm_cdf(x)), accurately even far into either tail.
 
+    Parameters
+    ----------
+    x : float or array-like
+        Standardized values, (value − mean) / standard deviation.
+
+    Returns
+    -------
+    float or ndarray
+        Log-probabilities, in the shape of `x`.
+
+    Examples
+    --------
     >>> round(float(bj.math.norm_logcdf(-100.0)), 3)
     -5005.524
     """
-    far = np.maximum(np.negative(x), _TAIL)
-    tail = -0.5 * far * far - _LOG_SQRT_TAU - np.log(far + _hazard_excess(far))
-    beyond = norm_cdf(-np.abs(np.maximum(x, -_TAIL)))
+    # Both formulas are evaluated everywhere, so each gets `x` clipped to its own range.
+    tail_start = _normal_tail.TAIL_START
+    z = np.maximum(np.negative(x), tail_start)
+    far = _normal_tail.log_density(z) - np.log(z + _normal_tail.hazard_excess(z))
+
+    smaller_tail = norm_cdf(-np.abs(np.maximum(x, -tail_start)))
     with np.errstate(divide="ignore"):
-        near = np.where(np.less(x, 0), np.log(beyond), np.log1p(-beyond))
-    return np.where(np.less(x, -_TAIL), tail, near)[()]
+        near = np.where(np.less(x, 0), np.log(smaller_tail), np.log1p(-smaller_tail))
+    return _scalar_or_array(np.where(np.less(x, -tail_start), far, near))
 
 
-def lgamma(x: Any) -> Any:
-    """Return log |Γ(x)|.
+def lgamma(x: ArrayLike) -> Any:
+    """Return log |Γ(x)|. The logarithm of the factorial n! is `lgamma(n + 1)`.
 
+    Parameters
+    ----------
+    x : float or array-like
+        Any real values.
+
+    Returns
+    -------
+    float or ndarray
+        Values in the shape of `x`. They are infinite at the poles 0, −1, −2, and so on.
+
+    Examples
+    --------
     >>> float(bj.math.lgamma(1.0))
     0.0
     """
-    return _lgamma(x)[()]
+    return _scalar_or_array(_vectorized_lgamma(x))
 
 
-_TAIL = 8.0
-_LOG_SQRT_TAU = 0.5 * _math.log(_math.tau)
+def _scalar_or_array(values: np.ndarray) -> Any:
+    """Return a 0-dimensional array as a scalar, and any other as an array."""
+    return values[()]
 
 
-def _hazard_excess(z: Any) -> Any:
-    """Return φ(z)/Φ(−z) − z for z ≥ `_TAIL`, by Laplace's continued fraction."""
-    excess = 0.0
-    for k in range(16, 0, -1):
-        excess = k / (z + excess)
-    return excess
+def _lgamma_or_inf(x: float) -> float:
+    is_pole = x <= 0 and x % 1 == 0  # `math.lgamma` raises an error there
+    return _math.inf if is_pole else _math.lgamma(x)
+
+
+# NumPy has neither function, and SciPy is an optional dependency.
+_vectorized_erfc = np.vectorize(_math.erfc, otypes=[float])
+_vectorized_lgamma = np.vectorize(_lgamma_or_inf, otypes=[float])

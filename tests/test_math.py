@@ -18,25 +18,26 @@ FORMULAS = {
 
 
 def exact(formula):
-    """Return values and both derivatives at POINTS."""
+    """Return the values and both derivatives at POINTS, by differences of 400-digit decimals."""
     rows = []
     with decimal.localcontext(prec=400):
         step = decimal.Decimal("1e-30")
         for x in map(decimal.Decimal, POINTS):
-            low, mid, high = formula(x - step), formula(x), formula(x + step)
+            low, mid, high = map(formula, (x - step, x, x + step))
             rows.append([mid, (high - low) / (2 * step), (high - 2 * mid + low) / step**2])
     return np.array(rows, float).T
 
 
 def compiled(function, points):
-    """Return values and both derivatives."""
+    """Return the values and both derivatives that compiled code computes."""
     values = bj.objective(lambda y, raw: (function(raw), 1.0)).grad_hess(0, points)[0]
     return values, *bj.loss(lambda y, raw: function(raw)).grad_hess(0, points)
 
 
 @pytest.mark.parametrize("name", FORMULAS)
 def test_accurate_out_to_700(name):
-    function, expected = getattr(bj.math, name), exact(FORMULAS[name])
+    function = getattr(bj.math, name)
+    expected = exact(FORMULAS[name])
     np.testing.assert_allclose(function(POINTS), expected[0], rtol=1e-13)
     np.testing.assert_allclose([function(x) for x in POINTS.tolist()], expected[0], rtol=1e-13)
     values, first, second = compiled(function, POINTS)

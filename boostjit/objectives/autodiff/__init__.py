@@ -1,12 +1,25 @@
-"""Exact derivatives of unchanged Python functions.
+"""Forward-mode automatic differentiation of unchanged Python functions.
 
 A loss is compiled with `raw` as a dual number: a value with its first and second derivative. Each
-operation on one is a formula over `Symbol`s, which write LLVM instructions as they are evaluated.
-That compiles in a fraction of the time that a Numba function per operation would take.
+operation on dual numbers is a formula over `Symbol`s, which emit LLVM instructions as they are
+evaluated. That compiles in a fraction of the time that a Numba function per operation would take.
+
+From the bottom up:
+
+- `symbols`: values whose arithmetic emits LLVM instructions.
+- `elementary`: exp, log and others on `Symbol`s, in forms that vectorise.
+- `dual`: the Numba type of a dual number, and its arithmetic.
+- `rules`: the derivatives of each supported function.
+- `lowering`: how a rule becomes something that Numba can type and compile.
+- `registry`: which rule each operator and function follows.
+- `vectors`, `broadcasting` and `array_functions`: NumPy-style code on one row's raw scores.
+- `sequences`: building a tuple with an item for each output.
+
+Importing this package registers all of them with Numba.
 """
 
-from boostjit.objectives.autodiff import reductions, sequences
+from boostjit.objectives.autodiff import array_functions, broadcasting, sequences
 from boostjit.objectives.autodiff.dual import dual
-from boostjit.objectives.autodiff.registry import STAND_INS
+from boostjit.objectives.autodiff.registry import REPLACEMENTS
 
-__all__ = ["STAND_INS", "dual", "reductions", "sequences"]
+__all__ = ["REPLACEMENTS", "array_functions", "broadcasting", "dual", "sequences"]

@@ -1,8 +1,8 @@
-"""Dual numbers: their Numba type, and their arithmetic while code is being generated.
+"""Dual numbers: their Numba type, and their arithmetic during code generation.
 
-At a kink, such as `abs` at 0, derivatives are those just to the right: comparisons break a tie by
-the slope. All the pieces of a smooth formula like max(x, 0) + log1p(exp(−|x|)) then agree on the
-side, and its derivatives come out right at 0 too.
+At a kink, such as `abs` at 0, the derivatives are those just to the right, because comparisons
+break a tie by the first derivative. All the pieces of a smooth formula like
+max(x, 0) + log1p(exp(−|x|)) then agree on the side, and its derivatives are correct at 0 too.
 """
 
 from dataclasses import dataclass
@@ -12,71 +12,90 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_cast, models, register_model
 
-from boostjit.objectives.autodiff.symbols import Number, Symbol, is_zero
+from boostjit.objectives.autodiff.symbols import Number, Symbol, is_constant_zero
 
-REAL = (types.Float, types.Integer, types.Boolean)
+# The Numba types of plain numbers, which convert to a dual number with derivatives of 0.
+REAL_TYPES = (types.Float, types.Integer, types.Boolean)
 
 
 class DualType(types.Type):
+    """The Numba type of a float64 together with its first and second derivative."""
+
     def __init__(self) -> None:
         super().__init__(name="dual")
 
     def unify(self, context: Any, other: Any) -> Any:
-        """Let `total = 0.0` be followed by `total += loss`. No cast leads back to a float."""
-        return self if isinstance(other, REAL) else None
+        """Return the type of a variable that is dual on one path and `other` on another.
+
+        This lets `total = 0.0` be followed by `total += loss`. There is no cast from a dual number
+        back to a float, which would drop the derivatives silently.
+        """
+        return self if isinstance(other, REAL_TYPES) else None
 
 
 dual = DualType()
 
 
+def is_number(numba_type: Any) -> bool:
+    """Return whether this is the type of a dual number or of a plain one."""
+    return isinstance(numba_type, (DualType, *REAL_TYPES))
+
+
 @register_model(DualType)
 class _DualModel(models.StructModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        parts = [(name, types.float64) for name in ("value", "first", "second")]
-        super().__init__(manager, kind, parts)
+    """The memory layout of a dual number: three float64s."""
 
-
-def _scale(factor: Number, derivative: Number) -> Number:
-    """Multiply, so that what doesn't depend on `raw` adds nothing even if `factor` is infinite."""
-    if is_zero(derivative) or is_zero(factor):
-        return 0.0
-    return derivative.equals(0).select(0, factor * derivative)
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        members = [(name, types.float64) for name in ("value", "first", "second")]
+        super().__init__(manager, numba_type, members)
 
 
 @dataclass
 class Jet:
-    """A value and its first two derivatives."""
+    """A dual number during code generation. Its operators apply the rules of differentiation.
 
-    value: Symbol
-    first: Number = 0.0
-    second: Number = 0.0
+    A derivative is the Python number 0 if the value is known not to depend on `raw`.
+    """
+
+    value: Symbol  # f(raw)
+    first: Number = 0.0  # f′(raw)
+    second: Number = 0.0  # f″(raw)
 
     @classmethod
-    def unpack(cls, context: Any, builder: Any, kind: Any, value: Any) -> "Jet":
-        if kind == dual:
-            parts = cgutils.unpack_tuple(builder, value, 3)
+    def unpack(cls, context: Any, builder: Any, numba_type: Any, value: Any) -> "Jet":
+        """Build a Jet from the LLVM value of a dual number or of a plain one."""
+        if numba_type == dual:
+            members = cgutils.unpack_tuple(builder, value, 3)
         else:
-            parts = [context.cast(builder, value, kind, types.float64)]
-        return cls(*(Symbol(context, builder, part) for part in parts))
+            members = [context.cast(builder, value, numba_type, types.float64)]
+        return cls(*(Symbol(context, builder, member) for member in members))
 
-    def pack(self, kind: Any = dual) -> Any:
-        """Return the LLVM value of a dual number, or of a float if `kind` says so."""
-        if kind != dual:
+    def pack(self, numba_type: Any = dual) -> Any:
+        """Return the LLVM value of a dual number, or of a float for any other `numba_type`."""
+        if numba_type != dual:
             return self.value.ir
-        parts = [self.value.lift(part).ir for part in (self.value, self.first, self.second)]
-        return cgutils.make_anonymous_struct(self.value.builder, parts)
+        members = [self.value.lift(each).ir for each in (self.value, self.first, self.second)]
+        return cgutils.make_anonymous_struct(self.value.builder, members)
 
     @property
     def is_constant(self) -> bool:
-        return is_zero(self.first) and is_zero(self.second)
+        """Whether both derivatives are known at compile time to be 0."""
+        return is_constant_zero(self.first) and is_constant_zero(self.second)
 
     def lift(self, other: Any) -> "Jet":
+        """Return `other` as a Jet. A Symbol or a Python number gets derivatives of 0."""
         return other if isinstance(other, Jet) else Jet(self.value.lift(other))
 
-    def chain(self, value: Symbol, slope: Number, curvature: Number) -> "Jet":
-        """Return f(self), given f, f′ and f″ at this value."""
-        bend = _scale(curvature, self.first * self.first)
-        return Jet(value, _scale(slope, self.first), bend + _scale(slope, self.second))
+    def chain(self, value: Symbol, first: Number, second: Number) -> "Jet":
+        """Return g(self) by the chain rule, given g, g′ and g″ at `self.value`.
+
+        (g∘f)′ = g′·f′, and (g∘f)″ = g″·f′² + g′·f″.
+        """
+        return Jet(
+            value,
+            _scale(first, self.first),
+            _scale(second, self.first * self.first) + _scale(first, self.second),
+        )
 
     def __add__(self, other: Any) -> "Jet":
         other = self.lift(other)
@@ -89,18 +108,19 @@ class Jet:
         return self + -self.lift(other)
 
     def __mul__(self, other: Any) -> "Jet":
-        a, b = self, self.lift(other)
+        other = self.lift(other)
         return Jet(
-            a.value * b.value,
-            a.first * b.value + a.value * b.first,
-            a.second * b.value + 2 * a.first * b.first + a.value * b.second,
+            self.value * other.value,
+            self.first * other.value + self.value * other.first,
+            self.second * other.value + 2 * self.first * other.first + self.value * other.second,
         )
 
     def __truediv__(self, other: Any) -> "Jet":
-        a, b = self, self.lift(other)
-        value = a.value / b.value
-        first = (a.first - value * b.first) / b.value
-        return Jet(value, first, (a.second - 2 * first * b.first - value * b.second) / b.value)
+        other = self.lift(other)
+        value = self.value / other.value
+        first = (self.first - value * other.first) / other.value
+        second = (self.second - 2 * first * other.first - value * other.second) / other.value
+        return Jet(value, first, second)
 
     def __lt__(self, other: Any) -> Symbol:
         other = self.lift(other)
@@ -119,17 +139,29 @@ class Jet:
         return self.lift(other) <= self
 
 
-def choose(condition: Symbol, if_true: Jet, if_false: Jet) -> Jet:
+def select(condition: Symbol, if_true: Jet, if_false: Jet) -> Jet:
+    """Return `if_true if condition else if_false`, without a branch."""
     value = condition.select(if_true.value, if_false.value)
     if if_true.is_constant and if_false.is_constant:
         return Jet(value)
     first = condition.select(if_true.first, if_false.first)
-    return Jet(value, first, condition.select(if_true.second, if_false.second))
+    second = condition.select(if_true.second, if_false.second)
+    return Jet(value, first, second)
 
 
-def _from_number(context: Any, builder: Any, source: Any, _: Any, value: Any) -> Any:
-    return Jet.unpack(context, builder, source, value).pack()
+def _scale(factor: Number, derivative: Number) -> Number:
+    """Return `factor * derivative`, or 0 if `derivative` is 0.
+
+    A term that doesn't depend on `raw` then adds nothing, even if `factor` is infinite.
+    """
+    if is_constant_zero(derivative) or is_constant_zero(factor):
+        return 0.0
+    return derivative.equals(0).select(0, factor * derivative)
 
 
-for _kind in (*REAL, types.IntegerLiteral, types.BooleanLiteral):
-    lower_cast(_kind, DualType)(_from_number)
+def _cast_to_dual(context: Any, builder: Any, from_type: Any, to_type: Any, value: Any) -> Any:
+    return Jet.unpack(context, builder, from_type, value).pack()
+
+
+for _from_type in (*REAL_TYPES, types.IntegerLiteral, types.BooleanLiteral):
+    lower_cast(_from_type, DualType)(_cast_to_dual)

@@ -1,11 +1,11 @@
-"""Which rule each operator and function follows, and how Numba is told.
+"""Which differentiation rule each operator and function follows.
 
-Operators and `bj.math` are taught to Numba directly. `math`, NumPy and the built-in functions
-belong to everyone in the process, so they get *stand-ins*, which only our private copies of a
-user's function refer to.
+Operators and the functions of `bj.math` are overloaded directly. The functions of `math`, NumPy
+and Python itself are shared with all other Numba code in the process, so they are left as they
+are. Each gets a *replacement*, which only our own copies of a user's function call (see
+`compiler.snapshot`).
 """
 
-import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -13,181 +13,58 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, overload
 
-from boostjit import math as stable
+from boostjit import math as bj_math
 from boostjit.objectives.autodiff import rules
-from boostjit.objectives.autodiff.dual import REAL, DualType, Jet, dual
-from boostjit.objectives.autodiff.symbols import INT64, Symbol
+from boostjit.objectives.autodiff.dual import DualType
+from boostjit.objectives.autodiff.lowering import (
+    Rule,
+    make_replacement,
+    overload_math_function,
+    overload_operator,
+)
 
-Rule = Callable[..., Jet | Symbol]
-STAND_INS: dict[Any, Callable[..., Any]] = {}
-OPERATORS: list[Any] = []  # these, and the next, also work item by item on vectors
-ELEMENTWISE: list[Any] = []
+# Each replaced function, and its replacement. `array_functions` adds those that take sequences.
+REPLACEMENTS: dict[Any, Callable[..., Any]] = {}
+# The functions that `broadcasting` applies to each item of a sequence: `abs`, NumPy's, `bj.math`'s.
+ELEMENTWISE_FUNCTIONS: list[Callable[..., Any]] = []
+
 _LN2 = math.log(2)
 
-
-def _fits(rule: Rule, args: tuple[Any, ...]) -> bool:
-    try:
-        inspect.signature(rule).bind(*args)
-    except TypeError:
-        return False
-    return all(isinstance(arg, (DualType, *REAL)) for arg in args)
-
-
-def _apply(rule: Rule, context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    jets = [Jet.unpack(context, builder, *pair) for pair in zip(signature.args, args, strict=True)]
-    result = rule(*jets)
-    return result.pack(signature.return_type) if isinstance(result, Jet) else result.ir
-
-
-def _declare(function: Any, infer: Callable[[Any, tuple[Any, ...]], Any]) -> None:
-    """Give Numba a way from a call's argument types to its signature."""
-
-    class Template(AbstractTemplate):
-        key = function
-
-        def generic(self, args: Any, keywords: Any) -> Any:
-            return None if keywords else infer(self.context, args)
-
-    infer_global(function, types.Function(Template))
-
-
-def _extend(function: Any, rule: Rule, result: Any = dual) -> None:
-    """Make an operator work when an operand is dual."""
-    if function not in (float, int, bool, operator.not_):
-        OPERATORS.append(function)
-    _declare(
-        function, lambda _, args: result(*args) if dual in args and _fits(rule, args) else None
-    )
-    mixed = [pair for kind in REAL for pair in ((DualType, kind), (kind, DualType))]
-    for kinds in [(DualType,), (DualType, DualType), *mixed]:
-        if _fits(rule, (dual,) * len(kinds)):
-            lower_builtin(function, *kinds)(lambda *args: _apply(rule, *args))
-
-
-def _stand_in(original: Any, rule: Rule | None, *, faster: bool = False) -> None:
-    """Define a stand-in, which leaves all calls without a dual argument to Numba's own version.
-
-    Args:
-        rule: None for a function without slope, such as `floor`, which only needs the value.
-        faster: Whether the rule should serve plain numbers too.
-    """
-
-    def function(*args: Any) -> Any:
-        return original(*args)
-
-    def uses_rule(args: tuple[Any, ...]) -> bool:
-        return rule is not None and (faster or dual in args) and _fits(rule, args)
-
-    def delegate(context: Any, args: tuple[Any, ...]) -> tuple[Any, Any]:
-        if rule is None:
-            args = tuple(types.float64 if arg == dual else arg for arg in args)
-        kind = context.resolve_value_type(original)
-        return kind, kind.get_call_type(context, args, {})
-
-    def infer(context: Any, args: tuple[Any, ...]) -> Any:
-        if uses_rule(args):
-            return (dual if dual in args else types.float64)(*args)
-        if original is not max and original is not min and not _suits_numba(args):
-            return None
-        return delegate(context, args)[1].return_type(*args)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if rule is not None and uses_rule(signature.args):
-            return _apply(rule, context, builder, signature, args)
-        kind, inner = delegate(context.typing_context, signature.args)
-        values = []
-        for value, given, wanted in zip(args, signature.args, _flat(inner.args), strict=False):
-            if given == dual:
-                value, given = builder.extract_value(value, 0), types.float64
-            values.append(context.cast(builder, value, given, wanted))
-        return context.get_function(kind, inner)(builder, _regroup(context, builder, inner, values))
-
-    function.__name__ = function.__qualname__ = original.__name__
-    _declare(function, infer)
-    lower_builtin(function, types.VarArg(types.Any))(emit)
-    STAND_INS[original] = function
-    if original is abs or (rule and original is getattr(np, original.__name__, None)):
-        ELEMENTWISE.append(function)
-
-
-def _suits_numba(kinds: tuple[Any, ...]) -> bool:
-    return all(isinstance(kind, (DualType, types.Array, types.Number, *REAL)) for kind in kinds)
-
-
-def _is_starred(kinds: tuple[Any, ...]) -> bool:
-    return len(kinds) == 1 and isinstance(kinds[0], types.StarArgTuple | types.StarArgUniTuple)
-
-
-def _flat(kinds: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(kinds[0]) if _is_starred(kinds) else kinds
-
-
-def _regroup(context: Any, builder: Any, signature: Any, values: list[Any]) -> list[Any]:
-    """Arrange arguments as a signature wants them, which may fold `*args` or add defaults."""
-    if _is_starred(signature.args):
-        return [context.make_tuple(builder, signature.args[0], values)]
-    return values + [context.get_dummy_value()] * (len(signature.args) - len(values))
-
-
-def _define(function: Any, rule: Rule) -> None:
-    """Make a function of `bj.math` work on numbers, dual numbers and arrays."""
-
-    def infer(_: Any, args: tuple[Any, ...]) -> Any:
-        return (dual if dual in args else types.float64)(*args) if _fits(rule, args) else None
-
-    _declare(function, infer)
-    lower_builtin(function, types.Any)(lambda *args: _apply(rule, *args))
-
-    @overload(function)
-    def on_array(x):  # type: ignore[no-untyped-def]
-        def each(x):  # type: ignore[no-untyped-def]
-            result = x.flatten().astype(np.float64)
-            for i in range(len(result)):
-                result[i] = function(result[i])
-            return result.reshape(x.shape)
-
-        return each if isinstance(x, types.Array) else None
-
-
-_ARITHMETIC: dict[str, Rule] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "truediv": operator.truediv,
-    "pow": rules.power,
-    "mod": lambda x, y: rules.remainder(x, y),
-    "floordiv": lambda x, y: Jet((x.value / y.value).llvm("floor")),
+ARITHMETIC_OPERATORS: dict[Any, Rule] = {
+    operator.add: operator.add,
+    operator.sub: operator.sub,
+    operator.mul: operator.mul,
+    operator.truediv: operator.truediv,
+    operator.pow: rules.power,
+    operator.mod: rules.mod,
+    operator.floordiv: rules.floor_divide,
+    operator.neg: operator.neg,
+    operator.pos: lambda x: x,
 }
-for _name, _rule in _ARITHMETIC.items():
-    _extend(getattr(operator, _name), _rule)
-    _extend(getattr(operator, "i" + _name), _rule)
-_extend(operator.neg, operator.neg)
-_extend(operator.pos, lambda x: x)
-_extend(float, lambda x: x)
-for _comparison in (operator.lt, operator.le, operator.gt, operator.ge):
-    _extend(_comparison, _comparison, types.boolean)
-_extend(operator.eq, lambda x, y: x.value.equals(y.value), types.boolean)
-_extend(operator.ne, lambda x, y: ~x.value.equals(y.value), types.boolean)
-_extend(bool, lambda x: ~x.value.equals(0), types.boolean)
-_extend(operator.not_, lambda x: x.value.equals(0), types.boolean)
-_extend(int, lambda x: x.value.wrap(x.value.builder.fptosi(x.value.ir, INT64)), types.int64)
+IN_PLACE_OPERATORS: dict[Any, Rule] = {
+    operator.iadd: operator.add,
+    operator.isub: operator.sub,
+    operator.imul: operator.mul,
+    operator.itruediv: operator.truediv,
+    operator.ipow: rules.power,
+    operator.imod: rules.mod,
+    operator.ifloordiv: rules.floor_divide,
+}
+COMPARISON_OPERATORS: dict[Any, Rule] = {
+    operator.lt: operator.lt,
+    operator.le: operator.le,
+    operator.gt: operator.gt,
+    operator.ge: operator.ge,
+    operator.eq: lambda x, y: x.value.equals(y.value),
+    operator.ne: lambda x, y: ~x.value.equals(y.value),
+}
 
+# The next three tables name functions of `math`, of NumPy, or of both.
 
-@overload(float)
-def _float_of_truth(x):  # type: ignore[no-untyped-def]
-    return (lambda x: 1.0 if x else 0.0) if isinstance(x, types.Boolean) else None
-
-
-@lower_builtin("print_item", DualType)
-def _print_value(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    emit = context.get_function("print_item", types.none(types.float64))
-    return emit(builder, [builder.extract_value(args[0], 0)])
-
-
-_FASTER: dict[str, Rule] = {
+# These rules serve plain numbers too, because they are faster than Numba's implementations.
+_FASTER_RULES: dict[str, Rule] = {
     "exp": rules.exp,
     "expm1": rules.expm1,
     "exp2": lambda x: rules.exp(x * _LN2),
@@ -195,66 +72,165 @@ _FASTER: dict[str, Rule] = {
     "log1p": rules.log1p,
     "tanh": rules.tanh,
     "logaddexp": rules.logaddexp,
-    "where": rules.where,  # Numba's own makes an array
+    "where": rules.where,  # Numba's implementation allocates an array
 }
-_DIFFERENTIABLE: dict[str, Rule] = {
-    **{
-        name: getattr(rules, name)
-        for name in "sqrt cbrt sin cos tan sinh cosh erf erfc gamma lgamma".split()  # noqa: SIM905
-    },
-    "asin arcsin": rules.asin,
-    "acos arccos": rules.acos,
-    "atan arctan": rules.atan,
-    "asinh arcsinh": rules.asinh,
-    "acosh arccosh": rules.acosh,
-    "atanh arctanh": rules.atanh,
-    "atan2 arctan2": rules.atan2,
-    "log2": lambda x: rules.log(x) / _LN2,
-    "log10": lambda x: rules.log(x) / math.log(10),
-    "logaddexp2": lambda x, y: rules.logaddexp(x * _LN2, y * _LN2) / _LN2,
-    "abs fabs absolute": rules.absolute,
-    "pow power float_power": rules.power,
-    "maximum": rules.maximum,
-    "minimum": rules.minimum,
-    "fmax": lambda x, y: rules.choose((y > x) | rules.is_nan(x), y, x),
-    "fmin": lambda x, y: rules.choose((y < x) | rules.is_nan(x), y, x),
-    "hypot": lambda x, y: rules.sqrt(x * x + y * y),
-    "copysign": lambda x, y: rules.choose(y < 0, -rules.absolute(x), rules.absolute(x)),
-    "sign": lambda x: Jet((x > 0).select(1, (x < 0).select(-1, x.value))),
-    "heaviside": lambda x, y: rules.choose(x.value.equals(0), y, Jet((x > 0).select(1, 0))),
-    "fmod": lambda x, y: rules.remainder(x, y, "trunc"),
-    "mod": _ARITHMETIC["mod"],
-    "square": lambda x: x * x,
-    "reciprocal": lambda x: x.lift(1) / x,
-    "degrees rad2deg": lambda x: x * (180 / math.pi),
-    "radians deg2rad": lambda x: x * (math.pi / 180),
-    "negative": operator.neg,
-    "positive": lambda x: x,
+# These rules serve only calls with a dual argument.
+_RULES: dict[str, Rule] = {
+    # Arithmetic
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": operator.truediv,
+    "negative": operator.neg,
+    "positive": lambda x: x,
+    "reciprocal": lambda x: x.lift(1) / x,
+    "mod": rules.mod,
+    "fmod": rules.fmod,
+    # Powers and logarithms
+    "square": lambda x: x * x,
+    "sqrt": rules.sqrt,
+    "cbrt": rules.cbrt,
+    "hypot": lambda x, y: rules.sqrt(x * x + y * y),
+    "pow": rules.power,
+    "power": rules.power,
+    "float_power": rules.power,
+    "log2": lambda x: rules.log(x) / _LN2,
+    "log10": lambda x: rules.log(x) / math.log(10),
+    "logaddexp2": lambda x, y: rules.logaddexp(x * _LN2, y * _LN2) / _LN2,
+    # Trigonometric and hyperbolic functions
+    "sin": rules.sin,
+    "cos": rules.cos,
+    "tan": rules.tan,
+    "sinh": rules.sinh,
+    "cosh": rules.cosh,
+    "asin": rules.asin,
+    "acos": rules.acos,
+    "atan": rules.atan,
+    "atan2": rules.atan2,
+    "asinh": rules.asinh,
+    "acosh": rules.acosh,
+    "atanh": rules.atanh,
+    "arcsin": rules.asin,
+    "arccos": rules.acos,
+    "arctan": rules.atan,
+    "arctan2": rules.atan2,
+    "arcsinh": rules.asinh,
+    "arccosh": rules.acosh,
+    "arctanh": rules.atanh,
+    "degrees": lambda x: x * (180 / math.pi),
+    "rad2deg": lambda x: x * (180 / math.pi),
+    "radians": lambda x: x * (math.pi / 180),
+    "deg2rad": lambda x: x * (math.pi / 180),
+    # Special functions
+    "erf": rules.erf,
+    "erfc": rules.erfc,
+    "gamma": rules.gamma,
+    "lgamma": rules.lgamma,
+    # Piecewise functions
+    "absolute": rules.absolute,  # `np.abs` is the same object
+    "fabs": rules.absolute,
+    "copysign": rules.copysign,
+    "sign": rules.sign,
+    "heaviside": rules.heaviside,
+    "maximum": rules.maximum,
+    "minimum": rules.minimum,
+    "fmax": rules.fmax,
+    "fmin": rules.fmin,
 }
-_FLAT = {
-    "floor ceil trunc rint isnan isinf isfinite": None,
-    "greater greater_equal less less_equal equal not_equal isclose": None,
+# These need no rule, because their derivatives are 0.
+_PIECEWISE_CONSTANT = (
+    "floor",
+    "ceil",
+    "trunc",
+    "rint",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "isclose",
+    "greater",
+    "greater_equal",
+    "less",
+    "less_equal",
+    "equal",
+    "not_equal",
+)
+
+_PYTHON_BUILTIN_RULES: dict[Any, Rule | None] = {
+    abs: rules.absolute,
+    pow: rules.power,
+    max: rules.maximum,
+    min: rules.minimum,
+    round: None,
+}
+_BJ_MATH_RULES: dict[Any, Rule] = {
+    bj_math.sigmoid: rules.sigmoid,
+    bj_math.softplus: rules.softplus,
+    bj_math.log_sigmoid: rules.log_sigmoid,
+    bj_math.log_cosh: rules.log_cosh,
+    bj_math.norm_cdf: rules.norm_cdf,
+    bj_math.norm_logcdf: rules.norm_logcdf,
+    bj_math.lgamma: rules.lgamma,
 }
 
-for _names, _maybe_rule in (_FASTER | _DIFFERENTIABLE | _FLAT).items():
-    for _name in _names.split():
-        for _module in (math, np):
-            if hasattr(_module, _name) and getattr(_module, _name) not in STAND_INS:
-                _stand_in(getattr(_module, _name), _maybe_rule, faster=_names in _FASTER)
-_stand_in(abs, rules.absolute)
-_stand_in(pow, rules.power)
-_stand_in(max, rules.maximum)
-_stand_in(min, rules.minimum)
-_stand_in(round, None)
 
-_define(stable.sigmoid, rules.sigmoid)
-_define(stable.softplus, rules.softplus)
-_define(stable.log_sigmoid, lambda x: -rules.softplus(-x))
-_define(stable.log_cosh, rules.log_cosh)
-_define(stable.norm_cdf, rules.norm_cdf)
-_define(stable.norm_logcdf, rules.norm_logcdf)
-_define(stable.lgamma, rules.lgamma)
+def _register_operators() -> None:
+    """Overload the operators and the type conversions for dual numbers."""
+    for function, rule in (ARITHMETIC_OPERATORS | IN_PLACE_OPERATORS).items():
+        overload_operator(function, rule)
+    for function, rule in COMPARISON_OPERATORS.items():
+        overload_operator(function, rule, types.boolean)
+    overload_operator(operator.not_, lambda x: x.value.equals(0), types.boolean)
+    overload_operator(bool, lambda x: ~x.value.equals(0), types.boolean)
+    overload_operator(int, lambda x: x.value.to_integer(), types.int64)
+    overload_operator(float, lambda x: x)
+
+
+def _register_functions() -> None:
+    """Fill `REPLACEMENTS` and `ELEMENTWISE_FUNCTIONS`, and overload `bj.math`."""
+    for name, rule in _FASTER_RULES.items():
+        _replace_in_math_and_numpy(name, rule, for_plain_numbers=True)
+    for name, rule in _RULES.items():
+        _replace_in_math_and_numpy(name, rule)
+    for name in _PIECEWISE_CONSTANT:
+        _replace_in_math_and_numpy(name, None)
+
+    for function, optional_rule in _PYTHON_BUILTIN_RULES.items():
+        REPLACEMENTS[function] = make_replacement(function, optional_rule)
+    ELEMENTWISE_FUNCTIONS.append(REPLACEMENTS[abs])
+
+    for function, rule in _BJ_MATH_RULES.items():
+        overload_math_function(function, rule)
+        ELEMENTWISE_FUNCTIONS.append(function)
+
+
+def _replace_in_math_and_numpy(
+    name: str, rule: Rule | None, *, for_plain_numbers: bool = False
+) -> None:
+    """Add replacements for `math.<name>` and `np.<name>`, where those exist."""
+    for module in (math, np):
+        original = getattr(module, name, None)
+        if original is None or original in REPLACEMENTS:  # NumPy has aliases
+            continue
+        replacement = make_replacement(original, rule, for_plain_numbers=for_plain_numbers)
+        REPLACEMENTS[original] = replacement
+        if module is np and rule is not None:
+            ELEMENTWISE_FUNCTIONS.append(replacement)
+
+
+_register_operators()
+_register_functions()
+
+
+@overload(float)
+def _overload_float_of_boolean(x):  # type: ignore[no-untyped-def]
+    """Compile `float(a < b)`, which Numba itself doesn't."""
+    if isinstance(x, types.Boolean):
+        return lambda x: 1.0 if x else 0.0
+    return None
+
+
+@lower_builtin("print_item", DualType)
+def _lower_print(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Print a dual number as its value, as the function would in plain Python."""
+    print_float = context.get_function("print_item", types.none(types.float64))
+    return print_float(builder, [builder.extract_value(args[0], 0)])

@@ -1,199 +1,301 @@
-"""The derivatives of every function that a loss may use."""
+"""The differentiation rules of the functions that a loss may use.
 
-import functools
+A rule takes a function's arguments as `Jet`s, and returns its value and derivatives as a `Jet`.
+Each is named after the function that it implements. `registry` has the rules that fit in a line.
+"""
+
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from boostjit import math as stable
-from boostjit.objectives.autodiff import elementary as fast
-from boostjit.objectives.autodiff.dual import Jet, choose
+from boostjit import _normal_tail
+from boostjit.objectives.autodiff import elementary
+from boostjit.objectives.autodiff.dual import Jet, select
 from boostjit.objectives.autodiff.symbols import Number, Symbol
 
-Rule = Callable[..., Jet]
+# Returns f′(x) and f″(x), given x and f = f(x).
+Derivatives = Callable[[Symbol, Symbol], tuple[Number, Number]]
+
+_ERF_FACTOR = 2 / math.sqrt(math.pi)
 
 
-def _smooth(
-    function: Callable[[Symbol], Symbol], derivatives: Callable[..., tuple[Number, ...]]
-) -> Rule:
-    """Make a rule from f(x), and from f′ and f″ in terms of x and f(x)."""
+# Smooth functions of one argument
+
+
+def _unary_rule(function: Callable[[Symbol], Symbol], derivatives: Derivatives) -> Callable:
+    """Build the rule of a function of one argument from its value and its derivatives."""
 
     def rule(x: Jet) -> Jet:
         value = function(x.value)
-        return Jet(value) if x.is_constant else x.chain(value, *derivatives(x.value, value))
+        if x.is_constant:
+            return Jet(value)
+        return x.chain(value, *derivatives(x.value, value))
 
     return rule
 
 
-def _library(function: Callable[..., float], derivatives: Callable[..., tuple]) -> Rule:
-    return _smooth(lambda x: x.library(function), derivatives)
+def _numba_rule(function: Callable[..., float], derivatives: Derivatives) -> Callable:
+    """Build a `_unary_rule` that takes the value from Numba's implementation of `function`."""
+    return _unary_rule(lambda x: x.call_numba(function), derivatives)
 
 
-def _finite_at_zero(x: Symbol, *derivatives: Symbol) -> tuple[Symbol, ...]:
-    """A cusp, as in |r|^1.5, is hit whenever a score equals its label: take it as flat there."""
-    return tuple((x.equals(0) & ~(abs(d) < math.inf)).select(0, d) for d in derivatives)
+def _zero_at_cusp(x: Symbol, derivative: Symbol) -> Symbol:
+    """Return `derivative`, or 0 if `x` is 0 and the derivative isn't finite there.
+
+    A cusp, as in |residual|^1.5, is hit whenever a raw score equals its label.
+    """
+    is_cusp = x.equals(0) & ~(abs(derivative) < math.inf)
+    return is_cusp.select(0, derivative)
 
 
-def _root(x: Symbol, value: Symbol, n: float) -> tuple[Symbol, ...]:
-    return _finite_at_zero(x, n * value / x, n * (n - 1) * value / x / x)
+def _root_derivatives(x: Symbol, value: Symbol, n: float) -> tuple[Symbol, Symbol]:
+    """Return the derivatives of `value` = xⁿ."""
+    return _zero_at_cusp(x, n * value / x), _zero_at_cusp(x, n * (n - 1) * value / x / x)
 
 
-def _inverse_root(square: Symbol, sign: float, half_slope: Symbol) -> tuple[Symbol, Symbol]:
-    """Return ±1/√u and its derivative, given u and u′/2."""
-    slope = sign / fast.sqrt(square)
-    return slope, -half_slope * slope / square
+def _inverse_sqrt(u: Symbol, half_du: Symbol, *, sign: float = 1) -> tuple[Symbol, Symbol]:
+    """Return sign/√u and its derivative, given u and u′/2."""
+    value = sign / elementary.sqrt(u)
+    return value, -half_du * value / u
 
 
-def _gaussian(x: Symbol, height: float, rate: float) -> tuple[Symbol, Symbol]:
+def _gaussian(x: Symbol, *, height: float, rate: float) -> tuple[Symbol, Symbol]:
     """Return height·exp(−rate·x²) and its derivative."""
-    slope = height * fast.exp(-rate * x * x)
-    return slope, -2 * rate * x * slope
+    value = height * elementary.exp(-rate * x * x)
+    return value, -2 * rate * x * value
 
 
 def _gamma_derivatives(x: Symbol, value: Symbol) -> tuple[Symbol, Symbol]:
-    first, second = fast.polygamma(x)
-    return value * first, value * (first * first + second)
+    digamma, trigamma = elementary.digamma_and_trigamma(x)
+    return value * digamma, value * (digamma * digamma + trigamma)
 
 
-exp = _smooth(fast.exp, lambda x, f: (f, f))
-expm1 = _smooth(fast.expm1, lambda x, f: (fast.exp(x), fast.exp(x)))
-sqrt = _smooth(fast.sqrt, lambda x, f: _root(x, f, 1 / 2))
-cbrt = _library(np.cbrt, lambda x, f: _root(x, f, 1 / 3))
-sin = _library(math.sin, lambda x, f: (x.library(math.cos), -f))
-cos = _library(math.cos, lambda x, f: (-x.library(math.sin), -f))
-tan = _library(math.tan, lambda x, f: (1 + f * f, 2 * f * (1 + f * f)))
-asin = _library(math.asin, lambda x, f: _inverse_root(1 - x * x, 1, -x))
-acos = _library(math.acos, lambda x, f: _inverse_root(1 - x * x, -1, -x))
-atan = _library(math.atan, lambda x, f: (1 / (1 + x * x), -2 * x / (1 + x * x) / (1 + x * x)))
-sinh = _library(math.sinh, lambda x, f: (x.library(math.cosh), f))
-cosh = _library(math.cosh, lambda x, f: (x.library(math.sinh), f))
-asinh = _library(math.asinh, lambda x, f: _inverse_root(x * x + 1, 1, x))
-acosh = _library(math.acosh, lambda x, f: _inverse_root(x * x - 1, 1, x))
-atanh = _library(math.atanh, lambda x, f: (1 / (1 - x * x), 2 * x / (1 - x * x) / (1 - x * x)))
-erf = _library(math.erf, lambda x, f: _gaussian(x, 2 / math.sqrt(math.pi), 1))
-erfc = _library(math.erfc, lambda x, f: _gaussian(x, -2 / math.sqrt(math.pi), 1))
-gamma = _library(math.gamma, _gamma_derivatives)
-lgamma = _library(math.lgamma, lambda x, f: fast.polygamma(x))
+exp = _unary_rule(elementary.exp, lambda x, f: (f, f))
+expm1 = _unary_rule(elementary.expm1, lambda x, f: (elementary.exp(x), elementary.exp(x)))
+sqrt = _unary_rule(elementary.sqrt, lambda x, f: _root_derivatives(x, f, 1 / 2))
+cbrt = _numba_rule(np.cbrt, lambda x, f: _root_derivatives(x, f, 1 / 3))
+sin = _numba_rule(math.sin, lambda x, f: (x.call_numba(math.cos), -f))
+cos = _numba_rule(math.cos, lambda x, f: (-x.call_numba(math.sin), -f))
+tan = _numba_rule(math.tan, lambda x, f: (1 + f * f, 2 * f * (1 + f * f)))
+asin = _numba_rule(math.asin, lambda x, f: _inverse_sqrt(1 - x * x, -x))
+acos = _numba_rule(math.acos, lambda x, f: _inverse_sqrt(1 - x * x, -x, sign=-1))
+atan = _numba_rule(math.atan, lambda x, f: (1 / (1 + x * x), -2 * x / (1 + x * x) / (1 + x * x)))
+sinh = _numba_rule(math.sinh, lambda x, f: (x.call_numba(math.cosh), f))
+cosh = _numba_rule(math.cosh, lambda x, f: (x.call_numba(math.sinh), f))
+asinh = _numba_rule(math.asinh, lambda x, f: _inverse_sqrt(x * x + 1, x))
+acosh = _numba_rule(math.acosh, lambda x, f: _inverse_sqrt(x * x - 1, x))
+atanh = _numba_rule(math.atanh, lambda x, f: (1 / (1 - x * x), 2 * x / (1 - x * x) / (1 - x * x)))
+erf = _numba_rule(math.erf, lambda x, f: _gaussian(x, height=_ERF_FACTOR, rate=1))
+erfc = _numba_rule(math.erfc, lambda x, f: _gaussian(x, height=-_ERF_FACTOR, rate=1))
+gamma = _numba_rule(math.gamma, _gamma_derivatives)
+lgamma = _numba_rule(math.lgamma, lambda x, f: elementary.digamma_and_trigamma(x))
 
 
-def _logarithm(value: Symbol, argument: Jet) -> Jet:
-    """Divide before squaring: log(exp(x)) then keeps its derivatives for large x."""
+# Logarithms, powers and angles
+
+
+def _with_log_derivatives(value: Symbol, argument: Jet) -> Jet:
+    """Return `value`, which is log(argument), with its derivatives.
+
+    Unlike `Jet.chain`, this divides before it squares. log(exp(x)) then keeps its derivatives for
+    a large x.
+    """
     if argument.is_constant:
         return Jet(value)
     first = argument.first / argument.value
-    return Jet(value, first, argument.second / argument.value - first * first)
+    second = argument.second / argument.value - first * first
+    return Jet(value, first, second)
 
 
 def log(x: Jet, base: Jet | None = None) -> Jet:
-    result = _logarithm(fast.log(x.value), x)
-    return result if base is None else result / log(base)
+    natural_log = _with_log_derivatives(elementary.log(x.value), x)
+    return natural_log if base is None else natural_log / log(base)
 
 
 def log1p(x: Jet) -> Jet:
-    return _logarithm(fast.log1p(x.value), x + 1)
-
-
-def absolute(x: Jet) -> Jet:
-    return choose(x < 0, -x, x)
-
-
-def is_nan(x: Jet) -> Symbol:
-    return ~x.value.equals(x.value)
-
-
-def maximum(*values: Jet) -> Jet:
-    return functools.reduce(lambda a, b: choose((b > a) | is_nan(b), b, a), values)
-
-
-def minimum(*values: Jet) -> Jet:
-    return functools.reduce(lambda a, b: choose((b < a) | is_nan(b), b, a), values)
-
-
-def where(condition: Jet, if_true: Jet, if_false: Jet) -> Jet:
-    return choose(condition.value.equals(0), if_false, if_true)
+    return _with_log_derivatives(elementary.log1p(x.value), x + 1)
 
 
 def power(base: Jet, exponent: Jet) -> Jet:
-    x, n = base.value, exponent.value
-    value = fast.power(x, n)
-    lower = fast.small_power_or(x, n - 1, value / x)
-    lowest = fast.small_power_or(x, n - 2, lower / x)
-    slopes = _finite_at_zero(x, n * lower, n * (n - 1) * lowest)
-    fixed = base.chain(value, *slopes)
+    """Return `base ** exponent`. The exponent's derivatives count only where `base` is positive."""
+    x = base.value
+    n = exponent.value
+    value = elementary.power(x, n)
+    x_to_n_minus_1 = elementary.small_power(x, n - 1, otherwise=value / x)
+    x_to_n_minus_2 = elementary.small_power(x, n - 2, otherwise=x_to_n_minus_1 / x)
+    first = _zero_at_cusp(x, n * x_to_n_minus_1)
+    second = _zero_at_cusp(x, n * (n - 1) * x_to_n_minus_2)
+    with_fixed_exponent = base.chain(value, first, second)
     if exponent.is_constant:
-        return fixed
-    varying = (exponent * log(base)).chain(value, value, value)
-    return choose(x > 0, varying, fixed)
+        return with_fixed_exponent
+
+    # Differentiate exp(exponent·log(base)). Both derivatives of exp equal its value.
+    with_varying_exponent = (exponent * log(base)).chain(value, value, value)
+    return select(x > 0, with_varying_exponent, with_fixed_exponent)
 
 
 def atan2(y: Jet, x: Jet) -> Jet:
-    angle = choose(abs(x.value) > abs(y.value), atan(y / x), -atan(x / y))
-    return Jet(y.value.library(math.atan2, x.value), angle.first, angle.second)
+    """Return the angle of the point (x, y)."""
+    # Both forms differ from the angle by a constant. Take the one whose quotient is at most 1.
+    angle = select(abs(x.value) > abs(y.value), atan(y / x), -atan(x / y))
+    return Jet(y.value.call_numba(math.atan2, x.value), angle.first, angle.second)
 
 
-def remainder(x: Jet, y: Jet, rounding: str = "floor") -> Jet:
-    return x - y * (x.value / y.value).llvm(rounding)
+# Piecewise functions
 
 
-def _sigmoids(x: Symbol) -> tuple[Symbol, Symbol]:
-    """Return sigmoid(x) and sigmoid(−x), each accurate however small it is."""
-    small = fast.exp(-abs(x))
-    high = 1 / (1 + small)
-    low = small * high
-    return (x < 0).select(low, high), (x < 0).select(high, low)
+def _is_nan(x: Jet) -> Symbol:
+    return ~x.value.equals(x.value)
+
+
+def absolute(x: Jet) -> Jet:
+    return select(x < 0, -x, x)
+
+
+def copysign(x: Jet, y: Jet) -> Jet:
+    magnitude = absolute(x)
+    return select(y < 0, -magnitude, magnitude)
+
+
+def sign(x: Jet) -> Jet:
+    return Jet((x > 0).select(1, (x < 0).select(-1, x.value)))
+
+
+def heaviside(x: Jet, at_zero: Jet) -> Jet:
+    return select(x.value.equals(0), at_zero, Jet((x > 0).select(1, 0)))
+
+
+def maximum(*values: Jet) -> Jet:
+    """Return the largest value, or NaN if any is NaN."""
+    largest = values[0]
+    for value in values[1:]:
+        largest = select((value > largest) | _is_nan(value), value, largest)
+    return largest
+
+
+def minimum(*values: Jet) -> Jet:
+    """Return the smallest value, or NaN if any is NaN."""
+    smallest = values[0]
+    for value in values[1:]:
+        smallest = select((value < smallest) | _is_nan(value), value, smallest)
+    return smallest
+
+
+def fmax(x: Jet, y: Jet) -> Jet:
+    """Return the larger value, ignoring a NaN."""
+    return select((y > x) | _is_nan(x), y, x)
+
+
+def fmin(x: Jet, y: Jet) -> Jet:
+    """Return the smaller value, ignoring a NaN."""
+    return select((y < x) | _is_nan(x), y, x)
+
+
+def where(condition: Jet, if_true: Jet, if_false: Jet) -> Jet:
+    return select(condition.value.equals(0), if_false, if_true)
+
+
+def floor_divide(x: Jet, y: Jet) -> Jet:
+    return Jet((x.value / y.value).floor())
+
+
+def mod(x: Jet, y: Jet) -> Jet:
+    """Return the remainder with the sign of `y`, as `x % y` does."""
+    return x - y * floor_divide(x, y)
+
+
+def fmod(x: Jet, y: Jet) -> Jet:
+    """Return the remainder with the sign of `x`."""
+    return x - y * (x.value / y.value).call_llvm("trunc")
+
+
+# The logistic function and its relatives
+
+
+def _sigmoid_and_complement(x: Symbol) -> tuple[Symbol, Symbol]:
+    """Return p = sigmoid(x) and q = 1 − p, each accurate however small it is."""
+    smaller_odds = elementary.exp(-abs(x))
+    larger = 1 / (1 + smaller_odds)
+    smaller = smaller_odds * larger
+    is_negative = x < 0
+    return is_negative.select(smaller, larger), is_negative.select(larger, smaller)
 
 
 def sigmoid(x: Jet) -> Jet:
-    p, q = _sigmoids(x.value)
+    p, q = _sigmoid_and_complement(x.value)
     return x.chain(p, p * q, p * q * (q - p))
 
 
 def softplus(x: Jet) -> Jet:
-    p, q = _sigmoids(x.value)
-    value = (x.value < 0).select(0, x.value) + fast.log1p(fast.exp(-abs(x.value)))
+    p, q = _sigmoid_and_complement(x.value)
+    positive_part = (x.value < 0).select(0, x.value)
+    value = positive_part + elementary.log1p(elementary.exp(-abs(x.value)))
     return x.chain(value, p, p * q)
 
 
-def logaddexp(a: Jet, b: Jet) -> Jet:
-    high, low = choose(a < b, b, a), choose(a < b, a, b)
-    return choose(low.value.equals(-math.inf), high, high + softplus(low - high))
+def log_sigmoid(x: Jet) -> Jet:
+    return -softplus(-x)
 
 
-def _tanh(x: Symbol) -> tuple[Symbol, Symbol]:
-    """Return tanh(x) and its derivative."""
-    less = fast.expm1(-2 * abs(x))
-    p, q = _sigmoids(2 * x)
-    return (-less / (2 + less)).llvm("copysign", x), 4 * p * q
+def logaddexp(x: Jet, y: Jet) -> Jet:
+    """Return log(exp(x) + exp(y))."""
+    y_is_larger = x < y
+    larger = select(y_is_larger, y, x)
+    smaller = select(y_is_larger, x, y)
+    # Leave out a term of −∞, since the difference is NaN if both are.
+    return select(smaller.value.equals(-math.inf), larger, larger + softplus(smaller - larger))
+
+
+def _tanh_and_derivative(x: Symbol) -> tuple[Symbol, Symbol]:
+    """Return tanh(x) and 1 − tanh²(x), in forms that neither overflow nor cancel."""
+    exp_minus_one = elementary.expm1(-2 * abs(x))
+    magnitude = -exp_minus_one / (2 + exp_minus_one)
+    p, q = _sigmoid_and_complement(2 * x)
+    return magnitude.call_llvm("copysign", x), 4 * p * q
 
 
 def tanh(x: Jet) -> Jet:
-    value, slope = _tanh(x.value)
-    return x.chain(value, slope, -2 * value * slope)
+    value, first = _tanh_and_derivative(x.value)
+    return x.chain(value, first, -2 * value * first)
 
 
 def log_cosh(x: Jet) -> Jet:
-    size = abs(x.value)
-    grown = fast.expm1(size)
-    near = fast.log1p(grown * grown / (2 + 2 * grown))
-    far = size + fast.log1p(fast.exp(-2 * size)) - math.log(2)
-    return x.chain((size < 1).select(near, far), *_tanh(x.value))
+    """Return log(cosh(x)), by one formula that doesn't cancel and one that doesn't overflow."""
+    magnitude = abs(x.value)
+    exp_minus_one = elementary.expm1(magnitude)
+    near = elementary.log1p(exp_minus_one * exp_minus_one / (2 + 2 * exp_minus_one))
+    far = magnitude + elementary.log1p(elementary.exp(-2 * magnitude)) - math.log(2)
+    first, second = _tanh_and_derivative(x.value)
+    return x.chain((magnitude < 1).select(near, far), first, second)
+
+
+# The standard normal distribution
 
 
 def _norm_cdf(x: Symbol) -> Symbol:
-    return 0.5 * (-x / math.sqrt(2)).library(math.erfc)
+    return 0.5 * (-x / math.sqrt(2)).call_numba(math.erfc)
 
 
-norm_cdf = _smooth(_norm_cdf, lambda x, f: _gaussian(x, 1 / math.sqrt(math.tau), 0.5))
+def _norm_pdf_and_derivative(x: Symbol) -> tuple[Symbol, Symbol]:
+    return _gaussian(x, height=1 / math.sqrt(math.tau), rate=0.5)
+
+
+norm_cdf = _unary_rule(_norm_cdf, lambda x, f: _norm_pdf_and_derivative(x))
 
 
 def norm_logcdf(x: Jet) -> Jet:
+    """Return log Φ(x). With z = −x, its derivatives are h = φ(z)/Φ(−z) and −h·(h − z)."""
     z = -x.value
-    beyond = _norm_cdf(-abs(z))
-    hazard = _gaussian(z, 1 / math.sqrt(math.tau), 0.5)[0] / (z > 0).select(beyond, 1 - beyond)
-    value = (z > 0).select(fast.log(beyond), fast.log1p(-beyond))
+    smaller_tail = _norm_cdf(-abs(z))
+    density, _ = _norm_pdf_and_derivative(z)
+    hazard = density / (z > 0).select(smaller_tail, 1 - smaller_tail)
+    value = (z > 0).select(elementary.log(smaller_tail), elementary.log1p(-smaller_tail))
     near = x.chain(value, hazard, -hazard * (hazard - z))
 
-    excess = stable._hazard_excess(z)
-    value = -0.5 * z * z - stable._LOG_SQRT_TAU - fast.log(z + excess)
-    return choose(z > stable._TAIL, x.chain(value, z + excess, -(z + excess) * excess), near)
+    # Far into the lower tail Φ underflows and h − z cancels, so compute h − z directly.
+    excess = _normal_tail.hazard_excess(z)
+    far_hazard = z + excess
+    far_value = _normal_tail.log_density(z) - elementary.log(far_hazard)
+    far = x.chain(far_value, far_hazard, -far_hazard * excess)
+    return select(z > _normal_tail.TAIL_START, far, near)

@@ -1,4 +1,4 @@
-"""Building a tuple with an item for each of a row's outputs."""
+"""Building a tuple with an item for each of a row's outputs, without allocating."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,33 +7,37 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-_MERGED = {"forceinline": True, "error_model": "numpy"}
-
 
 def each_output(function: Callable[..., float], values: tuple[float, ...], *shared: Any) -> Any:
-    """Return a tuple of `function(k, values[k], *shared)`. Numba has no tuple comprehension."""
+    """Return the tuple of `function(k, values[k], *shared)` for each output `k`.
+
+    This works in compiled code too, where Numba has no tuple comprehension.
+    """
     return tuple(function(k, value, *shared) for k, value in enumerate(values))
+
+
+@overload(each_output, strict=False, jit_options={"forceinline": True, "error_model": "numpy"})
+def _overload_each_output(function: Any, values: Any, *shared: Any) -> Any:
+    return lambda function, values, *shared: _each_output(function, values, shared)
 
 
 @intrinsic
 def _each_output(typing_context: Any, function: Any, values: Any, shared: Any) -> Any:
-    call = function.get_call_type(typing_context, (types.int64, values.dtype, *shared), {})
-    result = types.UniTuple(call.return_type, len(values))
+    """Emit `each_output` as a loop over copies of the tuples on the stack, which it can index."""
+    item_arg_types = (types.int64, values.dtype, *shared)
+    item_signature = function.get_call_type(typing_context, item_arg_types, {})
+    return_type = types.UniTuple(item_signature.return_type, len(values))
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        apply = context.get_function(function, call)
-        source = cgutils.alloca_once_value(builder, args[1])
-        target = cgutils.alloca_once(builder, context.get_value_type(result))
-        others = cgutils.unpack_tuple(builder, args[2], len(shared))
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, values_arg, shared_arg = args
+        call_function = context.get_function(function, item_signature)
+        inputs = cgutils.alloca_once_value(builder, values_arg)
+        results = cgutils.alloca_once(builder, context.get_value_type(return_type))
+        shared_values = cgutils.unpack_tuple(builder, shared_arg, len(shared))
         with cgutils.for_range(builder, cgutils.intp_t(len(values))) as loop:
-            value = builder.load(cgutils.gep(builder, source, 0, loop.index))
-            item = apply(builder, [loop.index, value, *others])
-            builder.store(item, cgutils.gep(builder, target, 0, loop.index))
-        return builder.load(target)
+            value = builder.load(cgutils.gep(builder, inputs, 0, loop.index))
+            result = call_function(builder, [loop.index, value, *shared_values])
+            builder.store(result, cgutils.gep(builder, results, 0, loop.index))
+        return builder.load(results)
 
-    return result(function, values, shared), emit
-
-
-@overload(each_output, jit_options=_MERGED, strict=False)
-def _compiled_each_output(function: Any, values: Any, *shared: Any) -> Any:
-    return lambda function, values, *shared: _each_output(function, values, shared)
+    return return_type(function, values, shared), codegen

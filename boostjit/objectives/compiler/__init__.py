@@ -1,1 +1,10 @@
-"""From a user's Python function to a compiled loop over rows or groups."""
+"""Compiling a user's Python function into a loop over rows or groups.
+
+- `callables` turns methods, callable objects and partial functions into plain functions.
+- `snapshot` copies a function with everything that it refers to, and fingerprints the copy.
+  `introspection` answers its questions about code and objects.
+- `loops` has the loops that call the copy, and `results` checks what the copy returns.
+- `program` compiles them, and keeps the machine code for as long as the fingerprint is the same.
+- `errors` rewrites Numba's compile errors for the user.
+- `dataset_view` is the Dataset that a LightGBM-style function gets under `bj.jit`.
+"""

@@ -1,45 +1,73 @@
-"""Methods and partial functions, rewritten as the plain functions that Numba needs."""
+"""Rewriting methods, callable objects and partial functions as the plain functions Numba needs."""
 
 import functools
 import inspect
+from inspect import Parameter
 from types import FunctionType, MethodType
 from typing import Any
 
 
-def as_function(value: Any) -> Any:
-    """Return a function that does what `value` does, or else `value` itself."""
-    if isinstance(value, functools.partial):
-        return _forward(value, value.func, value.args)
-    if isinstance(value, MethodType) and isinstance(value.__func__, FunctionType):
-        return _forward(value, value.__func__, (value.__self__,))
-    return value
-
-
-def _forward(value: Any, target: Any, leading: tuple[Any, ...]) -> Any:
-    """Write a function with the signature of `value`, which calls `target(*leading, ...)`."""
-    arguments = list(inspect.signature(value).parameters.values())
-    if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in arguments):
-        return value
-    namespace = {f"_bound_{i}": each for i, each in enumerate(leading)}
-    passed = [f"{a.name}={a.name}" if a.kind == a.KEYWORD_ONLY else a.name for a in arguments]
-    bare = inspect.Signature([a.replace(default=a.empty, annotation=a.empty) for a in arguments])
-    source = f"def function{bare}: return _target({', '.join([*namespace, *passed])})"
-    namespace |= {"_target": target, "__name__": "__main__"}
-    exec(source, namespace)
-
-    function = namespace["function"]
-    optional = [each for each in arguments if each.default is not each.empty]
-    function.__defaults__ = tuple(a.default for a in optional if a.kind != a.KEYWORD_ONLY)
-    function.__kwdefaults__ = {a.name: a.default for a in optional if a.kind == a.KEYWORD_ONLY}
-    name = getattr(target, "__name__", "partial")
-    function.__name__ = type(leading[0]).__name__ if name == "__call__" else name
-    function.__doc__ = target.__doc__
-    return function
-
-
 def unwrap(value: Any) -> Any:
-    """Return the plain function behind what a user hands to a decorator."""
-    value = getattr(value, "py_func", value)  # a Numba function's source
+    """Return the plain function behind what a user passes to a decorator.
+
+    Anything that has none is returned unchanged, for the caller to reject.
+    """
+    value = getattr(value, "py_func", value)  # the Python function of a Numba dispatcher
     if isinstance(inspect.getattr_static(type(value), "__call__", None), FunctionType):
         value = value.__call__
     return as_function(value)
+
+
+def as_function(value: Any) -> Any:
+    """Return a partial function or a bound method as a plain function, and all else unchanged."""
+    if isinstance(value, functools.partial):
+        return _make_wrapper(value, value.func, value.args)
+    if isinstance(value, MethodType) and isinstance(value.__func__, FunctionType):
+        return _make_wrapper(value, value.__func__, (value.__self__,))
+    return value
+
+
+def _make_wrapper(original: Any, target: Any, bound_args: tuple[Any, ...]) -> Any:
+    """Build a function with the signature of `original`, which calls `target(*bound_args, ...)`.
+
+    Return `original` itself if it takes `*args` or `**kwargs`.
+    """
+    parameters = list(inspect.signature(original).parameters.values())
+    if any(each.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD) for each in parameters):
+        return original
+    wrapper = _define_wrapper(parameters, target, bound_args)
+
+    # The keywords that a partial function binds appear in its signature as defaults.
+    optional = [each for each in parameters if each.default is not Parameter.empty]
+    wrapper.__defaults__ = tuple(
+        each.default for each in optional if each.kind != Parameter.KEYWORD_ONLY
+    )
+    wrapper.__kwdefaults__ = {
+        each.name: each.default for each in optional if each.kind == Parameter.KEYWORD_ONLY
+    }
+
+    name = getattr(target, "__name__", "partial")
+    if name == "__call__":
+        name = type(bound_args[0]).__name__
+    wrapper.__name__ = name
+    wrapper.__doc__ = target.__doc__
+    return wrapper
+
+
+def _define_wrapper(parameters: list[Parameter], target: Any, bound_args: tuple[Any, ...]) -> Any:
+    """Define the wrapper, without defaults, by executing its source.
+
+    Only source text can give a function's code arbitrary parameter names. `target` and
+    `bound_args` become the wrapper's globals, where a snapshot finds them.
+    """
+    bound_globals = {f"_bound_{position}": value for position, value in enumerate(bound_args)}
+    forwarded = [
+        f"{each.name}={each.name}" if each.kind == Parameter.KEYWORD_ONLY else each.name
+        for each in parameters
+    ]
+    call_arguments = ", ".join([*bound_globals, *forwarded])
+    signature = inspect.Signature([Parameter(each.name, each.kind) for each in parameters])
+
+    namespace = bound_globals | {"_target": target, "__name__": "__main__"}
+    exec(f"def function{signature}: return _target({call_arguments})", namespace)
+    return namespace["function"]

@@ -1,10 +1,14 @@
-"""Numba's pages of diagnostics, reduced to the user's line, the cause and a way out."""
+"""Reducing Numba's pages of diagnostics to the user's line, the cause and the cure."""
 
 import linecache
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-_WAYS_OUT = {
+from numba.core.errors import TypingError
+
+# Patterns for functions that compiled code lacks, mostly SciPy's, and what to use in their place.
+_ALTERNATIVES = {
     r"\bexpit\b": "Use bj.math.sigmoid instead.",
     r"\blog_expit\b": "Use bj.math.log_sigmoid instead.",
     r"\b(gammaln|loggamma)\b": "Use bj.math.lgamma instead.",
@@ -17,107 +21,207 @@ _WAYS_OUT = {
     r"\bspecial\.erfc?\b": "Use math.erf or math.erfc instead.",
     r"\b(logpdf|logpmf|pdf|pmf)\b": "Write the density's formula with math and bj.math.",
 }
-_GENERAL = "Compiled code can use numbers, tuples, NumPy, math, bj.math and your own helpers."
-_SCORES_STAY_SCALAR = (
+_GENERAL_ADVICE = (
+    "Compiled code can use numbers, tuples, NumPy, math, bj.math and your own helpers."
+)
+_DIFFERENTIATION_ADVICE = (
     "@bj.loss can't follow `raw` through that. Use arithmetic, math, bj.math or NumPy's "
     "elementwise functions, or write the derivatives with @bj.objective."
 )
-_MARK = "⟦{}⟧"
+_MAX_CAUSE_LENGTH = 200  # characters quoted from a message of Numba's that we don't recognise
+
+# These enclose a message of ours, so that it can be found again inside Numba's.
+_MESSAGE_START = "⟦"
+_MESSAGE_END = "⟧"
+
+_ANSI_COLOR = r"\x1b\[[\d;]*m"
+# Numba names a place in the source in two ways.
+_SOURCE_LOCATION = r'File "(.+?)", line (\d+)| at (.+?) \((\d+)'
 
 
 class CompileError(TypeError):
     """A loss or a metric can't be compiled."""
 
 
-def own_words(message: str) -> str:
-    """Mark a message of ours, so that it can be found again inside Numba's."""
-    return _MARK.format(message)
+class _Diagnosis(NamedTuple):
+    """The two sentences that end an error message."""
+
+    cause: str  # what is wrong
+    advice: str  # how to put it right
 
 
-def explain(error: Exception, name: str, files: set[str]) -> CompileError:
-    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    if ours := re.search(_MARK.format("(.*?)"), text):
-        return CompileError(f"`{name}` {ours[1]}")
-    place, line = _locate(text, files)
-    cause, way_out = _diagnose(text)
-    for pattern, advice in _WAYS_OUT.items():
-        if re.search(pattern, cause) or (way_out == _GENERAL and re.search(pattern, line)):
-            way_out = advice
-            break
-    quoted = f"\n\n    {line}\n\n" if line else " "
-    return CompileError(f"`{name}` can't be compiled{place}:{quoted}{cause} {way_out}")
+def typing_error(message: str) -> TypingError:
+    """Build an error to raise while Numba types a function. The user sees only `message`.
+
+    The function's name is put in front of it, so it starts with a verb: "must return ...".
+    """
+    return TypingError(f"{_MESSAGE_START}{message}{_MESSAGE_END}")
 
 
-def _locate(text: str, files: set[str]) -> tuple[str, str]:
-    """Return the innermost place in the user's code that the message mentions, and its line."""
-    by_name = {Path(file).name: file for file in files}
-    for found in re.finditer(r'File "(.+?)", line (\d+)| at (.+?) \((\d+)', text):
-        file, number = by_name.get(Path(found[1] or found[3]).name), int(found[2] or found[4])
-        if file is not None:
-            return f" ({Path(file).name}, line {number})", linecache.getline(file, number).strip()
+def translate_error(error: Exception, name: str, source_files: set[str]) -> CompileError:
+    """Build a short error from the one that Numba raised while compiling the function `name`.
+
+    `source_files` holds the paths of the user's code: the function's file and its helpers'.
+    """
+    text = re.sub(_ANSI_COLOR, "", str(error))
+    if own_message := re.search(f"{_MESSAGE_START}(.*?){_MESSAGE_END}", text):
+        return CompileError(f"`{name}` {own_message[1]}")
+
+    location, source_line = _find_user_line(text, source_files)
+    diagnosis = _diagnose(text)
+    advice = _find_alternative(diagnosis, source_line) or diagnosis.advice
+    quote = f"\n\n    {source_line}\n\n" if source_line else " "
+    return CompileError(f"`{name}` can't be compiled{location}:{quote}{diagnosis.cause} {advice}")
+
+
+def _find_user_line(text: str, source_files: set[str]) -> tuple[str, str]:
+    """Return the innermost location in the user's code that `text` mentions, and its source line.
+
+    Both are empty if it mentions none.
+    """
+    paths_by_name = {Path(path).name: path for path in source_files}
+    for match in re.finditer(_SOURCE_LOCATION, text):
+        file_name = Path(match[1] or match[3]).name
+        line_number = int(match[2] or match[4])
+        if file_name in paths_by_name:
+            source_line = linecache.getline(paths_by_name[file_name], line_number).strip()
+            return f" ({file_name}, line {line_number})", source_line
     return "", ""
 
 
-def _diagnose(text: str) -> tuple[str, str]:
-    if found := re.search(r"NameError: name '(\w+)' is not defined", text):
-        return f"`{found[1]}` is not defined.", "Define or import it before training."
-    if found := re.search(r"Untyped global name '(\w+)'.*?<class '([\w.]+)'>", text):
-        name, kind = found.groups()
-        if kind.startswith("pandas"):
-            return f"`{name}` is a pandas object.", (
-                "Pass per-row values as Dataset(..., extra={...}), and take them as an argument."
+def _find_alternative(diagnosis: _Diagnosis, source_line: str) -> str | None:
+    """Return the advice for an unsupported function that the cause names, if there is one.
+
+    The source line is searched too, unless the diagnosis already has specific advice.
+    """
+    is_general = diagnosis.advice == _GENERAL_ADVICE
+    for pattern, advice in _ALTERNATIVES.items():
+        if re.search(pattern, diagnosis.cause) or (is_general and re.search(pattern, source_line)):
+            return advice
+    return None
+
+
+def _diagnose(text: str) -> _Diagnosis:
+    """Return the cause and the cure of Numba's message, trying the most specific causes first."""
+    return (
+        _diagnose_unusable_name(text)
+        or _diagnose_wrong_type(text)
+        or _diagnose_unsupported_feature(text)
+        or _diagnose_failed_call(text)
+        or _quote_first_line(text)
+    )
+
+
+def _diagnose_unusable_name(text: str) -> _Diagnosis | None:
+    """Recognise a global or an attribute that is missing, or that Numba can't type."""
+    if match := re.search(r"NameError: name '(\w+)' is not defined", text):
+        return _Diagnosis(f"`{match[1]}` is not defined.", "Define or import it before training.")
+
+    if match := re.search(r"Untyped global name '(\w+)'.*?<class '([\w.]+)'>", text):
+        name, class_name = match.groups()
+        if class_name.startswith("pandas"):
+            return _Diagnosis(
+                f"`{name}` is a pandas object.",
+                "Pass per-row values as Dataset(..., extra={...}), and take them as an argument.",
             )
-        if kind in ("dict", "list", "set"):
-            return f"`{name}` is a {kind}.", "Use plain variables, a tuple or a NumPy array."
-    if found := re.search(
-        r"(?:Untyped global name|Unknown attribute|unsupported NumPy function) '([\w.]+)'", text
-    ):
+        if class_name in ("dict", "list", "set"):
+            return _Diagnosis(
+                f"`{name}` is a {class_name}.", "Use plain variables, a tuple or a NumPy array."
+            )
+
+    unknown = r"(?:Untyped global name|Unknown attribute|unsupported NumPy function) '([\w.]+)'"
+    if match := re.search(unknown, text):
         if re.search("of type (float64|dual|bool)", text):
-            return f"A row's label and score are plain numbers, without `.{found[1]}`.", (
-                "A row function sees one row at a time; array functions are for bj.jit."
+            return _Diagnosis(
+                f"A row's label and score are plain numbers, without `.{match[1]}`.",
+                "A row function sees one row at a time; array functions are for bj.jit.",
             )
-        return f"`{found[1]}` isn't available in compiled code.", _GENERAL
+        return _Diagnosis(f"`{match[1]}` isn't available in compiled code.", _GENERAL_ADVICE)
+    return None
+
+
+def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
+    """Recognise indexing, unpacking or an assignment that doesn't suit the value's type."""
     if re.search(
         r">>> (static_)?getitem\((dual|float64),|>>> len\((dual|float64)|failed to unpack", text
     ):
-        return "A single number is used as a sequence.", (
-            "`raw` is a tuple only with outputs=..., and `y` only with a 2-D label."
+        return _Diagnosis(
+            "A single number is used as a sequence.",
+            "`raw` is a tuple only with outputs=..., and `y` only with a 2-D label.",
         )
     if re.search(r">>> (static_)?getitem\(.*, (dual|float64)\)\n", text):
-        return "The index is a float.", "Labels are floats: write [int(y)]."
+        return _Diagnosis("The index is a float.", "Labels are floats: write [int(y)].")
     if re.search(r">>> (static_)?setitem\(array.*, dual\)\n", text):
-        return "An array of plain numbers can't hold a score.", (
-            "Use a list, or start from np.array(raw)."
+        return _Diagnosis(
+            "An array of plain numbers can't hold a score.",
+            "Use a list, or start from np.array(raw).",
         )
-    if found := re.search(r"wrong tuple length.*expected (\d+), got (\d+)", text):
-        return f"{found[2]} values are unpacked into {found[1]} names.", (
-            "`raw` has an item for each of outputs=..., and `y` for each column of the label."
+    if match := re.search(r"wrong tuple length.*expected (\d+), got (\d+)", text):
+        num_names, num_values = match.groups()
+        return _Diagnosis(
+            f"{num_values} values are unpacked into {num_names} names.",
+            "`raw` has an item for each of outputs=..., and `y` for each column of the label.",
         )
-    if found := re.search(r"Cannot unify (.*) and (.*) for '", text):
-        return f"A variable is {_plain(found[1])} on one path and {_plain(found[2])} on another.", (
-            "Give it one type, such as np.ones_like(preds) in the place of 1."
+    if match := re.search(r"Cannot unify (.*) and (.*) for '", text):
+        one_type, other_type = map(_simplify_types, match.groups())
+        return _Diagnosis(
+            f"A variable is {one_type} on one path and {other_type} on another.",
+            "Give it one type, such as np.ones_like(preds) in the place of 1.",
         )
+    return None
+
+
+def _diagnose_unsupported_feature(text: str) -> _Diagnosis | None:
+    """Recognise a feature of Python or NumPy that Numba lacks."""
     if "IMPORT_NAME" in text:
-        return "It has an import inside.", "Import at the top of the file or cell."
+        return _Diagnosis("It has an import inside.", "Import at the top of the file or cell.")
     if re.search(r"unexpected keyword argument '(axis|keepdims)'|(axis|keepdims)=.*\)\n", text):
-        return "Numba has `axis` only for sum, and no `keepdims`.", "Use a loop over the rows."
+        return _Diagnosis(
+            "Numba has `axis` only for sum, and no `keepdims`.", "Use a loop over the rows."
+        )
     if "yield" in text and "closure" in text:
-        return "Generator expressions aren't supported.", "Use a list comprehension or a loop."
-    if calls := re.findall(r">>> (.*)", text):
-        call = _plain(calls[-1])
-        if "UniTuple" in calls[-1] and re.match(r"i?(add|sub|mul|truediv|pow|neg)\(", call):
-            return f"There is no {call}.", (
-                "`raw` is a tuple with outputs=..., and `y` with a 2-D label. Tuples have no "
-                "arithmetic: index them, or convert them with np.array."
-            )
-        return f"There is no {call}.", _SCORES_STAY_SCALAR if "dual" in calls[-1] else _GENERAL
+        return _Diagnosis(
+            "Generator expressions aren't supported.", "Use a list comprehension or a loop."
+        )
+    return None
+
+
+def _diagnose_failed_call(text: str) -> _Diagnosis | None:
+    """Recognise a call that has no implementation. Numba marks each with `>>>`, innermost last."""
+    calls = re.findall(r">>> (.*)", text)
+    if not calls:
+        return None
+    call = calls[-1]
+    simplified_call = _simplify_types(call)
+    is_arithmetic = re.match(r"i?(add|sub|mul|truediv|pow|neg)\(", simplified_call)
+    if is_arithmetic and "UniTuple" in call:
+        advice = (
+            "`raw` is a tuple with outputs=..., and `y` with a 2-D label. Tuples have no "
+            "arithmetic: index them, or convert them with np.array."
+        )
+    elif "dual" in call:
+        advice = _DIFFERENTIATION_ADVICE
+    else:
+        advice = _GENERAL_ADVICE
+    return _Diagnosis(f"There is no {simplified_call}.", advice)
+
+
+def _quote_first_line(text: str) -> _Diagnosis:
+    """Return Numba's first informative line as the cause."""
     lines = [line for line in text.splitlines() if line.strip() and "nopython mode" not in line]
-    cause = _plain(lines[0] if lines else "Numba gave no reason").rstrip(".")[:200]
-    return f"{cause}.", _SCORES_STAY_SCALAR if re.search(r"\bdual\b", text) else _GENERAL
+    first_line = lines[0] if lines else "Numba gave no reason"
+    cause = _simplify_types(first_line).rstrip(".")[:_MAX_CAUSE_LENGTH]
+    advice = _DIFFERENTIATION_ADVICE if re.search(r"\bdual\b", text) else _GENERAL_ADVICE
+    return _Diagnosis(f"{cause}.", advice)
 
 
-def _plain(types: str) -> str:
-    types = re.sub(r"UniTuple\(\w+ x (\d+)\)", r"tuple of \1", types.strip())
-    types = re.sub(r"Literal\[\w+\]\((.*?)\)", r"\1", types).replace("readonly ", "")
-    types = types.replace("<unknown function>", "conversion").replace("vector", "scores")
-    return re.sub(r"\bdual\b", "score", types).replace("unicode_type", "str")
+def _simplify_types(text: str) -> str:
+    """Return `text` with the names of Numba's types, and of ours, in the user's words."""
+    text = text.strip()
+    text = re.sub(r"UniTuple\(\w+ x (\d+)\)", r"tuple of \1", text)
+    text = re.sub(r"Literal\[\w+\]\((.*?)\)", r"\1", text)
+    text = text.replace("readonly ", "")
+    text = text.replace("<unknown function>", "conversion")
+    text = text.replace("vector", "scores")
+    text = re.sub(r"\bdual\b", "score", text)
+    return text.replace("unicode_type", "str")

@@ -1,8 +1,21 @@
 """The small loops that a user's function is compiled into. Nothing else is compiled per loss.
 
-All have one signature, `(y, raw, arguments, first, second, output, start, stop)`. The arrays are
-2-D with a row of the data in each column. `arguments` holds what follows `y` and `raw` in the
-function's signature: a per-row array for a column of `extra`, and the value of a parameter.
+Each `*_loop(function, shape)` returns a Python function for `Program.loop` to compile. All of them
+take the same arguments, by position:
+
+    y            (label columns, rows) float64: the labels
+    raw          (outputs, rows) float64: the raw scores, or a metric's predictions
+    arguments    a tuple of what follows `y` and `raw` in the function's signature: a (rows,) array
+                 for a column of `extra`, and the value of a parameter
+    grad_out     (outputs, rows) float64: receives the gradients
+    hess_out     (outputs, rows) float64: receives the hessians
+    output       the output to differentiate; only `differentiating_loop` reads it
+    start, stop  the range of rows to work on
+
+A value loop takes `values_out` in the place of `grad_out`, and ignores the array after it.
+
+A group loop works on a range of groups. Its `arguments` is `(bounds, arguments)`, where `bounds` is
+(groups + 1,) int64: the first row of each group, and then the number of rows.
 """
 
 from collections.abc import Callable
@@ -10,250 +23,235 @@ from typing import Any, NamedTuple
 
 from numba import types
 from numba.core import cgutils
-from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from boostjit._jit import Array, inline, u64
 from boostjit._jit.intrinsics import prefetch
-from boostjit.objectives.autodiff.dual import REAL, Jet, dual
+from boostjit.objectives.autodiff.dual import Jet, dual
 from boostjit.objectives.autodiff.symbols import Symbol
-from boostjit.objectives.compiler.errors import own_words
+from boostjit.objectives.compiler.results import (
+    make_group_result_checker,
+    make_row_result_checker,
+    value_and_derivatives,
+)
 
 Loop = Callable[..., None]
 
-_FOLLOWED_OUTPUTS = 8  # with more, the processor no longer reads ahead in all of them by itself
+# The `output` of `read_row` when no raw score is being differentiated.
+_NO_OUTPUT = -1
+
+# With more outputs than this, the processor's own prefetcher no longer follows all of them.
+_MAX_OUTPUTS_WITHOUT_PREFETCH = 8
+_ROWS_PER_CACHE_LINE = 8
+_PREFETCH_DISTANCE = 16  # rows
 
 
 class Shape(NamedTuple):
-    """What is fixed while compiling. A width of 0 means a number, not a tuple."""
+    """The form of a function's arguments, which is fixed at compile time."""
 
-    label_width: int
-    score_width: int
-    is_column: tuple[bool, ...]
-    differentiate: bool
-
-
-def _element(context: Any, builder: Any, kind: Any, array: Any, *indices: Any) -> Any:
-    indices = tuple(cgutils.intp_t(i) if isinstance(i, int) else i for i in indices)
-    fields = context.make_array(kind)(context, builder, array)
-    return cgutils.get_item_pointer(context, builder, kind, fields, indices)
+    label_width: int  # the length of the tuple `y`, or 0 if `y` is a number
+    score_width: int  # the length of the tuple `raw`, or 0 if `raw` is a number
+    is_column: tuple[bool, ...]  # for each further argument: a column of `extra`, or a parameter
+    differentiate: bool  # whether the raw scores are passed as dual numbers
 
 
-def _one_or_tuple(kind: Any, width: int) -> Any:
-    return types.UniTuple(kind, width) if width else kind
-
-
-def _row_reader(shape: Shape) -> Any:
-    """Make an intrinsic that gathers one row's arguments, with `raw[output]` as the variable."""
-
-    @intrinsic
-    def read_row(_: Any, y: Any, raw: Any, arguments: Any, output: Any, row: Any) -> Any:
-        score = dual if shape.differentiate else types.float64
-        rest = [
-            a.dtype if column else a for a, column in zip(arguments, shape.is_column, strict=True)
-        ]
-        leading = _one_or_tuple(y.dtype, shape.label_width), _one_or_tuple(score, shape.score_width)
-        result = types.Tuple([*leading, *rest])
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            def load(kind: Any, array: Any, *index: int) -> Any:
-                return builder.load(_element(context, builder, kind, array, *index, args[4]))
-
-            def seeded(k: int, value: Any) -> Any:
-                is_variable = builder.icmp_signed("==", args[3], args[3].type(k))
-                slope = Symbol(context, builder, is_variable).select(1, 0)
-                return Jet(Symbol(context, builder, value), slope).pack()
-
-            labels = [load(y, args[0], k) for k in range(shape.label_width or 1)]
-            scores = [load(raw, args[1], k) for k in range(shape.score_width or 1)]
-            if shape.differentiate:
-                scores = [seeded(k, value) for k, value in enumerate(scores)]
-            values = [
-                context.make_tuple(builder, kind, items)
-                if isinstance(kind, types.UniTuple)
-                else items[0]
-                for kind, items in zip(leading, (labels, scores), strict=True)
-            ]
-            given = cgutils.unpack_tuple(builder, args[2], len(arguments))
-            for kind, value, column in zip(arguments, given, shape.is_column, strict=True):
-                values.append(load(kind, value) if column else value)
-            packed = context.make_tuple(builder, result, values)
-            context.nrt.incref(builder, result, packed)
-            return packed
-
-        return result(y, raw, arguments, types.int64, types.uint64), emit
-
-    return read_row
-
-
-@intrinsic
-def _parts(_: Any, number: Any) -> Any:
-    """Return the value and both derivatives of what a loss or a metric returned."""
-    if not (number == dual or isinstance(number, REAL)):
-        advice = (
-            " To give derivatives, use @bj.objective."
-            if isinstance(number, types.BaseTuple)
-            else ""
-        )
-        raise TypingError(own_words(f"must return one number on every path.{advice}"))
-    result = types.UniTuple(types.float64, 3)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        packed = Jet.unpack(context, builder, number, args[0]).pack()
-        return context.make_tuple(builder, result, cgutils.unpack_tuple(builder, packed, 3))
-
-    return result(number), emit
-
-
-def _pair_checker(width: int, *, arrays: bool = False) -> Any:
-    """Make an intrinsic that turns a returned `(grad, hess)` into two things to index."""
-
-    def indexable(kind: Any) -> Any:
-        if isinstance(kind, types.Array | types.List) and (width or arrays):
-            return kind if getattr(kind, "ndim", 1) == 1 else None
-        items = list(kind) if width and isinstance(kind, types.BaseTuple) else [kind]
-        fits = len(items) == (width or 1) and all(isinstance(item, REAL) for item in items)
-        return types.UniTuple(types.float64, len(items)) if fits and not arrays else None
-
-    @intrinsic
-    def checked(_: Any, pair: Any) -> Any:
-        halves = [indexable(kind) for kind in pair] if isinstance(pair, types.BaseTuple) else []
-        if len(halves) != 2 or None in halves:
-            wanted = "1-D arrays" if arrays else f"tuples of {width}" if width else "numbers"
-            advice = " To give only the loss, use @bj.loss." if isinstance(pair, REAL) else ""
-            raise TypingError(own_words(f"must return (grad, hess), two {wanted}.{advice}"))
-        result = types.Tuple(halves)
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = []
-            for value, kind, half in zip(
-                cgutils.unpack_tuple(builder, args[0]), pair, halves, strict=True
-            ):
-                if isinstance(kind, REAL):
-                    number = context.cast(builder, value, kind, types.float64)
-                    values.append(context.make_tuple(builder, half, [number]))
-                else:
-                    values.append(context.cast(builder, value, kind, half))
-            packed = context.make_tuple(builder, result, values)
-            context.nrt.incref(builder, result, packed)
-            return packed
-
-        return result(pair), emit
-
-    return checked
+# Loops over rows
 
 
 def value_loop(function: Any, shape: Shape) -> Loop:
-    """Write each row's loss, or metric, to `first[0]`."""
-    read_row = _row_reader(shape)
+    """Build a loop that writes each row's loss, or metric, to `values_out[0]`."""
+    read_row = _make_row_reader(shape)
 
-    def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
+    def loop(y, raw, arguments, values_out, unused, output, start, stop):  # type: ignore[no-untyped-def]
         for row in range(u64(start), u64(stop)):
-            first[0, row] = _parts(function(*read_row(y, raw, arguments, -1, row)))[0]
+            result = function(*read_row(y, raw, arguments, _NO_OUTPUT, row))
+            values_out[0, row] = value_and_derivatives(result)[0]
 
     return loop
 
 
 def differentiating_loop(function: Any, shape: Shape) -> Loop:
-    """Write a loss's derivatives with respect to one output."""
-    read_row, several = _row_reader(shape), shape.score_width > 1
+    """Build a loop that differentiates a loss with respect to one output, and writes the result."""
+    read_row = _make_row_reader(shape)
+    has_several_outputs = shape.score_width > 1
 
-    def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
-        k = u64(output if several else 0)  # as a constant, it lets LLVM fold the seeds away
+    def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
+        # For a single output, use a constant: LLVM can then fold the seed of 1 into the formulas.
+        k = u64(output if has_several_outputs else 0)
         for row in range(u64(start), u64(stop)):
-            _, first[k, row], second[k, row] = _parts(
-                function(*read_row(y, raw, arguments, k, row))
-            )
+            loss = function(*read_row(y, raw, arguments, k, row))
+            _, grad_out[k, row], hess_out[k, row] = value_and_derivatives(loss)
+
+    return loop
+
+
+def derivative_loop(function: Any, shape: Shape) -> Loop:
+    """Build a loop that writes the `(grad, hess)` that a function returns, for all outputs."""
+    read_row = _make_row_reader(shape)
+    check_result = make_row_result_checker(shape.score_width)
+    num_outputs = shape.score_width or 1
+
+    def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
+        for row in range(u64(start), u64(stop)):
+            if num_outputs > _MAX_OUTPUTS_WITHOUT_PREFETCH and row % u64(_ROWS_PER_CACHE_LINE) == 0:
+                _prefetch_row(raw, grad_out, hess_out, row + u64(_PREFETCH_DISTANCE))
+            grad, hess = check_result(function(*read_row(y, raw, arguments, _NO_OUTPUT, row)))
+            if len(grad) != num_outputs or len(hess) != num_outputs:
+                raise ValueError("it must return one gradient and one hessian for each output")
+            for k in range(num_outputs):
+                grad_out[k, row] = grad[k]
+                hess_out[k, row] = hess[k]
 
     return loop
 
 
 @inline
-def _prefetch_outputs(raw: Array, first: Array, second: Array, row: int) -> None:
+def _prefetch_row(raw: Array, grad_out: Array, hess_out: Array, row: int) -> None:
+    """Prefetch one row's entries in all three arrays, for every output."""
     for output in range(len(raw)):
-        at = u64(output * raw.shape[1]) + row
-        prefetch(raw, at)
-        prefetch(first, at)
-        prefetch(second, at)
+        flat_index = u64(output * raw.shape[1]) + row
+        prefetch(raw, flat_index)
+        prefetch(grad_out, flat_index)
+        prefetch(hess_out, flat_index)
 
 
-def derivative_loop(function: Any, shape: Shape) -> Loop:
-    """Write the derivatives that the function returns, for all outputs."""
-    read_row, checked = _row_reader(shape), _pair_checker(shape.score_width)
-    width = shape.score_width or 1
+def _make_row_reader(shape: Shape) -> Any:
+    """Build an intrinsic that returns the tuple of arguments to call the function with for a row.
 
-    def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
-        for row in range(u64(start), u64(stop)):
-            if width > _FOLLOWED_OUTPUTS and row % u64(8) == 0:
-                _prefetch_outputs(raw, first, second, row + u64(16))
-            grad, hess = checked(function(*read_row(y, raw, arguments, -1, row)))
-            if len(grad) != width or len(hess) != width:
-                raise ValueError("it must return one gradient and one hessian for each output")
-            for k in range(width):
-                first[k, row], second[k, row] = grad[k], hess[k]
+    If `shape.differentiate` is set, the raw scores are dual numbers, and the derivatives are taken
+    with respect to `raw[output]`.
+    """
+
+    @intrinsic
+    def read_row(
+        typing_context: Any, y: Any, raw: Any, arguments: Any, output: Any, row: Any
+    ) -> Any:
+        label_type = _number_or_tuple(y.dtype, shape.label_width)
+        score_type = _number_or_tuple(
+            dual if shape.differentiate else types.float64, shape.score_width
+        )
+        further_types = [
+            arg_type.dtype if is_column else arg_type
+            for arg_type, is_column in zip(arguments, shape.is_column, strict=True)
+        ]
+        return_type = types.Tuple([label_type, score_type, *further_types])
+
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            y_arg, raw_arg, arguments_arg, output_arg, row_arg = args
+
+            def load(array_type: Any, array: Any, *leading_indices: int) -> Any:
+                """Return `array[*leading_indices, row]`."""
+                indices = (*map(cgutils.intp_t, leading_indices), row_arg)
+                struct = context.make_array(array_type)(context, builder, array)
+                pointer = cgutils.get_item_pointer(context, builder, array_type, struct, indices)
+                return builder.load(pointer)
+
+            def seed(k: int, score: Any) -> Any:
+                """Return raw score `k` as a dual number: its derivative is 1 or 0."""
+                is_variable = builder.icmp_signed("==", output_arg, output_arg.type(k))
+                first = Symbol(context, builder, is_variable).select(1, 0)
+                return Jet(Symbol(context, builder, score), first).pack()
+
+            def pack(numba_type: Any, items: list[Any]) -> Any:
+                if isinstance(numba_type, types.UniTuple):
+                    return context.make_tuple(builder, numba_type, items)
+                return items[0]
+
+            labels = [load(y, y_arg, k) for k in range(shape.label_width or 1)]
+            scores = [load(raw, raw_arg, k) for k in range(shape.score_width or 1)]
+            if shape.differentiate:
+                scores = [seed(k, score) for k, score in enumerate(scores)]
+            values = [pack(label_type, labels), pack(score_type, scores)]
+
+            further = cgutils.unpack_tuple(builder, arguments_arg, len(arguments))
+            for arg_type, value, is_column in zip(arguments, further, shape.is_column, strict=True):
+                values.append(load(arg_type, value) if is_column else value)
+
+            result = context.make_tuple(builder, return_type, values)
+            context.nrt.incref(builder, return_type, result)
+            return result
+
+        return return_type(y, raw, arguments, types.int64, types.uint64), codegen
+
+    return read_row
+
+
+def _number_or_tuple(item_type: Any, width: int) -> Any:
+    return types.UniTuple(item_type, width) if width else item_type
+
+
+# Loops over groups
+
+
+def group_value_loop(function: Any, shape: Shape) -> Loop:
+    """Build a loop that writes each group's loss to `values_out[0]`."""
+    read_group = _make_group_reader(shape)
+
+    def loop(y, raw, arguments, values_out, unused, output, start, stop):  # type: ignore[no-untyped-def]
+        bounds = arguments[0]
+        all_arguments = (y[0], raw[0], *arguments[1])
+        for group in range(start, stop):
+            loss = function(*read_group(all_arguments, bounds[group], bounds[group + 1]))
+            values_out[0, group] = value_and_derivatives(loss)[0]
 
     return loop
 
 
-def _group_reader(shape: Shape) -> Any:
-    """Make an intrinsic that copies a group's rows out of the columns among the arguments."""
+def group_derivative_loop(function: Any, shape: Shape) -> Loop:
+    """Build a loop that writes the `(grad, hess)` that a function returns for each group."""
+    read_group = _make_group_reader(shape)
+    check_result = make_group_result_checker()
+
+    def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
+        bounds = arguments[0]
+        all_arguments = (y[0], raw[0], *arguments[1])
+        for group in range(start, stop):
+            first_row = bounds[group]
+            size = bounds[group + 1] - first_row
+            result = function(*read_group(all_arguments, first_row, first_row + size))
+            grad, hess = check_result(result)
+            if len(grad) != size or len(hess) != size:
+                raise ValueError("it must return one gradient and one hessian for each row")
+            for i in range(size):
+                grad_out[0, first_row + i] = grad[i]
+                hess_out[0, first_row + i] = hess[i]
+
+    return loop
+
+
+def _make_group_reader(shape: Shape) -> Any:
+    """Build an intrinsic that returns the tuple of arguments to call the function with for a group.
+
+    It takes `(y, raw, *arguments)` for all rows, and the group's range of rows. The per-row arrays
+    are sliced and copied, so the function may write to them.
+    """
+    is_per_row = (True, True, *shape.is_column)  # `y` and `raw` come first
 
     @intrinsic
-    def read_group(_: Any, arguments: Any, start: Any, stop: Any) -> Any:
-        is_column = (True, True, *shape.is_column)
-        kinds = [
-            a.copy(readonly=False) if c else a for a, c in zip(arguments, is_column, strict=True)
+    def read_group(typing_context: Any, arguments: Any, start: Any, stop: Any) -> Any:
+        item_types = [
+            arg_type.copy(readonly=False) if per_row else arg_type
+            for arg_type, per_row in zip(arguments, is_per_row, strict=True)
         ]
-        result = types.Tuple(kinds)
+        return_type = types.Tuple(item_types)
 
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = cgutils.unpack_tuple(builder, args[0])
-            for position, (kind, column) in enumerate(zip(arguments, is_column, strict=True)):
-                if column:
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            arguments_arg, start_arg, stop_arg = args
+            values = cgutils.unpack_tuple(builder, arguments_arg)
+            for position, arg_type in enumerate(arguments):
+                if is_per_row[position]:
+                    copy_signature = item_types[position](arg_type, types.int64, types.int64)
                     values[position] = context.compile_internal(
-                        builder,
-                        _copy_rows,
-                        kinds[position](kind, types.int64, types.int64),
-                        [values[position], args[1], args[2]],
+                        builder, _copy_rows, copy_signature, [values[position], start_arg, stop_arg]
                     )
                 else:
-                    context.nrt.incref(builder, kind, values[position])
-            return context.make_tuple(builder, result, values)
+                    context.nrt.incref(builder, arg_type, values[position])
+            return context.make_tuple(builder, return_type, values)
 
-        return result(arguments, types.int64, types.int64), emit
+        return return_type(arguments, types.int64, types.int64), codegen
 
     return read_group
 
 
 def _copy_rows(column: Any, start: int, stop: int) -> Any:
     return column[start:stop].copy()
-
-
-def group_value_loop(function: Any, shape: Shape) -> Loop:
-    """Write each group's loss to `first[0]`. Group loops get `(bounds, arguments)`."""
-    read_group = _group_reader(shape)
-
-    def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
-        bounds, whole = arguments[0], (y[0], raw[0], *arguments[1])
-        for group in range(start, stop):
-            first[0, group] = _parts(
-                function(*read_group(whole, bounds[group], bounds[group + 1]))
-            )[0]
-
-    return loop
-
-
-def group_derivative_loop(function: Any, shape: Shape) -> Loop:
-    read_group, checked = _group_reader(shape), _pair_checker(0, arrays=True)
-
-    def loop(y, raw, arguments, first, second, output, start, stop):  # type: ignore[no-untyped-def]
-        bounds, whole = arguments[0], (y[0], raw[0], *arguments[1])
-        for group in range(start, stop):
-            low, size = bounds[group], bounds[group + 1] - bounds[group]
-            grad, hess = checked(function(*read_group(whole, low, low + size)))
-            if len(grad) != size or len(hess) != size:
-                raise ValueError("it must return one gradient and one hessian for each row")
-            for i in range(size):
-                first[0, low + i], second[0, low + i] = grad[i], hess[i]
-
-    return loop

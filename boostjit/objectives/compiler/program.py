@@ -8,60 +8,81 @@ from typing import Any
 import numba
 
 from boostjit._jit.decorators import compile_lazily
-from boostjit.objectives.compiler.errors import explain
+from boostjit.objectives.compiler.errors import translate_error
 from boostjit.objectives.compiler.loops import Loop, Shape
 from boostjit.objectives.compiler.snapshot import Snapshot
 
-_REMEMBERED = 128
-_programs: OrderedDict[str, "Program"] = OrderedDict()
+# One of the `*_loop` functions of `loops`.
+LoopBuilder = Callable[[Any, Shape], Loop]
+
+_MAX_CACHED_PROGRAMS = 128
+_SYMBOL_HASH_LENGTH = 24  # hexadecimal digits
+
+# The programs of this process, from the least to the most recently used.
+_program_cache: OrderedDict[str, "Program"] = OrderedDict()
 
 
 class Program:
     """A function's snapshot, and the loops that have been compiled around it."""
 
     def __init__(self, function: Any, snapshot: Snapshot) -> None:
-        self._name, self._snapshot = function.__name__, snapshot
-        self._loops: dict[Any, Any] = {}
-        self.needs_integers = False  # for parameters that are used as indices or counts
-        # Our own source is part of the disk cache's stamp, so its functions can be kept there.
-        is_ours = (function.__module__ or "").startswith("boostjit.")
-        self._identity = f"{function.__module__}.{function.__qualname__}" if is_ours else None
+        self._name = function.__name__
+        self._snapshot = snapshot
+        self._dispatchers: dict[tuple[LoopBuilder, Shape], Any] = {}
+        # The caller sets this once it finds that integer parameters can't be passed as floats,
+        # because the function uses them as indices or counts.
+        self.needs_integers = False
 
-    def loop(
-        self, make: Callable[[Any, Shape], Loop], shape: Shape, example: tuple[Any, ...]
-    ) -> Loop:
-        """Return a loop that is compiled for arguments like `example`."""
-        if (make, shape) not in self._loops:
-            source = make(self._snapshot.function, shape)
-            # The name becomes a symbol in the machine code, so it must tell loops apart.
-            identity = make.__name__, shape, self._identity or self._snapshot.fingerprint
-            source.__qualname__ = "loop_" + hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
-            self._loops[make, shape] = compile_lazily(
-                source, cached=bool(self._identity), _nrt=True
-            )
-        return self._compile(self._loops[make, shape], example)
+        # Only boostjit's own functions can be cached on disk, since the cache's folder is named
+        # after boostjit's source. Their name then identifies their code.
+        self._is_cached_on_disk = (function.__module__ or "").startswith("boostjit.")
+        if self._is_cached_on_disk:
+            self._code_id = f"{function.__module__}.{function.__qualname__}"
+        else:
+            self._code_id = snapshot.fingerprint
 
-    def entry(self, example: tuple[Any, ...]) -> Any:
-        """Return the function itself, compiled for arguments like `example`."""
-        return self._compile(self._snapshot.function, example)
+    def loop(self, make_loop: LoopBuilder, shape: Shape, example_args: tuple[Any, ...]) -> Loop:
+        """Return a loop around the function, compiled for the types of `example_args`."""
+        key = (make_loop, shape)
+        if key not in self._dispatchers:
+            self._dispatchers[key] = self._make_dispatcher(make_loop, shape)
+        return self._compile(self._dispatchers[key], example_args)
 
-    def _compile(self, dispatcher: Any, example: tuple[Any, ...]) -> Any:
+    def entry(self, example_args: tuple[Any, ...]) -> Any:
+        """Return the function itself, compiled for the types of `example_args`."""
+        return self._compile(self._snapshot.function, example_args)
+
+    def _make_dispatcher(self, make_loop: LoopBuilder, shape: Shape) -> Any:
+        """Build a loop as a Numba dispatcher, without compiling it yet."""
+        loop = make_loop(self._snapshot.function, shape)
+        # Give each loop its own name, which becomes a symbol in the machine code and a cache key.
+        identity = repr((make_loop.__name__, shape, self._code_id))
+        digest = hashlib.sha256(identity.encode()).hexdigest()
+        loop.__qualname__ = f"loop_{digest[:_SYMBOL_HASH_LENGTH]}"
+        return compile_lazily(loop, cached=self._is_cached_on_disk, _nrt=True)
+
+    def _compile(self, dispatcher: Any, example_args: tuple[Any, ...]) -> Any:
+        """Return `dispatcher`, compiled for these types. Any failure is a `CompileError`."""
         try:
-            signature = tuple(map(numba.typeof, example))
+            signature = tuple(map(numba.typeof, example_args))
             if signature not in dispatcher.overloads:
                 dispatcher.compile(signature)
         except Exception as error:
-            raise explain(error, self._name, self._snapshot.files) from None
+            raise translate_error(error, self._name, self._snapshot.source_files) from None
         return dispatcher
 
 
-def program_for(function: Any, *, scalar: bool, **options: Any) -> Program:
-    """Return the program for `function` with its globals, closure and helpers as they are now."""
-    snapshot = Snapshot(function, scalar=scalar, **options)
-    code = function.__code__
-    key = f"{snapshot.fingerprint} {function.__module__} {function.__name__} {code.co_filename}"
-    program = _programs.pop(key, None) or Program(function, snapshot)
-    _programs[key] = program
-    if len(_programs) > _REMEMBERED:
-        _programs.popitem(last=False)
+def program_for(function: Any, *, scalar: bool, **jit_options: Any) -> Program:
+    """Return the program for `function` with the current values of its globals and closure.
+
+    An existing program is reused if neither those nor the helpers have changed. The arguments are
+    those of `Snapshot`.
+    """
+    snapshot = Snapshot(function, scalar=scalar, **jit_options)
+    source_file = function.__code__.co_filename
+    key = f"{snapshot.fingerprint} {function.__module__} {function.__name__} {source_file}"
+    program = _program_cache.pop(key, None) or Program(function, snapshot)
+    _program_cache[key] = program
+    if len(_program_cache) > _MAX_CACHED_PROGRAMS:
+        _program_cache.popitem(last=False)
     return program

@@ -1,213 +1,239 @@
-"""Private, compilable copies of a user's function, as it is right now.
+"""Compilable copies of a user's function and of everything that it refers to.
 
-Numba freezes globals and closures when it compiles, so in a notebook it would go on using a
-constant or a helper that has since been changed. Each fit therefore takes a new snapshot of all
-that the function refers to. Its fingerprint says whether earlier machine code still applies.
+Numba freezes globals and closures when it compiles, so in a notebook it would keep using a
+constant or a helper that has since been changed. Each fit therefore takes a new snapshot. Its
+fingerprint says whether existing machine code still applies.
+
+Copying also lets us adapt the code without touching the user's objects: helpers are compiled too,
+and the functions of `math` and NumPy are swapped for replacements that take dual numbers.
 """
 
-import argparse
 import builtins
 import contextlib
-import dis
-import enum
-import functools
 import hashlib
 import numbers
-import sys
-from collections.abc import Callable, Hashable, Iterator
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from collections.abc import Callable, Hashable
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from numba.np.ufunc.dufunc import DUFunc
 
-from boostjit import math as stable
+from boostjit import math as bj_math
 from boostjit._jit.decorators import compile_lazily
-from boostjit.objectives.autodiff import STAND_INS, sequences
+from boostjit.objectives.autodiff import REPLACEMENTS
+from boostjit.objectives.autodiff.sequences import each_output
+from boostjit.objectives.compiler import introspection
 from boostjit.objectives.compiler.callables import as_function
 
-# Numba has its own versions of these packages' functions, or else they are beyond it.
-_LIBRARIES = {
-    "numpy",
-    "numba",
-    "scipy",
-    "pandas",
-    "sklearn",
-    "random",
-    "statistics",
-    "torch",
-    "jax",
-}
-_DTYPES = {"float": np.float64, "int": np.int64, "bool": np.bool_}  # Numba's astype needs these
-_KNOWN_TO_NUMBA = {sequences.each_output, *(getattr(stable, name) for name in stable.__all__)}
+# Our functions that Numba has overloads for. Their Python bodies must not be copied.
+_OVERLOADED_FUNCTIONS = {each_output, *(getattr(bj_math, name) for name in bj_math.__all__)}
+# Python's built-in functions that have an entry in `REPLACEMENTS`.
+_REPLACED_BUILTINS = ("abs", "max", "min", "pow", "round")
+# Numba's `astype` takes NumPy's types, but not Python's.
+_ASTYPE_DTYPES = {"float": np.float64, "int": np.int64, "bool": np.bool_}
+# Submodules that NumPy may import only on first use, so that `vars(np)` lacks them.
+_LAZY_NUMPY_MODULES = ("random", "linalg")
 
 
 class Compilable:
-    """The base of decorated functions, so that one can call another."""
+    """The base class of decorated functions. A snapshot copies `function` in the object's place.
+
+    That lets one decorated function call another.
+    """
 
     function: Callable[..., Any]
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-
-
-@functools.lru_cache(maxsize=1024)
-def _globals_in(code: CodeType) -> tuple[str, ...]:
-    names = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            names += _globals_in(constant)
-    return tuple(dict.fromkeys(names))
-
-
-def _code_signature(code: CodeType) -> tuple[Any, ...]:
-    constants = [_code_signature(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-    variables = code.co_names, code.co_varnames, code.co_freevars, code.co_argcount
-    return code.co_code, code.co_exceptiontable, constants, variables
-
-
 class Snapshot:
-    """`function` is the copy, a lazy Numba dispatcher; `files` holds its and its helpers' sources.
+    """A copy of a function, with the current values of its globals, closure and helpers.
 
-    With `scalar` the code works on one row, and gets the stand-ins for `math` and NumPy.
+    `scalar` says that the function works on one row, and not on arrays. It is then inlined into
+    its loop, and calls the replacements of `math` and NumPy. `jit_options` are Numba's options for
+    the function itself, not for its helpers.
     """
 
-    def __init__(self, function: Any, *, scalar: bool, **options: Any) -> None:
+    function: Any  # the copy: a Numba dispatcher that has compiled nothing yet
+    fingerprint: str  # a hash of all the code and values that were copied
+    source_files: set[str]  # the paths of the function's and its helpers' source
+
+    def __init__(self, function: Any, *, scalar: bool, **jit_options: Any) -> None:
         self._scalar = scalar
-        self._digest = hashlib.sha256(repr((scalar, options)).encode())
+        self._digest = hashlib.sha256(repr((scalar, jit_options)).encode())
+        # The copies of functions and namespaces, by the id of the original.
         self._copies: dict[int, Any] = {}
-        self._originals: list[Any] = []  # while one lives, its id is its own
-        self.files: set[str] = set()
-        self.function = self._copy_function(function, options)
+        # Every object whose id is used. Keeping it alive stops another from getting the same id.
+        self._originals: list[Any] = []
+        self.source_files = set()
+        self.function = self._copy_function(function, jit_options)
         self.fingerprint = self._digest.hexdigest()
 
-    def _note(self, *facts: Any) -> None:
-        self._digest.update(repr(facts).encode())
+    def _add_to_fingerprint(self, *items: Any) -> None:
+        self._digest.update(repr(items).encode())
 
-    def _copy_function(self, function: Any, options: dict[str, Any]) -> Any:
-        if id(function) in self._copies:
-            self._note("again", list(self._copies).index(id(function)))
-            return self._copies[id(function)]
-        self._originals.append(function)
-        code = function.__code__
-        self.files.add(code.co_filename)
-        self._note(_code_signature(code))
-        names = tuple(dict.fromkeys(_names_in(code)))
-        cells = tuple(CellType() for _ in code.co_freevars)
-        namespace = {"__builtins__": builtins, "__name__": function.__module__ or "__main__"}
+    def _position_of(self, original: Any) -> int:
+        """Return the position of an object among those copied. Unlike its id, it is repeatable."""
+        return list(self._copies).index(id(original))
 
-        # Numba has no keyword-only arguments. They directly follow the others in a code object.
-        num_arguments = code.co_argcount + code.co_kwonlyargcount
-        defaults = list(function.__defaults__ or ())
-        for name in code.co_varnames[code.co_argcount : num_arguments]:
-            defaults.append((function.__kwdefaults__ or {}).get(name))
-        code = code.replace(co_argcount=num_arguments, co_kwonlyargcount=0)
-        copy = FunctionType(code, namespace, function.__name__, None, cells)
-        if self._copies or not self._scalar:  # a row function's parameters arrive at run time
-            copy.__defaults__ = tuple(self._copy(default, names) for default in defaults) or None
-        merged = {"no_cpython_wrapper": True, "forceinline": self._scalar}
-        compiled = compile_lazily(copy, **{"_nrt": True, "boundscheck": True} | merged | options)
-        self._copies[id(function)] = compiled
+    def _copy_value(self, value: Any, names: tuple[str, ...]) -> Any:
+        """Return a copy of a value that code refers to, and add it to the fingerprint.
 
-        for name in _globals_in(code):
-            if name in function.__globals__:
-                self._note(name)
-                namespace[name] = self._copy(function.__globals__[name], names)
-            elif self._scalar and name in ("abs", "max", "min", "pow", "round"):
-                namespace[name] = STAND_INS[getattr(builtins, name)]
-            elif "astype" in names and not self._scalar and name in _DTYPES:
-                namespace[name] = _DTYPES[name]
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = self._copy(original.cell_contents, names)
-        return compiled
-
-    def _copy(self, value: Any, names: tuple[str, ...]) -> Any:
-        """Copy a value that code refers to. Of an object, only the attributes in `names` matter."""
+        `names` holds the names that the code uses. Of an object, only those attributes are copied.
+        """
         value = self._unwrap(value)
         if isinstance(value, numbers.Number | str | bytes | np.generic | None):
-            self._note(type(value), value)
-        elif isinstance(value, np.ndarray) and value.dtype != object:
-            value = np.array(value, order="C")
-            self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
-        elif isinstance(value, tuple):
-            self._note(len(value), getattr(value, "_fields", None))
-            return getattr(value, "_make", tuple)([self._copy(item, names) for item in value])
-        elif isinstance(value, FunctionType) and not _is_left_to_numba(value):
+            self._add_to_fingerprint(type(value), value)
+            return value
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            return self._copy_array(value)
+        if isinstance(value, tuple):
+            return self._copy_tuple(value, names)
+        if isinstance(value, FunctionType) and not _is_left_to_numba(value):
             return self._copy_function(value, {})
-        elif _is_namespace(value):
+        if introspection.is_namespace(value):
             return self._copy_namespace(value, names)
-        else:
-            self._note(type(value), id(value))
-            self._originals.append(value)
-            if self._scalar and callable(value) and isinstance(value, Hashable):
-                return STAND_INS.get(value, value)
+
+        # Anything else isn't copied, and counts as unchanged for as long as it is the same object.
+        self._add_to_fingerprint(type(value), id(value))
+        self._originals.append(value)
+        if self._scalar and callable(value) and isinstance(value, Hashable):
+            return REPLACEMENTS.get(value, value)
         return value
 
     def _unwrap(self, value: Any) -> Any:
+        """Return a wrapped function as a plain one, and a list of numbers as an array."""
         if isinstance(value, Compilable):
             return value.function
         if isinstance(value, Dispatcher):
             return value.py_func
         if self._scalar and isinstance(value, DUFunc):
-            return value._dispatcher.py_func
+            # Numba has no public way from a `@vectorize` function to its Python function.
+            return value._dispatcher.py_func  # noqa: SLF001
         if self._scalar and isinstance(value, np.vectorize):
             return value.pyfunc
         if isinstance(value, list) and value:
-            with contextlib.suppress(ValueError):  # if it is ragged
-                return np.array(value) if np.array(value).dtype.kind in "biuf" else value
-        is_library_method = isinstance(value, MethodType) and _is_from_library(value)
-        return value if is_library_method else as_function(value)
+            with contextlib.suppress(ValueError):  # the list is ragged
+                array = np.array(value)
+                return array if array.dtype.kind in "biuf" else value
+        if isinstance(value, MethodType) and introspection.is_from_library(value):
+            return value
+        return as_function(value)
 
-    def _copy_namespace(self, value: Any, names: tuple[str, ...]) -> Any:
-        """Return a module in the place of an object, since Numba can read its attributes."""
-        if id(value) not in self._copies:
-            self._originals.append(value)
-            title = getattr(value, "__name__", type(value).__name__)
-            # Under NumPy's name, Numba would rewrite `np.array([...])` and bypass its stand-in.
-            self._copies[id(value)] = ModuleType("np" if value is np and self._scalar else title)
-        copy = self._copies[id(value)]
-        self._note("namespace", list(self._copies).index(id(value)))
-        if isinstance(value, ModuleType):
-            # `vars` doesn't trigger the lazy imports and deprecation warnings that `dir` would.
-            present = {*vars(value), *(("random", "linalg") if value is np else ())}
-        else:
-            present, names = set(dir(value)), (*names, *_names_in_methods(value))
-        for name in names:
-            if name in present and name not in vars(copy) and not name.startswith("__"):
-                self._note(name)
-                setattr(copy, name, None)  # a method leads back to its object
-                setattr(copy, name, self._copy(getattr(value, name, None), names))
+    def _copy_array(self, array: np.ndarray) -> np.ndarray:
+        copy = np.array(array, order="C")
+        self._add_to_fingerprint(copy.dtype, copy.shape, hashlib.sha256(copy.tobytes()).digest())
         return copy
 
+    def _copy_tuple(self, items: tuple[Any, ...], names: tuple[str, ...]) -> tuple[Any, ...]:
+        """Return a tuple of copies. A named tuple keeps its class."""
+        self._add_to_fingerprint(len(items), getattr(items, "_fields", None))
+        make_tuple = getattr(items, "_make", tuple)
+        return make_tuple([self._copy_value(item, names) for item in items])
 
-def _names_in_methods(value: Any) -> Iterator[str]:
-    """Yield the attributes that the object's methods may read from `self`."""
-    for kind in (value if isinstance(value, type) else type(value)).__mro__:
-        for name, member in vars(kind).items():
-            member = getattr(member, "__func__", member)
-            if isinstance(member, FunctionType) and (name == "__call__" or name[:2] != "__"):
-                yield from _names_in(member.__code__)
+    def _copy_function(self, function: Any, jit_options: dict[str, Any]) -> Any:
+        """Return a dispatcher for a copy of `function` that has its own globals and closure."""
+        if id(function) in self._copies:
+            self._add_to_fingerprint("again", self._position_of(function))
+            return self._copies[id(function)]
+        self._originals.append(function)
+        self.source_files.add(function.__code__.co_filename)
+        self._add_to_fingerprint(introspection.describe_code(function.__code__))
+        names = tuple(dict.fromkeys(introspection.used_names(function.__code__)))
 
+        copy = _copy_code(function)
+        # The defaults of a row function itself are its parameters. They are passed at run time,
+        # and stay out of the fingerprint, so that a new value compiles nothing.
+        is_helper = bool(self._copies)
+        if is_helper or not self._scalar:
+            defaults = [self._copy_value(default, names) for default in _all_defaults(function)]
+            copy.__defaults__ = tuple(defaults) or None
 
-def _is_from_library(value: Any) -> bool:
-    return (getattr(value, "__module__", None) or "").split(".")[0] in _LIBRARIES
+        options = {
+            "_nrt": True,  # a user's code may allocate
+            "boundscheck": True,
+            "no_cpython_wrapper": True,
+            "forceinline": self._scalar,
+        }
+        dispatcher = compile_lazily(copy, **(options | jit_options))
+        # Record the copy before following its references, which may lead back to it.
+        self._copies[id(function)] = dispatcher
+
+        copy.__globals__.update(self._copy_globals(function, names))
+        cells = zip(copy.__closure__ or (), function.__closure__ or (), strict=True)
+        for cell, original_cell in cells:
+            cell.cell_contents = self._copy_value(original_cell.cell_contents, names)
+        return dispatcher
+
+    def _copy_globals(self, function: Any, names: tuple[str, ...]) -> dict[str, Any]:
+        """Return copies of the globals that `function` reads, and overrides of some built-ins."""
+        copies = {}
+        for name in introspection.global_names(function.__code__):
+            if name in function.__globals__:
+                self._add_to_fingerprint(name)
+                copies[name] = self._copy_value(function.__globals__[name], names)
+            elif self._scalar and name in _REPLACED_BUILTINS:
+                copies[name] = REPLACEMENTS[getattr(builtins, name)]
+            elif not self._scalar and name in _ASTYPE_DTYPES and "astype" in names:
+                copies[name] = _ASTYPE_DTYPES[name]
+        return copies
+
+    def _copy_namespace(self, value: Any, names: tuple[str, ...]) -> ModuleType:
+        """Return a new module with copies of the attributes of `value` that are in `names`.
+
+        Numba can read a module's attributes, but not those of an arbitrary object. Functions that
+        use the same object share one copy, and each adds the attributes that it needs.
+        """
+        if id(value) not in self._copies:
+            self._originals.append(value)
+            self._copies[id(value)] = ModuleType(self._name_for_namespace(value))
+        copy = self._copies[id(value)]
+        self._add_to_fingerprint("namespace", self._position_of(value))
+
+        if isinstance(value, ModuleType):
+            # `vars` doesn't trigger the lazy imports and deprecation warnings that `dir` would.
+            available = set(vars(value))
+            if value is np:
+                available.update(_LAZY_NUMPY_MODULES)
+        else:
+            available = set(dir(value))
+            names = (*names, *introspection.names_used_by_methods(value))
+
+        for name in names:
+            if name in available and name not in vars(copy) and not name.startswith("__"):
+                self._add_to_fingerprint(name)
+                # Set a placeholder first, because a method leads back to its object.
+                setattr(copy, name, None)
+                setattr(copy, name, self._copy_value(getattr(value, name, None), names))
+        return copy
+
+    def _name_for_namespace(self, value: Any) -> str:
+        if value is np and self._scalar:
+            # Under the name "numpy", Numba would rewrite `np.array([...])` and skip our version.
+            return "np"
+        return getattr(value, "__name__", type(value).__name__)
 
 
 def _is_left_to_numba(function: FunctionType) -> bool:
-    return function in _KNOWN_TO_NUMBA or _is_from_library(function)
+    return function in _OVERLOADED_FUNCTIONS or introspection.is_from_library(function)
 
 
-def _is_namespace(value: Any) -> bool:
-    """Tell whether this is a module, or a user's class or object that only holds attributes."""
-    if isinstance(value, ModuleType | SimpleNamespace | argparse.Namespace):
-        return True
-    kind = value if isinstance(value, type) else type(value)
-    package = kind.__module__.split(".")[0]
-    is_own = package not in sys.stdlib_module_names and package not in (*_LIBRARIES, "boostjit")
-    has_meaning = issubclass(kind, tuple | enum.Enum | BaseException)
-    return is_own and not has_meaning and not _is_from_library(type(kind))
+def _copy_code(function: Any) -> FunctionType:
+    """Return a function with the same code, but empty globals and closure cells, and no defaults.
+
+    Keyword-only arguments become ordinary ones, because Numba has none. In a code object they
+    directly follow the others, so only the counts change.
+    """
+    code = function.__code__
+    code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
+    empty_globals = {"__builtins__": builtins, "__name__": function.__module__ or "__main__"}
+    empty_cells = tuple(CellType() for _ in code.co_freevars)
+    return FunctionType(code, empty_globals, name=function.__name__, closure=empty_cells)
+
+
+def _all_defaults(function: Any) -> list[Any]:
+    """Return the positional defaults, then the default or None of each keyword-only argument."""
+    code = function.__code__
+    keyword_only = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    keyword_defaults = function.__kwdefaults__ or {}
+    return [*(function.__defaults__ or ()), *map(keyword_defaults.get, keyword_only)]

@@ -27,7 +27,7 @@ NUMPY = """exp(x); expm1(x); exp2(x); log(x); log1p(x); log2(x); log10(x); sqrt(
     heaviside(x - y, 0.5) * x; degrees(x); radians(x); negative(x); positive(x); add(x, y);
     subtract(y, x); multiply(x, x); divide(y, x); rint(4 * x) * x; greater(x, y) * x;
     sum(x * x); mean(x * x)"""
-STABLE = (
+BJ_MATH = (
     "sigmoid(x); softplus(x); log_sigmoid(x); log_cosh(x); norm_cdf(x); norm_logcdf(x); lgamma(x)"
 )
 
@@ -40,13 +40,16 @@ BATCHES = {
     "operators": expressions(OPERATORS),
     "math": expressions(MATH, "math."),
     "numpy": expressions(NUMPY, "np."),
-    "stable": expressions(STABLE, "bj.math."),
+    "bj.math": expressions(BJ_MATH, "bj.math."),
 }
 
 
 @functools.cache
 def loss_of(batch):
-    """One loss for many expressions, since each compile takes a while. x has its own curvature."""
+    """Build one loss whose parameter `which` picks an expression, since each compile is slow.
+
+    x is raw², so that the chain rule is tested with a second derivative that isn't 0.
+    """
     source = "def f(y, raw, which=0):\n    x = raw * raw\n"
     source += "".join(f"    if which == {i}: return {each}\n" for i, each in enumerate(batch))
     namespace = {"math": math, "np": np, "bj": bj}
@@ -55,6 +58,7 @@ def loss_of(batch):
 
 
 def differences(function, y, raw, step):
+    """Return the first and second derivatives by five-point central differences."""
     f = np.array(
         [[function(a, b + k * step) for a, b in zip(y, raw, strict=True)] for k in range(-2, 3)]
     )
@@ -63,8 +67,10 @@ def differences(function, y, raw, step):
 
 def assert_derivatives(objective, seed):
     rng = np.random.default_rng(seed)
-    y, raw = rng.uniform(0.1, 0.9, 40), np.sqrt(rng.uniform(0.1, 0.9, 40))
+    y = rng.uniform(0.1, 0.9, 40)
+    raw = np.sqrt(rng.uniform(0.1, 0.9, 40))
     coarse, fine = (differences(objective, y, raw, step) for step in (1e-3, 5e-4))
+    # Skip the points near a kink, where the two step sizes disagree.
     is_smooth = np.isclose(coarse, fine, rtol=1e-5, atol=1e-5).all(axis=0)
     assert is_smooth.sum() > 30
     got = np.array(objective.grad_hess(y, raw))
@@ -118,10 +124,10 @@ def test_our_own_exp_and_log_match_numpy_over_the_whole_range():
     x = np.concatenate([edges, rng.uniform(-750, 750, 3000), rng.normal(size=3000), sizes])
 
     @bj.objective(outputs=2)
-    def four(y, raw):
+    def exp_and_log(y, raw):
         return (math.exp(y), math.expm1(y)), (math.log(y), math.log1p(y))
 
     with np.errstate(all="ignore"):
         expected = np.c_[np.exp(x), np.expm1(x), np.log(x), np.log1p(x)]
-    got = np.hstack(four.grad_hess(x, [0.0, 0.0]))
+    got = np.hstack(exp_and_log.grad_hess(x, [0.0, 0.0]))
     np.testing.assert_allclose(got, expected, rtol=1e-15, atol=1e-323)

@@ -1,4 +1,4 @@
-"""Each mistake gets a short message with its cause and a way out."""
+"""Each mistake gets a short message with its cause and its cure."""
 
 import math
 
@@ -11,7 +11,9 @@ import boostjit as bj
 
 X = np.arange(100.0)[:, None]
 Y = np.arange(100.0) % 3
-TABLE, SERIES, ARRAY = {0: 1.0}, pd.Series([1.0]), np.ones(3)
+TABLE = {0: 1.0}
+SERIES = pd.Series([1.0])
+ARRAY = np.ones(3)
 
 
 def train(objective, y=Y, params=None, **fields):

@@ -8,7 +8,7 @@ from numba.core import event
 
 import boostjit as bj
 
-# What a notebook's first cell and a later one hold; the slope goes from 2 to 3.
+# A notebook's first cell, and a later one that changes the gradient of `f` from 2 to 3.
 CELLS = {
     "global": ("K = 2\ndef f(y, raw): return K * raw", "K = 3"),
     "helper": ("def g(x): return 2 * x\ndef f(y, raw): return g(raw)", "def g(x): return 3 * x"),
@@ -32,10 +32,11 @@ QUICK = ("global", "helper", "array", "closure")
 )
 def test_a_change_is_seen(what):
     notebook = {"np": np, "module": types.ModuleType("settings"), "__name__": "__main__"}
-    exec(CELLS[what][0], notebook)
+    first_cell, later_cell = CELLS[what]
+    exec(first_cell, notebook)
     loss = bj.loss(notebook["f"])
     assert loss.grad_hess(0.0, 0.0)[0] == 2
-    exec(CELLS[what][1], notebook)
+    exec(later_cell, notebook)
     assert loss.grad_hess(0.0, 0.0)[0] == 3
 
 

@@ -1,4 +1,4 @@
-"""The many ways to write one loss."""
+"""One loss, written in many styles of Python, compiles to the same derivatives."""
 
 import dataclasses
 import functools
@@ -12,7 +12,8 @@ from scipy import special
 import boostjit as bj
 
 slow = pytest.mark.slow
-Y, RAW = np.array([0.0, 1.0, 2.0]), np.array([0.3, 1.7, -0.4])
+Y = np.array([0.0, 1.0, 2.0])
+RAW = np.array([0.3, 1.7, -0.4])
 SCORES = np.array([[0.3, 0.1, 0.9], [1.7, 0.2, 0.3], [-0.4, 0.5, 1.0]])
 COSTS = [[3, 0], [3, 0], [3.0, 0]]
 
@@ -27,7 +28,8 @@ def jitted(x):
 
 
 def with_loops(y, raw):
-    total, count = 0, 0
+    total = 0
+    count = 0
     while count < 1:
         count += 1
         for _ in range(3):
@@ -70,7 +72,9 @@ def from_exec():
 
 
 tripled = functools.partial(power, factor=3)
-by_numba, by_numpy = numba.vectorize(lambda x: 3 * x * x), np.vectorize(lambda x: x)
+by_numba = numba.vectorize(lambda x: 3 * x * x)
+by_numpy = np.vectorize(lambda x: x)
+# Each of these is 3·(raw − y)².
 THREE_SQUARES = [
     with_loops,
     lambda y, raw: power(raw - y, 2) + power(raw - y, exponent=2),
@@ -118,6 +122,7 @@ def with_unpacking(y, raw):
     return -math.log(np.array([a, b, c])[int(y)] / (a + b + c))
 
 
+# Each of these is the softmax log loss.
 SOFTMAXES = [
     lambda y, raw: math.log(sum([math.exp(score) for score in raw])) - raw[int(y)],
     lambda y, raw: np.log(np.sum(np.exp(raw))) - raw[int(y)],
@@ -171,10 +176,8 @@ def test_print_shows_the_score(capsys):
 
 def test_a_loss_stays_a_plain_function():
     late = bj.loss(lambda y, raw, k=10.0: k * (y - raw))
-    assert (late(3, 1), late(3, 1, 2), late(3, 1, k=4), late.with_params(k=5)(3, 1)) == (
-        20,
-        4,
-        8,
-        10,
-    )
+    assert late(3, 1) == 20
+    assert late(3, 1, 2) == 4
+    assert late(3, 1, k=4) == 8
+    assert late.with_params(k=5)(3, 1) == 10
     assert late.params == {"k": 10.0}

@@ -1,4 +1,10 @@
-"""The built-in objectives, as objects: `bj.objectives.quantile.with_params(alpha=0.1)`."""
+"""The built-in objectives, as objects.
+
+Pass one as `objective=` in the place of its name, with other parameters if you like:
+`bj.objectives.quantile.with_params(alpha=0.1)`. Each can also be called as a plain function, on one
+row or one group. It then returns the loss or `(grad, hess)`, as its docstring says, and applies no
+row weights.
+"""
 
 from boostjit.objectives.builtin.classification import (
     binary,

@@ -1,21 +1,32 @@
-"""From raw scores to predictions. A link is a name, so a saved model needs no code for it."""
+"""Link functions, which relate raw scores to predictions.
+
+A link is stored as a name, so a saved model needs no code for it. As in a generalized linear model,
+the name is that of the map from predictions to raw scores: under "log", a prediction is exp(raw).
+"""
 
 import numpy as np
 
 from boostjit._jit import Array
 
-Link = tuple[str, ...]  # one name for each output
+# The name of a link for each output.
+Link = tuple[str, ...]
 
+# The links that the documentation and the error messages offer.
 PUBLIC_LINKS = ("identity", "logit", "log", "softmax")
-# "sorted" puts a row's outputs in ascending order, so that quantiles never cross.
+# The links that act on all of a row's outputs together. "sorted" puts them in ascending order, so
+# that quantiles never cross.
 JOINT_LINKS = ("softmax", "sorted")
 
 
 def apply_link(link: Link, raw: Array) -> Array:
-    """Return the predictions for `raw`, of shape (outputs, rows), in a new array."""
-    name = link[0]
-    if link.count(name) < len(link):
-        return np.array([apply_link((own,), row) for own, row in zip(link, raw, strict=True)])
+    """Return the predictions for the raw scores, in a new array. Both are (outputs, rows)."""
+    if len(set(link)) == 1:
+        return _inverse_link(link[0], raw)
+    return np.array([_inverse_link(name, scores) for name, scores in zip(link, raw, strict=True)])
+
+
+def _inverse_link(name: str, raw: Array) -> Array:
+    """Return the predictions under one link, in a new array. Joint links act along axis 0."""
     if name == "identity":
         return raw.copy()
     if name == "sorted":
@@ -25,13 +36,17 @@ def apply_link(link: Link, raw: Array) -> Array:
             return np.asarray(np.exp(raw))
         if name == "logit":
             return np.asarray(np.reciprocal(np.exp(-raw) + 1.0))
-        odds = np.exp(raw - raw.max(axis=0))
-        odds /= odds.sum(axis=0)
-        return np.asarray(odds)
+        return _softmax(raw)
+
+
+def _softmax(raw: Array) -> Array:
+    probabilities = np.exp(raw - raw.max(axis=0))  # the shift prevents an overflow
+    probabilities /= probabilities.sum(axis=0)
+    return np.asarray(probabilities)
 
 
 def raw_score_for(name: str, prediction: float) -> float:
-    """Return the raw score that one output needs for a prediction; 0 if it is out of range."""
+    """Return the raw score that gives `prediction` under the link `name`, or 0 if none does."""
     if name == "logit":
         return float(np.log(prediction / (1 - prediction))) if 0 < prediction < 1 else 0.0
     if name in ("log", "softmax"):
@@ -40,5 +55,5 @@ def raw_score_for(name: str, prediction: float) -> float:
 
 
 def by_row(scores: Array) -> Array:
-    """Turn the engine's (outputs, rows) into the user's (rows,) or (rows, outputs)."""
+    """Return the engine's (outputs, rows) array as the user's (rows,) or (rows, outputs)."""
     return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)

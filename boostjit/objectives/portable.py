@@ -1,7 +1,7 @@
-"""Decorated functions as values, which can be compared, copied and sent to another process.
+"""Comparing, copying and pickling decorated functions by value.
 
-Plain pickle stores a function by its name, which fails for a lambda, for a notebook's functions,
-and for any function whose name now belongs to its decorated form.
+Plain pickle stores a function by its name. That fails for a lambda, for a notebook's functions,
+and for any function whose name refers to its decorated form.
 """
 
 import copy
@@ -18,7 +18,14 @@ from boostjit.objectives.compiler.snapshot import Compilable, Snapshot
 
 
 class Portable(Compilable):
+    """The base class of decorated functions that can be compared, copied and pickled.
+
+    Two are equal if they have the same type and attributes, and their functions would compile to
+    the same code. Copies share the function.
+    """
+
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle this object with cloudpickle, whichever pickler the caller uses."""
         buffer = io.BytesIO()
         _Pickler(buffer).dump(self)
         return pickle.loads, (buffer.getvalue(),)
@@ -36,18 +43,26 @@ class Portable(Compilable):
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return NotImplemented
-        return _are_alike(vars(self), vars(other))
+        return _are_equal(_compared_attributes(self), _compared_attributes(other))
 
     def __hash__(self) -> int:
         return hash(self.function.__name__)
 
 
-def _are_alike(one: Any, other: Any) -> bool:
-    """Functions are alike if they would compile to the same code."""
+def _compared_attributes(value: object) -> dict[str, Any]:
+    """Return the attributes that decide equality.
+
+    The docstring is left out, so that a built-in from another release's pickle equals this one's.
+    """
+    return {name: attribute for name, attribute in vars(value).items() if name != "__doc__"}
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    """Return whether two attributes are equal. Functions are compared by their fingerprints."""
     if one is other:
         return True
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_are_alike(one[k], other[k]) for k in one)
+        return one.keys() == other.keys() and all(_are_equal(one[key], other[key]) for key in one)
     if isinstance(one, FunctionType) and isinstance(other, FunctionType):
         return Snapshot(one, scalar=False).fingerprint == Snapshot(other, scalar=False).fingerprint
     if isinstance(one, Portable):
@@ -56,15 +71,26 @@ def _are_alike(one: Any, other: Any) -> bool:
 
 
 class _Pickler(cloudpickle.Pickler):
+    """A pickler that stores a user's functions by value, and boostjit's own by name."""
+
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Portable):  # in this same pickle, since functions may form a cycle
+        if isinstance(value, Portable):
+            # Store its attributes in this same pickle. `__reduce__` would start another one, and
+            # never finish for functions that refer to each other.
             return object.__new__, (type(value),), vars(value)
-        if isinstance(value, FunctionType) and (value.__module__ or "").startswith("boostjit."):
-            place = value.__module__, value.__name__
-            if isinstance(getattr(importlib.import_module(place[0]), place[1], None), Portable):
-                return _builtin_function, place
+        if isinstance(value, FunctionType) and _is_decorated_builtin(value):
+            return _builtin_function, (value.__module__, value.__name__)
         return super().reducer_override(value)
 
 
+def _is_decorated_builtin(function: FunctionType) -> bool:
+    """Return whether this is one of boostjit's functions whose name refers to a `Portable`."""
+    if not (function.__module__ or "").startswith("boostjit."):
+        return False
+    module = importlib.import_module(function.__module__)
+    return isinstance(getattr(module, function.__name__, None), Portable)
+
+
 def _builtin_function(module: str, name: str) -> Any:
+    """Return the plain function of a built-in objective or metric. Pickles call this by name."""
     return getattr(importlib.import_module(module), name).function

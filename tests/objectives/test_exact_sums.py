@@ -1,3 +1,5 @@
+"""Sums that don't depend on the order of the rows."""
+
 import math
 
 import numpy as np
@@ -20,9 +22,8 @@ def test_sums_ignore_the_order_and_match_exact_arithmetic(seed, size):
 
 
 def test_zeros_and_values_that_are_not_finite():
-    assert (
-        exact_sums(np.zeros(3), SINGLE_WORKER) == exact_sums(np.empty(0), SINGLE_WORKER) == (0, 0)
-    )
+    assert exact_sums(np.zeros(3), SINGLE_WORKER) == (0, 0)
+    assert exact_sums(np.empty(0), SINGLE_WORKER) == (0, 0)
     for bad in (np.nan, -np.inf):
         assert np.isnan(exact_sums(np.array([1.0, bad, 2.0]), SINGLE_WORKER)).all()
 
@@ -30,7 +31,9 @@ def test_zeros_and_values_that_are_not_finite():
 @pytest.mark.parametrize("objective", ["regression", "huber", "quantile"])
 def test_the_intercept_ignores_the_order_of_rows(objective):
     rng = np.random.default_rng(0)
-    y, weight, intercepts = rng.lognormal(size=3000), rng.random(3000), set()
+    y = rng.lognormal(size=3000)
+    weight = rng.random(3000)
+    intercepts = set()
     for rows in (rng.permutation(3000) for _ in range(5)):
         data = bj.Dataset(y[rows, None], y[rows], weight=weight[rows])
         intercepts.add(bj.train({"objective": objective}, data, 1)._state.forest.intercept[0])

@@ -1,3 +1,5 @@
+"""Comparing, copying and pickling decorated functions."""
+
 import copy
 import math
 import pickle
@@ -67,6 +69,12 @@ def test_a_builtin_stays_that_builtin(name, how):
     other = COPIERS[how](original)
     assert other == original
     assert catalog.builtin_of(other).objective is original
+
+
+def test_a_builtin_pickled_with_another_docstring_is_still_equal():
+    saved = copy.copy(bj.objectives.huber)
+    saved.__doc__ = "The docstring of another release."
+    assert pickle.loads(pickle.dumps(saved)) == bj.objectives.huber
 
 
 def test_what_would_train_differently_is_unequal():

@@ -1,55 +1,108 @@
 """Objectives for ordering the rows of a query."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
 
-from boostjit._jit import Array
 from boostjit.math import sigmoid
 from boostjit.objectives.objective import group_objective
 
+# The gain in DCG of each relevance from 0 to 30. This is LightGBM's default.
 LABEL_GAIN = tuple(2.0**relevance - 1 for relevance in range(31))
 
 
 @group_objective(link="identity")
 def lambdarank(
-    y: Array,
-    raw: Array,
+    y: np.ndarray,
+    raw: np.ndarray,
     lambdarank_truncation_level: int = 30,
     lambdarank_norm: bool = True,
     label_gain: tuple[float, ...] = LABEL_GAIN,
-) -> tuple[Array, Array]:
-    """A log loss on each pair of rows, weighted by what swapping them would do to NDCG.
+) -> tuple[np.ndarray, np.ndarray]:
+    """LambdaRank, as in LightGBM. The model predicts a score to sort a query's rows by.
 
-    `lambdarank_norm` rescales gradients and hessians alike, so `check()` passes only without it.
+    Each pair of rows with different labels has the loss |ΔNDCG|·log(1 + exp(−d)). Here d is the
+    more relevant row's raw score minus the other's, and ΔNDCG is the change in NDCG if the two
+    swapped places. The Dataset needs `group`, the size of each query.
+
+    Select it with `objective="lambdarank"`, or with the alias "rank:ndcg".
+
+    Parameters
+    ----------
+    y : ndarray of shape (n_rows,)
+        The relevance of each of one query's rows: whole numbers from 0 to len(label_gain) − 1.
+    raw : ndarray of shape (n_rows,)
+        The raw scores of those rows.
+    lambdarank_truncation_level : int, default=30
+        A pair counts only if one of its rows is among this many with the highest raw scores.
+    lambdarank_norm : bool, default=True
+        Whether to divide each pair's weight by 0.01 + |d|, and to damp queries whose gradients are
+        large in total. That rescales gradients and hessians alike, so `check()` passes only
+        without it.
+    label_gain : sequence of float, default=(0, 1, 3, 7, ..., 2**30 - 1)
+        The gain in DCG of each relevance.
+
+    Returns
+    -------
+    grad : ndarray of shape (n_rows,)
+        Each row's gradient, summed over its pairs.
+    hess : ndarray of shape (n_rows,)
+        Each row's hessian, summed over its pairs.
+
+    Examples
+    --------
+    >>> grad, hess = bj.objectives.lambdarank(np.array([1.0, 0.0]), np.zeros(2))
+    >>> grad.round(3)
+    array([-0.227,  0.227])
     """
-    size, top = len(y), min(len(y), int(lambdarank_truncation_level))
-    grad, hess, gain, discount = np.zeros(size), np.zeros(size), np.empty(size), np.empty(size)
-    for i in range(size):
-        gain[i], discount[i] = label_gain[int(y[i])], 1 / math.log2(i + 2)
-    ideal, ranking = np.argsort(-gain, kind="mergesort"), np.argsort(-raw, kind="mergesort")
-    best_dcg = 0.0
-    for i in range(top):
-        best_dcg += gain[ideal[i]] * discount[i]
+    num_rows = len(y)
+    num_top = min(num_rows, int(lambdarank_truncation_level))
+
+    gain = np.empty(num_rows)  # by row
+    discount = np.empty(num_rows)  # by position in the ranking
+    for i in range(num_rows):
+        gain[i] = label_gain[int(y[i])]
+        discount[i] = 1 / math.log2(i + 2)
+
+    ideal_ranking = np.argsort(-gain, kind="mergesort")
+    ideal_dcg = 0.0
+    for i in range(num_top):
+        ideal_dcg += gain[ideal_ranking[i]] * discount[i]
+
+    ranking = np.argsort(-raw, kind="mergesort")
     scores_differ = raw[ranking[0]] != raw[ranking[-1]]
 
-    total = 0.0
-    for i in range(top if best_dcg > 0 else 0):
-        for j in range(i + 1, size):
-            one, other = ranking[i], ranking[j]
-            if y[one] == y[other]:
+    grad = np.zeros(num_rows)
+    hess = np.zeros(num_rows)
+    sum_lambdas = 0.0
+    # NDCG is undefined for a query without a relevant row, so none of its pairs count.
+    for i in range(num_top if ideal_dcg > 0 else 0):
+        for j in range(i + 1, num_rows):
+            better = ranking[i]
+            worse = ranking[j]
+            if y[better] == y[worse]:
                 continue
-            better, worse = (one, other) if y[one] > y[other] else (other, one)
-            lead = raw[better] - raw[worse]
-            stake = (gain[better] - gain[worse]) * (discount[i] - discount[j]) / best_dcg
+            if y[better] < y[worse]:
+                better, worse = worse, better
+
+            score_gap = raw[better] - raw[worse]
+            delta_ndcg = (gain[better] - gain[worse]) * (discount[i] - discount[j]) / ideal_dcg
             if lambdarank_norm and scores_differ:
-                stake /= 0.01 + abs(lead)
-            misordered = sigmoid(-lead)
-            grad[better] -= stake * misordered
-            grad[worse] += stake * misordered
-            hess[better] += stake * misordered * (1 - misordered)
-            hess[worse] += stake * misordered * (1 - misordered)
-            total += 2 * stake * misordered
-    # Without this, long queries would outweigh short ones.
-    factor = math.log2(1 + total) / total if lambdarank_norm and total > 0 else 1.0
+                delta_ndcg /= 0.01 + abs(score_gap)
+
+            p_misordered = sigmoid(-score_gap)
+            pair_lambda = delta_ndcg * p_misordered
+            pair_hess = pair_lambda * (1 - p_misordered)
+            grad[better] -= pair_lambda
+            grad[worse] += pair_lambda
+            hess[better] += pair_hess
+            hess[worse] += pair_hess
+            sum_lambdas += 2 * delta_ndcg * p_misordered
+
+    # Damp queries with many pairs, which would otherwise outweigh short ones.
+    factor = 1.0
+    if lambdarank_norm and sum_lambdas > 0:
+        factor = math.log2(1 + sum_lambdas) / sum_lambdas
     return grad * factor, hess * factor

@@ -1,5 +1,8 @@
 """Built-in objectives against LightGBM, and against formulas where it has none."""
 
+import doctest
+import inspect
+
 import lightgbm as lgb
 import numpy as np
 import pytest
@@ -12,11 +15,14 @@ slow = pytest.mark.slow
 rng = np.random.default_rng(0)
 X = rng.integers(1, 9, size=(1200, 3)).astype(float)  # few values, so that bins are the same
 SIGNAL = (X[:, 0] + X[:, 1] * (X[:, 2] > 4)) / 4 + rng.normal(size=1200) / 2
-AMOUNT, IS_HIGH, GRADE = np.exp(SIGNAL / 2), (SIGNAL > 2) * 1.0, np.digitize(SIGNAL, [1, 2])
+AMOUNT = np.exp(SIGNAL / 2)
+IS_HIGH = (SIGNAL > 2) * 1.0
+GRADE = np.digitize(SIGNAL, [1, 2])
 WEIGHT = rng.uniform(0.5, 2, 1200)
 
 
-def both(params, y, rounds, **fields):
+def predict_with_both(params, y, rounds, **fields):
+    """Return boostjit's and LightGBM's predictions after training with the same arguments."""
     params = {"num_leaves": 4, "min_data_in_leaf": 1, "verbose": -1, "num_threads": 1} | params
     return [
         library.train(params, library.Dataset(X, y, **fields), rounds).predict(X)
@@ -44,7 +50,7 @@ def both(params, y, rounds, **fields):
     ],
 )
 def test_same_model_as_lightgbm(objective, y, params, weight):
-    ours, theirs = both({"objective": objective} | params, y, 8, weight=weight)
+    ours, theirs = predict_with_both({"objective": objective} | params, y, 8, weight=weight)
     np.testing.assert_allclose(ours, theirs, rtol=1e-5)
 
 
@@ -52,7 +58,9 @@ def test_same_model_as_lightgbm(objective, y, params, weight):
     "params", [{}, {"lambdarank_norm": False, "lambdarank_truncation_level": 5}]
 )
 def test_lambdarank_is_lightgbms(params):
-    ours, theirs = both({"objective": "lambdarank"} | params, GRADE, 3, group=[20] * 60)
+    ours, theirs = predict_with_both(
+        {"objective": "lambdarank"} | params, GRADE, 3, group=[20] * 60
+    )
     np.testing.assert_allclose(ours, theirs, atol=1e-3)  # LightGBM reads its sigmoid from a table
 
 
@@ -65,12 +73,12 @@ def test_lambdarank_is_lightgbms(params):
     ],
 )
 def test_searched_losses_fit_as_well_as_lightgbms(params, error):
-    ours, theirs = (error(AMOUNT - p).mean() for p in both(params, AMOUNT, 40))
+    ours, theirs = (error(AMOUNT - p).mean() for p in predict_with_both(params, AMOUNT, 40))
     assert ours < 1.02 * theirs
 
 
 def assert_derivatives(objective, formula, y, raw, **extra):
-    """`formula` gives the total loss."""
+    """Compare the derivatives with finite differences of `formula`, the total loss."""
     steps = 1e-4 * np.eye(raw.size).reshape(-1, *raw.shape)
     up, down = (np.array([formula(raw + sign * step) for step in steps]) for sign in (1, -1))
     expected = (up - down) / 2e-4, (up + down - 2 * formula(raw)) / 1e-8
@@ -78,7 +86,9 @@ def assert_derivatives(objective, formula, y, raw, **extra):
     np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
 
 
-TIME, EVENT, RAW = np.ceil(AMOUNT[:20]), IS_HIGH[20:40], SIGNAL[40:60] - 1
+TIME = np.ceil(AMOUNT[:20])
+EVENT = IS_HIGH[20:40]
+RAW = SIGNAL[40:60] - 1
 
 
 def test_focal():
@@ -119,7 +129,9 @@ def test_cox_with_ties_and_strata():
 
 @slow
 def test_cox_weights_enter_the_risk_sets():
-    time, event, weight = np.ceil(AMOUNT * 5), np.arange(1200) % 4 > 0, np.ceil(WEIGHT)
+    time = np.ceil(AMOUNT * 5)
+    event = np.arange(1200) % 4 > 0
+    weight = np.ceil(WEIGHT)
     data = bj.Dataset(X, time, weight=weight, extra={"event": event})
     model = bj.train({"objective": "cox"}, data, 5, valid_sets=[data])
     hazard = model.predict(X)
@@ -146,3 +158,18 @@ def test_ten_classes_of_two_rows_do_not_blow_up():
     prior = stats.entropy(np.bincount(y))
     assert log_loss(y[1000:], model.predict(features[1000:])) < prior
     assert np.abs(model.predict(features, raw_score=True)).max() < 100
+
+
+@pytest.mark.parametrize("name", bj.objectives.__all__)
+def test_the_docstring_has_every_parameter_and_an_example_that_runs(name):
+    """`doctest.testmod` skips the built-ins, because their class belongs to another module."""
+    objective = getattr(bj.objectives, name)
+    docstring = inspect.getdoc(objective)
+    assert f'objective="{name}"' in docstring
+    for parameter in inspect.signature(objective).parameters:
+        assert f"\n{parameter} : " in docstring
+
+    examples = doctest.DocTestParser().get_doctest(docstring, {"bj": bj, "np": np}, name, None, 0)
+    results = doctest.DocTestRunner().run(examples)
+    assert results.attempted > 0
+    assert results.failed == 0

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic, overload_method
 
 from boostjit._jit import Array
-from boostjit.data.targets import Targets
+from boostjit.data.targets import RowValues
 from boostjit.objectives.compiler.errors import typing_error
 
 
@@ -34,15 +34,15 @@ class OptionalsView(DatasetView):
     """
 
 
-def views_of(targets: Targets) -> list[DatasetView]:
-    """Return the views of `targets` to try compiling a function for, in order."""
+def views_of(row_values: RowValues) -> list[DatasetView]:
+    """Return the views of `row_values` to try compiling a function for, in order."""
     view = DatasetView(
-        label=targets.label,
-        weight=targets.weight,
-        group=targets.group,
-        init_score=targets.init_score,
-        extra_names=tuple(targets.extra),
-        extra_columns=tuple(targets.extra.values()),
+        label=row_values.label,
+        weight=row_values.weight,
+        group=row_values.group,
+        init_score=row_values.init_score,
+        extra_names=tuple(row_values.extra),
+        extra_columns=tuple(row_values.extra.values()),
     )
     return [OptionalsView(*view), view]
 

@@ -25,7 +25,7 @@ def names_in(text):
 
 
 def not_built(kind):
-    return names_in(section("What isn't built").split(f"| {kind} |")[1].split("\n")[0])
+    return names_in(section("What isn't implemented").split(f"| {kind} |")[1].split("\n")[0])
 
 
 def test_each_of_lightgbms_parameters_means_one_thing_under_all_its_names():

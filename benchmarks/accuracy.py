@@ -1,4 +1,4 @@
-"""Held-out loss and time of `preset="accurate"`, beside CatBoost's and LightGBM's defaults.
+"""Held-out loss and time of `preset="accurate"`, against CatBoost's and LightGBM's defaults.
 
     python benchmarks/accuracy.py FOLDER [--sets NAME ...] [--threads N] [--recorded]
 
@@ -62,8 +62,10 @@ ENGINES = {
 def held_out_loss(task, y, predictions):
     if task == "regression":
         return np.sqrt(np.mean((y - predictions) ** 2))
-    chances = np.column_stack([1 - predictions, predictions]) if task == "binary" else predictions
-    return -np.log(chances[np.arange(len(y)), y.astype(int)].clip(1e-15)).mean()
+    probabilities = (
+        np.column_stack([1 - predictions, predictions]) if task == "binary" else predictions
+    )
+    return -np.log(probabilities[np.arange(len(y)), y.astype(int)].clip(1e-15)).mean()
 
 
 def measure(folder, entry, threads, recorded):

@@ -1,7 +1,7 @@
-"""Each library at the same settings. An engine trains, and returns its `predict`.
+"""One training function ("engine") for each library, all at the same settings.
 
-It returns None if the library can't run that workload. Libraries are imported on first use, so
-that a process which measures one doesn't load the others.
+An engine trains a model and returns its `predict`, or None if the library can't run that workload.
+Libraries are imported on first use, so that a process which measures one doesn't load the others.
 """
 
 from collections.abc import Callable
@@ -31,11 +31,11 @@ def boostjit(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Pre
 def lightgbm(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict:
     import lightgbm as lgb
 
-    # With room for every leaf of that depth, leaf-wise growth makes the level-wise tree.
-    own = {"num_threads": THREADS, "verbose": -1} | params | {"num_leaves": _leaves(params)}
-    own.pop("grow_policy", None)
-    model = lgb.train(own, lgb.Dataset(X, y), rounds)
-    return lambda rows, **options: model.predict(rows, num_threads=own["num_threads"], **options)
+    # With num_leaves = 2 ** max_depth, leaf-wise growth makes the level-wise tree.
+    options = {"num_threads": THREADS, "verbose": -1} | params | {"num_leaves": _leaves(params)}
+    options.pop("grow_policy", None)
+    model = lgb.train(options, lgb.Dataset(X, y), rounds)
+    return lambda rows, **kwargs: model.predict(rows, num_threads=options["num_threads"], **kwargs)
 
 
 def lightgbm_quantized(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict:
@@ -52,7 +52,7 @@ def xgboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Pred
         "regression": "reg:squarederror",
         "multiclass": "multi:softprob",
     }
-    own = {
+    options = {
         "objective": names[params["objective"]],
         "num_class": params.get("num_class", 0),
         "tree_method": "hist",
@@ -65,14 +65,14 @@ def xgboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Pred
         "nthread": THREADS,
     }
     data = xgb.QuantileDMatrix(X, y, max_bin=255, nthread=THREADS, enable_categorical=True)
-    return xgb.train(own, data, rounds).inplace_predict
+    return xgb.train(options, data, rounds).inplace_predict
 
 
 def scikit_learn(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict | None:
     from sklearn import ensemble
     from threadpoolctl import threadpool_limits
 
-    # It takes neither sparse input nor more than 255 levels.
+    # It takes neither sparse input nor more than 255 categories.
     if "data_sample_strategy" in params or not isinstance(X, np.ndarray):
         return None
     is_regression = params["objective"] == "regression"
@@ -95,9 +95,9 @@ def catboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Pre
 
     if "data_sample_strategy" in params:
         return None
-    own = {"grow_policy": "Lossguide", "max_leaves": _leaves(params), "depth": 16}
+    options = {"grow_policy": "Lossguide", "max_leaves": _leaves(params), "depth": 16}
     if "grow_policy" in params:
-        own = {"grow_policy": "Depthwise", "depth": params["max_depth"]}
+        options = {"grow_policy": "Depthwise", "depth": params["max_depth"]}
     is_regression = params["objective"] == "regression"
     model = (cb.CatBoostRegressor if is_regression else cb.CatBoostClassifier)(
         iterations=rounds,
@@ -107,7 +107,7 @@ def catboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Pre
         thread_count=THREADS,
         verbose=False,
         allow_writing_files=False,
-        **own,
+        **options,
     )
     categories = list(X.select_dtypes("category")) if isinstance(X, pd.DataFrame) else None
     model.fit(X, y, cat_features=categories)

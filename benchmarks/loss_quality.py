@@ -1,4 +1,4 @@
-"""Held-out loss of boostjit's objectives, as a ratio to a peer's built-in. Lower is better.
+"""Held-out loss of boostjit's objectives, as a ratio to LightGBM's or XGBoost's. Lower is better.
 
     python benchmarks/loss_quality.py FOLDER [--splits 3] [--only pinball mae]
 
@@ -39,14 +39,14 @@ VARIANTS = {
 }
 
 
-class Part(NamedTuple):
+class Subset(NamedTuple):
     X: pd.DataFrame
     y: np.ndarray
     extra: dict[str, np.ndarray]
 
 
-# Trains on the first part, and returns boostjit's and the peer's loss on the second.
-Contest = Callable[[Part, Part], list[float]]
+# Trains on the first subset, and returns boostjit's and the baseline's loss on the second.
+Comparison = Callable[[Subset, Subset], list[float]]
 
 
 @bj.loss
@@ -69,48 +69,48 @@ def softmax(y, raw):
     return bj.math.logsumexp(raw) - raw[int(y)]
 
 
-def fit(library, params, part, **fields):
+def fit(library, params, subset, **fields):
     return library.train(
-        params | {"verbose": -1}, library.Dataset(part.X, part.y, **fields), ROUNDS
+        params | {"verbose": -1}, library.Dataset(subset.X, subset.y, **fields), ROUNDS
     )
 
 
-def quantile_contest(objective, peer, q, variant=None) -> Contest:
-    def contest(train, test):
+def quantile_comparison(objective, baseline, q, variant=None) -> Comparison:
+    def compare(train, test):
         settings, rng = VARIANTS.get(variant, {}), np.random.default_rng(0)
         weight = rng.exponential(size=len(train.y)) if variant == "weights" else None
         models = [
             fit(bj, settings | {"objective": objective}, train, weight=weight),
-            fit(lgb, settings | peer, train, weight=weight),
+            fit(lgb, settings | baseline, train, weight=weight),
         ]
         return [metrics.mean_pinball_loss(test.y, m.predict(test.X), alpha=q) for m in models]
 
-    return contest
+    return compare
 
 
-def pinball_contest(q, variant=None) -> Contest:
-    peer = {"objective": "quantile", "alpha": q}
-    return quantile_contest(pinball.with_params(q=q), peer, q, variant)
+def pinball_comparison(q, variant=None) -> Comparison:
+    baseline = {"objective": "quantile", "alpha": q}
+    return quantile_comparison(pinball.with_params(q=q), baseline, q, variant)
 
 
-def multiclass_contest(objective) -> Contest:
-    def contest(train, test):
-        peer = {"objective": "multiclass", "num_class": int(train.y.max()) + 1}
-        models = fit(bj, {"objective": objective}, train), fit(lgb, peer, train)
+def multiclass_comparison(objective) -> Comparison:
+    def compare(train, test):
+        baseline = {"objective": "multiclass", "num_class": int(train.y.max()) + 1}
+        models = fit(bj, {"objective": objective}, train), fit(lgb, baseline, train)
         return [metrics.log_loss(test.y, model.predict(test.X)) for model in models]
 
-    return contest
+    return compare
 
 
-def poisson_contest(hand_written, damping=0.7) -> Contest:
-    """LightGBM damps its steps by e^-0.7 unless told otherwise. A `@bj.loss` takes Newton's own."""
+def poisson_comparison(hand_written, damping=0.7) -> Comparison:
+    """Compare Poisson losses. LightGBM scales its steps by e^-damping; a `@bj.loss` doesn't."""
 
-    def contest(train, test):
+    def compare(train, test):
         exposure, params = train.extra["exposure"], {"objective": "poisson"}
         rate = train.y.sum() / exposure.sum()
         offset = np.log(exposure * rate)
-        peer = params | {"poisson_max_delta_step": damping}
-        theirs = rate * fit(lgb, peer, train, init_score=offset).predict(test.X)
+        baseline = params | {"poisson_max_delta_step": damping}
+        theirs = rate * fit(lgb, baseline, train, init_score=offset).predict(test.X)
         if hand_written:
             ours = fit(bj, {"objective": claims}, train, extra=train.extra).predict(test.X)
         else:
@@ -119,11 +119,11 @@ def poisson_contest(hand_written, damping=0.7) -> Contest:
         exposure = test.extra["exposure"]
         return [metrics.mean_poisson_deviance(test.y, exposure * p) for p in (ours, theirs)]
 
-    return contest
+    return compare
 
 
-def ranking_contest(train, test):
-    """The loss is 1 / NDCG@10, so that its ratio reads like the others."""
+def ranking_comparison(train, test):
+    """Return 1 / NDCG@10 for both libraries, so that lower is better, as for the other losses."""
     sizes = np.unique(train.extra["group"], return_counts=True)[1]
     queries = [test.extra["group"] == query for query in np.unique(test.extra["group"])]
     queries = [rows for rows in queries if rows.sum() > 1]
@@ -145,12 +145,14 @@ def cox_loss(time, event, raw):
     return (np.log(at_risk) - raw[event]).mean()
 
 
-def survival_contest(name) -> Contest:
-    def read(part):
-        X = part.X.apply(lambda column: column.cat.codes if column.dtype == "category" else column)
-        return X.to_numpy(float), np.maximum(part.y, 1), part.extra["event"] > 0
+def survival_comparison(name) -> Comparison:
+    def read(subset):
+        X = subset.X.apply(
+            lambda column: column.cat.codes if column.dtype == "category" else column
+        )
+        return X.to_numpy(float), np.maximum(subset.y, 1), subset.extra["event"] > 0
 
-    def contest(train, test):
+    def compare(train, test):
         (X, time, event), (X_test, *outcome) = read(train), read(test)
         params = SURVIVAL | {"objective": name, "min_data_in_leaf": 1}
         ours = bj.train(params, bj.Dataset(X, time, extra={"event": event}), ROUNDS)
@@ -167,47 +169,47 @@ def survival_contest(name) -> Contest:
         )
         return [(cox_loss if name == "cox" else aft_loss)(*outcome, raw) for raw in scores]
 
-    return contest
+    return compare
 
 
-def default_contest(objective, loss) -> Contest:
-    def contest(train, test):
+def default_comparison(objective, loss) -> Comparison:
+    def compare(train, test):
         models = (fit(library, {"objective": objective}, train) for library in (bj, lgb))
         return [loss(test.y, model.predict(test.X)) for model in models]
 
-    return contest
+    return compare
 
 
-def contests() -> Iterator[tuple[str, str, Contest]]:
+def comparisons() -> Iterator[tuple[str, str, Comparison]]:
     yield (
         "default regression",
         "regression",
-        default_contest("regression", metrics.root_mean_squared_error),
+        default_comparison("regression", metrics.root_mean_squared_error),
     )
-    yield "default binary", "binary", default_contest("binary", metrics.log_loss)
+    yield "default binary", "binary", default_comparison("binary", metrics.log_loss)
     for q in (0.1, 0.5, 0.9):
-        yield f"pinball {q}", "regression", pinball_contest(q)
-    yield "mae", "regression", quantile_contest(mae, {"objective": "l1"}, 0.5)
+        yield f"pinball {q}", "regression", pinball_comparison(q)
+    yield "mae", "regression", quantile_comparison(mae, {"objective": "l1"}, 0.5)
     for variant in VARIANTS:
-        yield f"{variant}, pinball 0.9", "regression", pinball_contest(0.9, variant)
-    yield "multiclass, built-in", "multiclass", multiclass_contest("multiclass")
-    yield "multiclass, @bj.loss", "multiclass", multiclass_contest(softmax)
-    yield "poisson, built-in", "count", poisson_contest(hand_written=False)
-    yield "poisson, @bj.loss", "count", poisson_contest(hand_written=True)
-    yield "poisson, both undamped", "count", poisson_contest(hand_written=True, damping=1e-9)
-    yield "lambdarank", "ranking", ranking_contest
-    yield "aft", "survival", survival_contest("aft")
-    yield "cox", "survival", survival_contest("cox")
+        yield f"{variant}, pinball 0.9", "regression", pinball_comparison(0.9, variant)
+    yield "multiclass, built-in", "multiclass", multiclass_comparison("multiclass")
+    yield "multiclass, @bj.loss", "multiclass", multiclass_comparison(softmax)
+    yield "poisson, built-in", "count", poisson_comparison(hand_written=False)
+    yield "poisson, @bj.loss", "count", poisson_comparison(hand_written=True)
+    yield "poisson, both undamped", "count", poisson_comparison(hand_written=True, damping=1e-9)
+    yield "lambdarank", "ranking", ranking_comparison
+    yield "aft", "survival", survival_comparison("aft")
+    yield "cox", "survival", survival_comparison("cox")
 
 
-def ratio(contest: Contest, whole: Part, splits: int) -> float:
+def ratio(comparison: Comparison, whole: Subset, splits: int) -> float:
     totals = np.zeros(2)
     for seed in range(splits):
-        parts = [
-            Part(whole.X.iloc[rows], whole.y[rows], {k: v[rows] for k, v in whole.extra.items()})
+        subsets = [
+            Subset(whole.X.iloc[rows], whole.y[rows], {k: v[rows] for k, v in whole.extra.items()})
             for rows in real_sets.split_rows(len(whole.y), seed, whole.extra.get("group"))
         ]
-        totals += contest(*parts)
+        totals += comparison(*subsets)
     return totals[0] / totals[1]
 
 
@@ -217,17 +219,17 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=3, help="tripled for under 5,000 rows")
     parser.add_argument("--only", nargs="+", default=[""], help="beginnings of the rows' titles")
     options = parser.parse_args()
-    sets: dict[str, Part] = {}
-    for title, task, contest in contests():
+    sets: dict[str, Subset] = {}
+    for title, task, comparison in comparisons():
         if not title.startswith(tuple(options.only)):
             continue
         ratios = {}
         for entry in real_sets.entries(options.folder, task):
             name = entry["name"]
             if name not in sets:
-                sets[name] = Part(*real_sets.load(options.folder, entry, MAX_ROWS))
+                sets[name] = Subset(*real_sets.load(options.folder, entry, MAX_ROWS))
             splits = options.splits * (3 if len(sets[name].y) < 5000 else 1)
-            ratios[name] = ratio(contest, sets[name], splits)
+            ratios[name] = ratio(comparison, sets[name], splits)
         if ratios:
             each = ", ".join(f"{name} {value:.3f}" for name, value in ratios.items())
             print(f"{title:24} {stats.gmean(list(ratios.values())):.3f}  ({each})", flush=True)

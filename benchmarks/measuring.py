@@ -1,4 +1,4 @@
-"""Clocks, fresh processes and tables."""
+"""Helpers to measure time and memory, run code in a new process, and print Markdown tables."""
 
 import multiprocessing
 import os
@@ -24,8 +24,8 @@ def _timed_alone(job: Callable[[], Any]) -> float:
     return timed(job)[0]
 
 
-def alternate(jobs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
-    """Return each job's median seconds. They take turns, so that drift hits all alike."""
+def median_seconds(jobs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+    """Return each job's median seconds. Jobs alternate, so that changes in load affect all."""
     seconds = [[_timed_alone(job) for job in jobs.values()] for _ in range(repeats)]
     return dict(zip(jobs, map(statistics.median, zip(*seconds, strict=True)), strict=True))
 
@@ -55,7 +55,7 @@ def peak_megabytes(job: Callable[[], Any]) -> float:
     return (max(sizes) - sizes[0]) / 1e6
 
 
-def show_row(*cells: Any) -> None:
+def print_row(*cells: Any) -> None:
     texts = [
         "–" if c is None else f"{c:#.3g}".rstrip(".") if isinstance(c, float) else str(c)
         for c in cells
@@ -63,7 +63,7 @@ def show_row(*cells: Any) -> None:
     print("|", " | ".join(texts), "|", flush=True)
 
 
-def show_head(title: str, columns: Sequence[str]) -> None:
+def print_header(title: str, columns: Sequence[str]) -> None:
     print(f"\n### {title}\n")
-    show_row(*columns)
-    show_row(*["---"] * len(columns))
+    print_row(*columns)
+    print_row(*["---"] * len(columns))

@@ -1,4 +1,4 @@
-"""Real data sets, read from a folder of the user's own.
+"""Real data sets, read from a folder that the user provides.
 
 The folder holds `NAME.csv.gz` for each set, and an `index.json` with a list of entries like this:
 
@@ -42,7 +42,7 @@ def load(
 
 
 def split_rows(num_rows: int, seed: int, group: np.ndarray | None = None) -> list[np.ndarray]:
-    """Return the rows to train on, and a random fifth to test on. Groups stay whole."""
+    """Return the rows to train on, and a random fifth to test on. No group is split."""
     units = np.arange(num_rows) if group is None else group
     distinct = np.unique(units)
     held_out = np.random.default_rng(seed).choice(distinct, len(distinct) // 5, replace=False)

@@ -11,7 +11,14 @@ from typing import Any
 from unittest import mock
 
 import engines
-from measuring import alternate, in_fresh_process, peak_megabytes, show_head, show_row, timed
+from measuring import (
+    in_fresh_process,
+    median_seconds,
+    peak_megabytes,
+    print_header,
+    print_row,
+    timed,
+)
 from workloads import BINARY, WORKLOADS, Split, normal, tall
 
 # A script that fits and predicts with the library whose name is filled in.
@@ -24,7 +31,7 @@ library.train(dict(verbose=-1), library.Dataset(X, X.sum(axis=1))).predict(X)
 
 def start_up(options: argparse.Namespace) -> None:
     """Print the time of a small fit in a new process, with an empty and a filled kernel cache."""
-    show_head("A new process: import, fit 1,000 rows, predict", ["Case", "Seconds"])
+    print_header("A new process: import, fit 1,000 rows, predict", ["Case", "Seconds"])
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"BOOSTJIT_CACHE_DIR": cache}
         jobs = {
@@ -36,14 +43,14 @@ def start_up(options: argparse.Namespace) -> None:
             )
             for name in ("boostjit", "lightgbm")
         }
-        show_row("boostjit, empty cache", timed(jobs["boostjit"])[0])
-        for name, seconds in alternate(jobs, 3 * options.repeats).items():
-            show_row(name, seconds)
+        print_row("boostjit, empty cache", timed(jobs["boostjit"])[0])
+        for name, seconds in median_seconds(jobs, 3 * options.repeats).items():
+            print_row(name, seconds)
 
 
 def threads(options: argparse.Namespace) -> None:
     """Print how training time changes with more threads, and with more threads than cores."""
-    show_head("Threads, on tall", ["What", "Figure"])
+    print_header("Threads, on tall", ["What", "Figure"])
     data = tall()
 
     def job(engine: Any, num_threads: int) -> Any:
@@ -56,13 +63,16 @@ def threads(options: argparse.Namespace) -> None:
     engines.boostjit(BINARY, data.X_test, data.y_test, 2)  # compiles the kernels
     jobs = {f"ours {count}": job(engines.boostjit, count) for count in (1, 2, 8)}
     jobs |= {f"theirs {count}": job(engines.lightgbm, count) for count in (1, 2)}
-    seconds = alternate(jobs | {"both": two_at_once}, options.repeats)
-    show_row("Speed-up from one thread to two", seconds["ours 1"] / seconds["ours 2"])
-    show_row("The same for LightGBM", seconds["theirs 1"] / seconds["theirs 2"])
-    show_row("Time on 8 threads ÷ on 2", seconds["ours 8"] / seconds["ours 2"])
-    show_row("Two trainings at once ÷ in turn", seconds["both"] / (2 * seconds["ours 2"]))
+    seconds = median_seconds(jobs | {"both": two_at_once}, options.repeats)
+    print_row("Speed-up from one thread to two", seconds["ours 1"] / seconds["ours 2"])
+    print_row("The same for LightGBM", seconds["theirs 1"] / seconds["theirs 2"])
+    print_row("Time on 8 threads ÷ on 2", seconds["ours 8"] / seconds["ours 2"])
+    print_row(
+        "Time of two training runs at once ÷ one after the other",
+        seconds["both"] / (2 * seconds["ours 2"]),
+    )
     serial_fraction = _serial_seconds(data) / seconds["ours 1"]
-    show_row("Serial share of the one-thread time, %", 100 * serial_fraction)
+    print_row("Serial fraction of the one-thread time, %", 100 * serial_fraction)
 
 
 def _serial_seconds(data: Split) -> float:
@@ -92,7 +102,7 @@ def _serial_seconds(data: Split) -> float:
 
 def memory(options: argparse.Namespace) -> None:
     """Print the peak memory of training, each measured in a new process."""
-    show_head(
+    print_header(
         "Peak memory above the input, MB", ["Workload", "boostjit", "After 300 rounds", "LightGBM"]
     )
     cases = [(engines.boostjit, 20), (engines.boostjit, 300), (engines.lightgbm, 20)]
@@ -104,19 +114,19 @@ def memory(options: argparse.Namespace) -> None:
         for engine, rounds in cases:
             _, megabytes = in_fresh_process(_training_cost, engine, params, X, y, rounds)
             peaks.append(megabytes)
-        show_row(name, *peaks)
+        print_row(name, *peaks)
 
 
 def scaling(options: argparse.Namespace) -> None:
     """Print the factors by which time and memory grow with ten times the rows or columns."""
-    show_head("Ten times the data", ["From", "To", "Time", "Memory"])
+    print_header("Ten times the data", ["From", "To", "Time", "Memory"])
     more_rows = [(10**6, 28), (10**7, 28)]
     more_columns = [(50_000, 500), (50_000, 5000)]
     for small, large in (more_rows, more_columns):
         small_seconds, small_megabytes = in_fresh_process(_training_cost_at, *small)
         large_seconds, large_megabytes = in_fresh_process(_training_cost_at, *large)
         labels = [f"{rows:,} × {columns:,}" for rows, columns in (small, large)]
-        show_row(*labels, large_seconds / small_seconds, large_megabytes / small_megabytes)
+        print_row(*labels, large_seconds / small_seconds, large_megabytes / small_megabytes)
 
 
 def _training_cost(

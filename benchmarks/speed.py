@@ -1,4 +1,4 @@
-"""Print the tables of docs/performance.md. Run it with nothing else at work on the machine."""
+"""Print the tables of docs/performance.md. Run it on an otherwise idle machine."""
 
 import argparse
 import platform

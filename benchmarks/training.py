@@ -9,73 +9,85 @@ from typing import Any
 import engines
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
-from measuring import alternate, in_fresh_process, show_head, show_row, timed
-from workloads import BINARY, SQUARE, WORKLOADS, Split, normal, tall
+from measuring import in_fresh_process, median_seconds, print_header, print_row, timed
+from workloads import BINARY, REGRESSION, WORKLOADS, Split, normal, tall
 
 import boostjit as bj
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt"}
-RACERS = {"boostjit": engines.boostjit, "LightGBM": engines.lightgbm, "XGBoost": engines.xgboost}
-OTHERS = {
+MAIN_ENGINES = {
+    "boostjit": engines.boostjit,
+    "LightGBM": engines.lightgbm,
+    "XGBoost": engines.xgboost,
+}
+OTHER_ENGINES = {
     "LightGBM, quantized": engines.lightgbm_quantized,
     "scikit-learn": engines.scikit_learn,
     "CatBoost": engines.catboost,
 }
 
 
-def _run(engine: Any, params: dict[str, Any], data: Split) -> tuple[float, float] | None:
-    """Return the seconds and the held-out loss, after a short fit that loads what is needed."""
+def _time_and_loss(engine: Any, params: dict[str, Any], data: Split) -> tuple[float, float] | None:
+    """Return the seconds and the held-out loss, after a short warm-up fit."""
     if engine(params | {"learning_rate": 1.0}, data.X[:20_000], data.y[:20_000], 2) is None:
         return None
     seconds, predict = timed(engine, params, data.X, data.y)
     return seconds, engines.held_out_loss(params["objective"], predict(data.X_test), data.y_test)
 
 
-def _speed_up_when_warm(peer: Any, params: dict[str, Any], data: Split, repeats: int) -> float:
+def _speed_up_when_warm(baseline: Any, params: dict[str, Any], data: Split, repeats: int) -> float:
     engines.boostjit(params, data.X, data.y)  # another instruction set has its own kernels
     return statistics.median(
-        _run(peer, params, data)[0] / _run(engines.boostjit, params, data)[0]
+        _time_and_loss(baseline, params, data)[0]
+        / _time_and_loss(engines.boostjit, params, data)[0]
         for _ in range(repeats)
     )
 
 
-def _chosen(options: argparse.Namespace) -> dict[str, Any]:
+def _chosen_workloads(options: argparse.Namespace) -> dict[str, Any]:
     return {name: WORKLOADS[name] for name in options.workloads or WORKLOADS}
 
 
 def training(options: argparse.Namespace) -> None:
     can_restrict = get_host_cpu_features().get("avx512f")
-    columns = ["Workload", *(f"{name}, s" for name in RACERS), "Speed-up"]
+    columns = ["Workload", *(f"{name}, s" for name in MAIN_ENGINES), "Speed-up"]
     columns += ["With AVX2 only"] if can_restrict else []
-    show_head("Training", [*columns, "Loss ÷ LightGBM's"])
+    print_header("Training", [*columns, "Loss ÷ LightGBM's"])
     medians, speed_ups = {}, []
-    for name, (make, params) in _chosen(options).items():
+    for name, (make, params) in _chosen_workloads(options).items():
         data = make()
         repeats = options.repeats * (5 if name == "small" else 1)
-        runs = [[_run(engine, params, data) for engine in RACERS.values()] for _ in range(repeats)]
+        runs = [
+            [_time_and_loss(engine, params, data) for engine in MAIN_ENGINES.values()]
+            for _ in range(repeats)
+        ]
         medians[name] = [
             column[0] and statistics.median(run[0] for run in column)
             for column in zip(*runs, strict=True)
         ]
         ratios = [statistics.median(min(p[0] for p in rest if p) / ours[0] for ours, *rest in runs)]
         if can_restrict:
-            peer = list(RACERS.values())[medians[name].index(min(filter(None, medians[name][1:])))]
-            ratios += [in_fresh_process(_speed_up_when_warm, peer, params, data, repeats, **AVX2)]
+            baseline = list(MAIN_ENGINES.values())[
+                medians[name].index(min(filter(None, medians[name][1:])))
+            ]
+            ratios += [
+                in_fresh_process(_speed_up_when_warm, baseline, params, data, repeats, **AVX2)
+            ]
         speed_ups.append(ratios)
-        show_row(name, *medians[name], *ratios, f"{runs[0][0][1] / runs[0][1][1]:.4f}")
+        print_row(name, *medians[name], *ratios, f"{runs[0][0][1] / runs[0][1][1]:.4f}")
     means = map(statistics.geometric_mean, zip(*speed_ups, strict=True))
-    show_row("geometric mean", *[""] * len(RACERS), *means, "")
+    print_row("geometric mean", *[""] * len(MAIN_ENGINES), *means, "")
     if options.chart:
-        _draw(medians, options.chart)
+        _draw_chart(medians, options.chart)
 
 
-def _draw(seconds: dict[str, list[Any]], path: Path) -> None:
+def _draw_chart(seconds: dict[str, list[Any]], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.5, 5.2), layout="constrained")
     ax = figure.subplots()
     for k, (engine, colour) in enumerate(
-        zip(RACERS, ["#d95f02", "#56708a", "#b3bec9"], strict=True)
+        zip(MAIN_ENGINES, ["#d95f02", "#56708a", "#b3bec9"], strict=True)
     ):
         rows = [(at, times) for at, times in enumerate(seconds.values()) if times[k]]
         places, widths = zip(*((at + 0.28 * (k - 1), t[k] / t[0]) for at, t in rows), strict=True)
@@ -90,37 +102,43 @@ def _draw(seconds: dict[str, list[Any]], path: Path) -> None:
 
 
 def others(options: argparse.Namespace) -> None:
-    show_head("Other libraries: time ÷ boostjit's (loss ÷ boostjit's)", ["Workload", *OTHERS])
-    for name, (make, params) in _chosen(options).items():
+    print_header(
+        "Other libraries: time ÷ boostjit's (loss ÷ boostjit's)", ["Workload", *OTHER_ENGINES]
+    )
+    for name, (make, params) in _chosen_workloads(options).items():
         data = make()
         ours, *runs = (
-            _run(engine, params, data) for engine in (engines.boostjit, *OTHERS.values())
+            _time_and_loss(engine, params, data)
+            for engine in (engines.boostjit, *OTHER_ENGINES.values())
         )
-        show_row(
+        print_row(
             name, *(run and f"{run[0] / ours[0]:.1f} ({run[1] / ours[1]:.3f})" for run in runs)
         )
 
 
 def tiny(options: argparse.Namespace) -> None:
-    show_head("The shipped data sets", ["Data", "boostjit, ms", "LightGBM, ms", "Speed-up"])
-    for name, params in ("tips", SQUARE), ("breast_cancer", BINARY):
+    print_header("The included datasets", ["Data", "boostjit, ms", "LightGBM, ms", "Speed-up"])
+    for name, params in ("tips", REGRESSION), ("breast_cancer", BINARY):
         X, _, y, _ = bj.datasets.split(*getattr(bj.datasets, f"load_{name}")())
         jobs = {
-            engine: partial(RACERS[engine], params, X, y) for engine in ("boostjit", "LightGBM")
+            engine: partial(MAIN_ENGINES[engine], params, X, y)
+            for engine in ("boostjit", "LightGBM")
         }
-        ours, theirs = alternate(jobs, 15 * options.repeats).values()
-        show_row(name, 1000 * ours, 1000 * theirs, theirs / ours)
+        ours, theirs = median_seconds(jobs, 15 * options.repeats).values()
+        print_row(name, 1000 * ours, 1000 * theirs, theirs / ours)
 
 
 def bundling(options: argparse.Namespace) -> None:
-    show_head("Bundling on one-hot", ["Stored columns", "Bundled, s", "Unbundled, s", "Speed-up"])
+    print_header(
+        "Bundling on one-hot", ["Stored columns", "Bundled, s", "Unbundled, s", "Speed-up"]
+    )
     data = WORKLOADS["one-hot"][0]()
     jobs = {
         str(on): partial(engines.boostjit, BINARY | {"enable_bundle": on}, data.X, data.y)
         for on in (True, False)
     }
-    on, off = alternate(jobs, options.repeats).values()
-    show_row(f"{len(bj.Dataset(data.X).bundles)} of {data.X.shape[1]}", on, off, off / on)
+    on, off = median_seconds(jobs, options.repeats).values()
+    print_row(f"{len(bj.Dataset(data.X).bundles)} of {data.X.shape[1]}", on, off, off / on)
 
 
 @bj.loss(link="logit")
@@ -135,7 +153,7 @@ def focal(y, raw, gamma=2.0):
 
 
 def focal_by_hand(raw: np.ndarray, data: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The same loss at gamma = 2, as a LightGBM user would derive it."""
+    """Return the focal loss's gradient and hessian at gamma = 2, in LightGBM's style."""
     sign = 2 * data.get_label() - 1
     p = 1 / (1 + np.exp(-sign * raw))
     q, entropy = 1 - p, p * np.log(p)
@@ -145,10 +163,10 @@ def focal_by_hand(raw: np.ndarray, data: Any) -> tuple[np.ndarray, np.ndarray]:
 def losses(options: argparse.Namespace) -> None:
     from numba.core import event
 
-    show_head("Custom losses", ["What", "Figure"])
+    print_header("Custom losses", ["What", "Figure"])
     small = normal(2000, 20)
     engines.boostjit({"objective": log_loss}, small.X, small.y)
-    show_row(
+    print_row(
         "A new loss's first fit on 2,000 rows, s",
         timed(engines.boostjit, {"objective": focal}, small.X, small.y, 1)[0],
     )
@@ -156,21 +174,22 @@ def losses(options: argparse.Namespace) -> None:
     with event.install_recorder("numba:compile") as compiles:
         for gamma in np.linspace(0.5, 3, 20):
             engines.boostjit({"objective": focal.with_params(gamma=gamma)}, small.X, small.y, 5)
-    show_row("Further compiles in a sweep of 20 values", len(compiles.buffer) // 2)
+    print_row("Further compilations in a sweep of 20 values", len(compiles.buffer) // 2)
 
     data = tall()
     jobs = {
         "built-in": partial(engines.boostjit, BINARY),
         "own": partial(engines.boostjit, {"objective": log_loss}),
         "focal": partial(engines.boostjit, {"objective": focal}),
-        "peer": partial(engines.lightgbm, {"objective": focal_by_hand}),
+        "baseline": partial(engines.lightgbm, {"objective": focal_by_hand}),
     }
-    seconds = alternate(
+    seconds = median_seconds(
         {k: partial(job, data.X, data.y) for k, job in jobs.items()}, options.repeats
     )
-    show_row(
+    print_row(
         "`@bj.loss` log loss on tall: time ÷ the built-in's", seconds["own"] / seconds["built-in"]
     )
-    show_row(
-        "Focal loss on tall: speed-up over LightGBM with NumPy", seconds["peer"] / seconds["focal"]
+    print_row(
+        "Focal loss on tall: speed-up over LightGBM with NumPy",
+        seconds["baseline"] / seconds["focal"],
     )

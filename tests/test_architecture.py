@@ -1,6 +1,7 @@
-"""The direction of imports."""
+"""Imports run one way, no module uses another's private names, and optional ones load lazily."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -8,36 +9,74 @@ from pathlib import Path
 import boostjit as bj
 
 PACKAGE = Path(bj.__file__).parent
+# Each part imports only from those before it.
 LAYERS = [
-    *("_cached", "_cached", "_optional", "_warn", "_jit", "_foreign_params", "params", "math"),
-    *("progress", "datasets", "data"),
-    *("objectives", "metrics", "sampling", "tree", "forest", "formats", "display", "boosting"),
-    *("plotting", "sklearn", "dask", "__init__", "__main__"),
+    *("_cached", "_optional", "_warn", "_jit", "_parallel", "params", "_normal_tail", "math"),
+    *("progress", "datasets", "data", "objectives", "metrics", "config", "encoding"),
+    *("sampling", "tree", "forest", "formats", "display", "gbdt", "preset", "_compat"),
+    *("boosting", "plotting", "sklearn", "dask", "", "__main__"),
 ]
-# Methods that Jupyter or a user calls on a low-level object import their renderer when called.
-RENDERERS = {"display", "plotting"}
+# The only members that the package reads from outside their class. All others are in Numba,
+# pandas or Dask, which offer no public way.
+OWN_PRIVATE_ACCESS = {"_contents", "_arguments", "_make_spec", "_state", "_set_session"}
+FOREIGN_PRIVATE_ACCESS = {"_rebuild", "_reduce", "_getvalue", "_dispatcher", "_get_column_array", "_meta"}
 
 
-def imported_parts(node):
-    if isinstance(node, ast.ImportFrom) and (node.module or "").split(".")[0] == "boostjit":
-        return node.module.split(".")[1:2] or [alias.name for alias in node.names]
-    return []
+def module_name(path):
+    parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+    return ".".join(parts).removesuffix(".__init__")
 
 
-def test_imports_run_one_way():
-    wrong = []
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        module = ast.parse(path.read_text("utf-8"))
-        for statement in module.body:
-            if isinstance(statement, ast.If) and ast.unparse(statement.test) == "TYPE_CHECKING":
+SOURCES = {module_name(path): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
+
+
+def imports_of(module):
+    """Yield each of our modules that `module` imports, with the names that it takes from it."""
+    tree = ast.parse(SOURCES[module])
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module in SOURCES:
+            # Jupyter's hooks and `Objective.plot` import their renderer when they are called.
+            if node not in tree.body and node.module.startswith("boostjit.display"):
                 continue
-            for node in ast.walk(statement):
-                for part in imported_parts(node):
-                    is_hook = part in RENDERERS and node is not statement
-                    if LAYERS.index(part) > LAYERS.index(own) and not is_hook:
-                        wrong.append(f"{path.relative_to(PACKAGE)} imports {part}")
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                yield (submodule, None) if submodule in SOURCES else (node.module, alias.name)
+
+
+def layer_of(module):
+    return LAYERS.index([*module.split("."), ""][1])
+
+
+def test_each_part_imports_only_from_lower_layers():
+    wrong = [
+        f"{module} imports {imported}"
+        for module in SOURCES
+        for imported, _ in imports_of(module)
+        if layer_of(imported) > layer_of(module)
+    ]
     assert wrong == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {module: {imported for imported, _ in imports_of(module)} for module in SOURCES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCES)
+
+
+def test_no_module_imports_a_private_name():
+    wrong = [
+        f"{module} imports {imported}.{name}"
+        for module in SOURCES
+        for imported, name in imports_of(module)
+        if name and name.startswith("_")
+    ]
+    assert wrong == []
+
+
+def test_the_exceptions_to_the_rule_on_private_members_are_the_listed_ones():
+    lines = [line for text in SOURCES.values() for line in text.splitlines() if "SLF001" in line]
+    allowed = OWN_PRIVATE_ACCESS | FOREIGN_PRIVATE_ACCESS
+    assert [line for line in lines if not any(f".{name}" in line for name in allowed)] == []
+    assert len(lines) <= 13
 
 
 def test_importing_loads_no_optional_dependency():

@@ -11,7 +11,7 @@ from boostjit.boosting.model import Model
 from boostjit.data.dataset import Dataset
 from boostjit.data.table import as_table
 from boostjit.data.targets import check_init_score, initial_scores
-from boostjit.forest import embedding, outputs
+from boostjit.forest import embedding, predicting
 from boostjit.forest.forest import Forest
 from boostjit.objectives.links import apply_link, by_row
 from boostjit.params import count_threads, whole_number
@@ -82,19 +82,19 @@ class PredictionMixin(Model):
         forest = self._state.forest
         trees = forest.tree_range(*self._state.round_range(start_iteration, num_iteration))
         wants_only_scores = not (pred_leaf or pred_contrib) and init_score is None
-        if wants_only_scores and outputs.is_plain_row(forest, data):
-            raw = outputs.raw_scores_of_plain_row(forest, trees, data)
+        if wants_only_scores and predicting.is_plain_row(forest, data):
+            raw = predicting.raw_scores_of_plain_row(forest, trees, data)
             return by_row(raw if raw_score else apply_link(forest.link, raw))
 
         table = as_table(data)
         num_threads = 1 if table.num_rows == 1 else count_threads(self.params, num_threads)
         with Progress(self.params), ThreadPool(num_threads) as pool:
             if pred_leaf:
-                return outputs.leaves(forest, trees, table, pool)
+                return predicting.leaves(forest, trees, table, pool)
             base = _base_scores(forest, trees, init_score, table.num_rows)
             if pred_contrib:
-                return outputs.contributions(forest, trees, table, base, pool)
-            raw = outputs.raw_scores(forest, trees, table, base, pool)
+                return predicting.contributions(forest, trees, table, base, pool)
+            raw = predicting.raw_scores(forest, trees, table, base, pool)
         return by_row(raw if raw_score else apply_link(forest.link, raw))
 
     def embed(self, data: Any, dimensions: int | None = None) -> Any:

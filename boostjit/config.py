@@ -1,7 +1,7 @@
 """Parsing the user's dict of parameters into an objective, metrics and the engine's settings."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,31 +69,32 @@ def parse_config(params: Mapping[str, Any] | None, fobj: Any = None) -> TrainCon
     params = merge_params(params)
     names = parse_settings(select_params(params, "objective", "metric"))
     objective = _choose_objective(names.objective, fobj)
-
-    # Without a built-in default, the default metric is the objective's loss, under its own name.
     default_metric = _default_metric(objective, names.objective)
-    loss_name = None if default_metric or objective.reads_dataset else objective.name
-    metric_names = names.metric or [default_metric or loss_name or "none"]
-    builtin_metrics = [
-        metric_named(name)
-        for name in metric_names
-        if name != loss_name and name.lower() not in NO_NAME
-    ]
+    reports_own_loss, builtin_metrics = _choose_metrics(names.metric, objective, default_metric)
 
-    metric_params = _pop_loss_params(params, objective, builtin_metrics)
-    own_params = {name: metric_params[name] for name in objective.params if name in metric_params}
+    loss_params = _pop_loss_params(params, objective, builtin_metrics)
+    own_params = {name: loss_params[name] for name in objective.params if name in loss_params}
     if own_params:
         objective = objective_spec(objective.source.with_params(**own_params))
-    if default_metric:  # a built-in's metric follows it, as the quantile loss follows `alpha`
-        metric_params = objective.params | metric_params
+    # A built-in's metric follows it, as the quantile loss follows `alpha`.
+    metric_params = objective.params | loss_params if default_metric else loss_params
     settings = parse_settings(params)
 
-    metrics: list[MetricSpec] = []
-    if loss_name in metric_names and objective.has_loss:
-        metrics.append(LossMetric(objective))
-    for metric in {metric.name: metric for metric in builtin_metrics}.values():
-        metrics.append(metric.configured(metric_params, settings.eval_at))
+    metrics: list[MetricSpec] = [LossMetric(objective)] if reports_own_loss else []
+    metrics += [metric.configured(metric_params, settings.eval_at) for metric in builtin_metrics]
     return TrainConfig(objective, settings, tuple(metrics), metric_params)
+
+
+def _choose_metrics(
+    names: Sequence[str] | None, objective: ObjectiveSpec, default_metric: str | None
+) -> tuple[bool, list[BuiltinMetric]]:
+    """Return whether the objective's own loss is asked for, and the built-in metrics that are."""
+    # Without a built-in default, the default metric is the objective's loss, under its own name.
+    loss_name = None if default_metric or objective.is_lightgbm_style else objective.name
+    names = names or [default_metric or loss_name or "none"]
+    builtin_names = [name for name in names if name != loss_name and name.lower() not in NO_NAME]
+    without_repeats = {metric.name: metric for metric in map(metric_named, builtin_names)}
+    return loss_name in names and objective.has_loss, list(without_repeats.values())
 
 
 def _choose_objective(in_params: Any, fobj: Any) -> ObjectiveSpec:

@@ -19,7 +19,14 @@ LAYERS = [
 # The only members that the package reads from outside their class. All others are in Numba,
 # pandas or Dask, which offer no public way.
 OWN_PRIVATE_ACCESS = {"_contents", "_arguments", "_make_spec", "_state", "_set_session"}
-FOREIGN_PRIVATE_ACCESS = {"_rebuild", "_reduce", "_getvalue", "_dispatcher", "_get_column_array", "_meta"}
+FOREIGN_PRIVATE_ACCESS = {
+    "_rebuild",
+    "_reduce",
+    "_getvalue",
+    "_dispatcher",
+    "_get_column_array",
+    "_meta",
+}
 
 
 def module_name(path):

@@ -22,7 +22,7 @@ POLL_SECONDS = 0.05
 _CANCEL_TIMEOUT_SECONDS = 0.2
 
 
-class Abandoned(BaseException):
+class Cancelled(BaseException):
     """Raised to cancel work whose result is no longer needed.
 
     It is not an `Exception`, which Numba would catch and cache as the outcome of the compile.
@@ -127,7 +127,7 @@ class _PassListener(event.Listener):
         thread = threading.current_thread()
         if isinstance(thread, _CompileThread):
             if thread.is_cancelled:
-                raise Abandoned
+                raise Cancelled
             _being_compiled = thread.dispatcher
 
     def on_end(self, _: Any) -> None:

@@ -95,7 +95,7 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def split_eight(
+def partition_eight(
     _: Any, rows: Any, start: Any, mask: Any, next_left: Any, buffer: Any, next_right: Any
 ) -> Any:
     """Partition the eight uint32 from `rows[start]` on by the bits of the byte `mask`.
@@ -144,7 +144,7 @@ def _permute(builder: Any, source: Any, positions: Any) -> Any:
 
 
 @intrinsic
-def anchored(_: Any, array: Any, loop_value: Any) -> Any:
+def prevent_hoisting(_: Any, array: Any, loop_value: Any) -> Any:
     """Return `array`, with an address that LLVM believes to depend on `loop_value`.
 
     This keeps address arithmetic inside a loop. LLVM would otherwise compute the address of each

@@ -14,7 +14,7 @@ from boostjit._jit.decorators import Array, inline, kernel, u64
 _SPLITMIX_INCREMENT = 0x9E3779B97F4A7C15
 
 
-def stream_key(*purpose: int | str) -> int:
+def random_key(*purpose: int | str) -> int:
     """Return the int64 random key for a purpose, as in `stream_key("bagging", seed, iteration)`.
 
     The arguments seed the model: changing a string at a call site changes what is trained.
@@ -23,7 +23,7 @@ def stream_key(*purpose: int | str) -> int:
     return int.from_bytes(digest, "little", signed=True)
 
 
-def skip(key: int, draws: int) -> int:
+def advance_key(key: int, draws: int) -> int:
     """Return the key whose draw at position 0 is the draw of `key` at position `draws`."""
     advanced = key + draws * _SPLITMIX_INCREMENT
     return (advanced + 2**63) % 2**64 - 2**63  # wrapped to int64
@@ -57,7 +57,7 @@ def _fill_uniform(key: int, out: Array) -> None:
         out[position] = uniform(key, position)
 
 
-def spread_sample(key: int, population: int, count: int) -> Array:
+def stratified_sample(key: int, population: int, count: int) -> Array:
     """Return a stratified sample of `range(population)`, in ascending order.
 
     One position is drawn from each of `count` ranges of equal length. If `count` isn't less than

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Self, TypeAlias, TypeVar
 
-from boostjit._jit.compiling import POLL_SECONDS, Abandoned, report_waiting, waiter
+from boostjit._jit.compiling import POLL_SECONDS, Cancelled, report_waiting, waiter
 from boostjit._parallel.barrier import abort_barrier, is_aborted, make_barrier, reset_barrier
 from boostjit._parallel.communicator import SINGLE_WORKER, Communicator
 
@@ -166,7 +166,7 @@ class ThreadPool:
             function, args, outcomes = task
             try:
                 function(*args)
-            except Abandoned:
+            except Cancelled:
                 outcomes.put(None)  # the thread that aborted reports the cause
             except BaseException as error:
                 abort_barrier(self.barrier)
@@ -176,7 +176,7 @@ class ThreadPool:
 
     def _raise_if_aborted(self, _dispatcher: object) -> None:
         if is_aborted(self.barrier):
-            raise Abandoned
+            raise Cancelled
 
 
 def _wait_for_outcome(outcomes: _OutcomeQueue) -> BaseException | None:

@@ -24,12 +24,12 @@ _MAX_BACKOFF_SECONDS = 8.0
 class ThreadThrottle:
     """Chooses how many threads, up to `max_threads`, to use for a call that is made repeatedly.
 
-    `threads` is the number that the next `run` will use. Without `adapts`, it never changes.
+    `threads` is the number that the next `run` will use. Without `adaptive`, it never changes.
     """
 
-    def __init__(self, max_threads: int, *, adapts: bool = True) -> None:
+    def __init__(self, max_threads: int, *, adaptive: bool = True) -> None:
         self._max_threads = max_threads
-        self._adapts = adapts and max_threads > 1
+        self._adapts = adaptive and max_threads > 1
         self._backoff_seconds = _INITIAL_BACKOFF_SECONDS
         self._retry_time = 0.0
         self._is_first_call = True

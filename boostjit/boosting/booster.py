@@ -220,7 +220,8 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
         """
         state = ModelState(*read_model(model_str))
         self._session.release()  # so that a training in progress notices
-        self._set_state(state)
+        self._session.state = state
+        self._set_session(self._session)
         return self
 
     def reset_parameter(self, params: Mapping[str, Any]) -> Self:
@@ -365,5 +366,5 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
 def make_booster(session: TrainingSession) -> Booster:
     """Return the Booster for a session's model. The public constructor can't take a session."""
     booster = object.__new__(Booster)
-    booster._set_session(session)  # noqa: SLF001 (a class method would be public API)
+    booster._set_session(session)
     return booster

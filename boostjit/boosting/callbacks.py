@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from boostjit.boosting.callback_state import callback_state
 from boostjit.formats.files import FilePath
-from boostjit.params import whole_number
+from boostjit.params import check_integer
 
 Callback = Callable[["CallbackEnv"], object]
 
@@ -120,7 +120,7 @@ def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callback:
     >>> model = bj.train({}, data, 5, valid_sets=[data], callbacks=[bj.log_evaluation(5)])
     [5]	training's l2: ...
     """
-    return _LogEvaluation(whole_number(period, "period"), show_stdv)
+    return _LogEvaluation(check_integer(period, "period"), show_stdv)
 
 
 @dataclass
@@ -248,7 +248,7 @@ def checkpoint(path: FilePath, period: int = 100) -> Callback:
     >>> bj.train({}, data, 5, init_model="model.json").current_iteration()
     25
     """
-    if whole_number(period, "period") < 1:
+    if check_integer(period, "period") < 1:
         raise ValueError(f"period must be at least 1, not {period}.")
     if not Path(path).parent.is_dir():
         raise FileNotFoundError(f"The folder {str(Path(path).parent)!r} doesn't exist. Create it.")

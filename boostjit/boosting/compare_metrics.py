@@ -18,8 +18,8 @@ from boostjit.display.text import show_call
 from boostjit.metrics.builtin import BuiltinMetric
 from boostjit.metrics.catalog import metric_named
 from boostjit.metrics.custom import ArrayMetric, LossMetric, wrap_metric
-from boostjit.metrics.spec import EvalSet, MetricSpec, Score
-from boostjit.objectives.links import apply_link
+from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue
+from boostjit.objectives.links import apply_inverse_link
 
 OTHER_COLUMNS = ("rounds", "fit_time")
 # For each link, a metric that favours no candidate's own loss.
@@ -71,7 +71,7 @@ class SharedMetrics:
                     values[title] = score.value
         return values
 
-    def _score(self, metric: MetricSpec, rows: EvalSet, raw: Array) -> list[Score]:
+    def _score(self, metric: MetricSpec, rows: EvalSet, raw: Array) -> list[MetricValue]:
         # A LightGBM-style metric expects the raw scores of an objective without a link.
         if not rows.has_declared_link and not isinstance(metric, ArrayMetric):
             rows = rows.with_link(self._assumed_link)
@@ -82,19 +82,21 @@ class SharedMetrics:
         except ValueError:  # it doesn't suit this model's outputs
             if self._must_suit_all:
                 raise
-            return [Score(metric.name, math.nan, False)]
+            return [MetricValue(metric.name, math.nan, False)]
         return scorer(raw)
 
-    def _score_loss(self, metric: LossMetric, rows: EvalSet, raw: Array) -> list[Score]:
+    def _score_loss(self, metric: LossMetric, rows: EvalSet, raw: Array) -> list[MetricValue]:
         """Evaluate a loss, or return NaN if this model's raw scores mean something else."""
         loss = metric.objective
         num_class = len(raw) if loss.has_output_per_class and len(raw) > 1 else None
         num_outputs = loss.count_outputs(rows.targets, num_class)
         link = loss.link_for(num_outputs) if loss.link else (self._assumed_link,) * num_outputs
         if num_outputs == len(raw) and set(link) == {"identity"}:
-            raw = apply_link(rows.link, raw)  # such a loss reads predictions, from any model
+            raw = apply_inverse_link(
+                rows.link, raw
+            )  # such a loss reads predictions, from any model
         elif link != rows.link:
-            return [Score(metric.name, math.nan, False)]
+            return [MetricValue(metric.name, math.nan, False)]
         return metric.bind(rows)(raw)
 
 

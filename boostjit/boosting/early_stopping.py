@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from boostjit._warn import warn
 from boostjit.boosting.callback_state import callback_state
 from boostjit.boosting.callbacks import Callback, CallbackEnv, EarlyStopException, describe_round
-from boostjit.params import whole_number
+from boostjit.params import check_integer
 
 
 class _Best(NamedTuple):
@@ -115,5 +115,5 @@ def early_stopping(
     >>> model.best_iteration < 500
     True
     """
-    stopping_rounds = whole_number(stopping_rounds, "stopping_rounds")
+    stopping_rounds = check_integer(stopping_rounds, "stopping_rounds")
     return _EarlyStopping(stopping_rounds, first_metric_only, verbose, min_delta)

@@ -5,7 +5,7 @@ from typing import Any
 
 from boostjit.forest.forest import Forest
 from boostjit.formats.native import ModelMetadata
-from boostjit.params import whole_number
+from boostjit.params import check_integer
 
 
 @dataclass
@@ -19,9 +19,9 @@ class ModelState:
         A number of 0 or less means "to the last round". As in LightGBM, None stops at the best
         iteration, but only for a range that starts at 0.
         """
-        start = whole_number(start_iteration, "start_iteration")
+        start = check_integer(start_iteration, "start_iteration")
         if num_iteration is not None:
-            return start, whole_number(num_iteration, "num_iteration")
+            return start, check_integer(num_iteration, "num_iteration")
         return start, self.metadata.best_iteration if start <= 0 else 0
 
     def select_rounds(self, start_iteration: int = 0, num_iteration: int | None = None) -> Forest:

@@ -11,9 +11,9 @@ from boostjit._parallel import ThreadPool
 from boostjit.boosting.conversion import as_booster
 from boostjit.boosting.model import state_of
 from boostjit.data.table import as_table
-from boostjit.forest.embedding import find_nearest, store_leaves
+from boostjit.forest.embedding import find_nearest, leaf_matrix
 from boostjit.formats import native
-from boostjit.params import count_threads, select_params, whole_number
+from boostjit.params import check_integer, prediction_threads, select_params
 
 
 class Neighbors:
@@ -42,8 +42,8 @@ class Neighbors:
         booster = as_booster(model, "model")
         self._forest = state_of(booster).select_rounds()
         self._params = select_params(booster.params, "num_threads")
-        with ThreadPool(count_threads(self._params, None)) as pool:
-            self._leaves = store_leaves(self._forest, as_table(X), pool)  # (trees, rows)
+        with ThreadPool(prediction_threads(self._params, None)) as pool:
+            self._leaves = leaf_matrix(self._forest, as_table(X), pool)  # (trees, rows)
 
     def query(self, X_new: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """Find the most similar stored rows for each new row.
@@ -71,10 +71,10 @@ class Neighbors:
         (2, 3)
         """
         num_trees, num_rows = self._leaves.shape
-        if not 1 <= whole_number(k, "k") <= num_rows:
+        if not 1 <= check_integer(k, "k") <= num_rows:
             raise ValueError(f"k must be from 1 to the {num_rows:,} stored rows, not {k}.")
-        with ThreadPool(count_threads(self._params, None)) as pool:
-            queries = store_leaves(self._forest, as_table(X_new), pool)
+        with ThreadPool(prediction_threads(self._params, None)) as pool:
+            queries = leaf_matrix(self._forest, as_table(X_new), pool)
             num_shared, index = find_nearest(self._leaves, queries, int(k), pool)
         return num_shared / num_trees, index
 

@@ -16,7 +16,7 @@ from boostjit.data.training_data import TrainingData
 from boostjit.formats.native import ModelMetadata
 from boostjit.gbdt.online import learn_batch
 from boostjit.objectives.binding import bind_objective
-from boostjit.params import merge_params, whole_number
+from boostjit.params import check_integer, merge_params
 
 _DEFAULT_MAX_ROUNDS = 1000
 
@@ -52,7 +52,7 @@ def _max_rounds(max_trees: int | None, num_outputs: int, current_rounds: int) ->
     """Return the most rounds that the model may hold."""
     if max_trees is None:
         return max(_DEFAULT_MAX_ROUNDS, current_rounds)
-    if whole_number(max_trees, "max_trees") < num_outputs:
+    if check_integer(max_trees, "max_trees") < num_outputs:
         raise ValueError(
             f"max_trees is {max_trees}, but one round has {num_outputs} tree(s). Raise it."
         )

@@ -13,8 +13,8 @@ from boostjit.data.table import as_table
 from boostjit.data.targets import check_init_score, initial_scores
 from boostjit.forest import embedding, predicting
 from boostjit.forest.forest import Forest
-from boostjit.objectives.links import apply_link, by_row
-from boostjit.params import count_threads, whole_number
+from boostjit.objectives.links import apply_inverse_link, to_user_layout
+from boostjit.params import check_integer, prediction_threads
 from boostjit.progress.report import Progress
 
 MISSING_OFFSET = (
@@ -84,10 +84,10 @@ class PredictionMixin(Model):
         wants_only_scores = not (pred_leaf or pred_contrib) and init_score is None
         if wants_only_scores and predicting.is_plain_row(forest, data):
             raw = predicting.raw_scores_of_plain_row(forest, trees, data)
-            return by_row(raw if raw_score else apply_link(forest.link, raw))
+            return to_user_layout(raw if raw_score else apply_inverse_link(forest.link, raw))
 
         table = as_table(data)
-        num_threads = 1 if table.num_rows == 1 else count_threads(self.params, num_threads)
+        num_threads = 1 if table.num_rows == 1 else prediction_threads(self.params, num_threads)
         with Progress(self.params), ThreadPool(num_threads) as pool:
             if pred_leaf:
                 return predicting.leaves(forest, trees, table, pool)
@@ -95,7 +95,7 @@ class PredictionMixin(Model):
             if pred_contrib:
                 return predicting.contributions(forest, trees, table, base, pool)
             raw = predicting.raw_scores(forest, trees, table, base, pool)
-        return by_row(raw if raw_score else apply_link(forest.link, raw))
+        return to_user_layout(raw if raw_score else apply_inverse_link(forest.link, raw))
 
     def embed(self, data: Any, dimensions: int | None = None) -> Any:
         """Represent rows by the leaves that they end in.
@@ -120,14 +120,14 @@ class PredictionMixin(Model):
         >>> model.embed(X).shape, model.embed(X, dimensions=16).shape
         ((244, 40), (244, 16))
         """
-        if dimensions is not None and whole_number(dimensions, "dimensions") < 1:
+        if dimensions is not None and check_integer(dimensions, "dimensions") < 1:
             raise ValueError(f"dimensions must be at least 1, not {dimensions}.")
         forest = self._state.select_rounds()
         table = as_table(data)
-        with ThreadPool(count_threads(self.params, None)) as pool:
+        with ThreadPool(prediction_threads(self.params, None)) as pool:
             if dimensions is None:
-                return embedding.embed_sparsely(forest, table, pool)
-            return embedding.embed_densely(forest, table, int(dimensions), pool)
+                return embedding.sparse_embedding(forest, table, pool)
+            return embedding.dense_embedding(forest, table, int(dimensions), pool)
 
 
 def _base_scores(forest: Forest, trees: range, init_score: Any, num_rows: int) -> Array:

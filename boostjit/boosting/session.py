@@ -99,7 +99,7 @@ class TrainingSession:
                 "your own loop around Booster.update."
             )
         # A LightGBM-style objective reads the Dataset itself, so it does see changes.
-        if trainer.is_stale and not trainer.config.objective.reads_dataset:
+        if trainer.is_stale and not trainer.config.objective.is_lightgbm_style:
             warn(
                 "The training set was changed during training, which this run doesn't see. For "
                 "that, write your own loop around Booster.update."
@@ -111,7 +111,10 @@ class TrainingSession:
         return results
 
     def finish(self, results: list[Any], *, keep_training: bool = False) -> None:
-        """Record the best round's results. Unless training goes on, drop the rounds after it."""
+        """Store `results` as `best_score`.
+
+        Without `keep_training`, also free the data and drop the rounds after the best one.
+        """
         for dataset_name, metric_name, value, *_ in results:
             self.state.metadata.best_score.setdefault(dataset_name, {})[metric_name] = value
         if not keep_training:

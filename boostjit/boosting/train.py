@@ -88,8 +88,7 @@ def train(
         with trainer.pool:
             rounds = session.next_rounds(num_boost_round)
             session.validate_on(named_sets, feval)
-            train_set_names = (name for name in named_sets if named_sets[name] is train_set)
-            session.train_set_name = next(train_set_names, None)
+            session.train_set_name = _name_of(train_set, named_sets)
             results = run_rounds(
                 model,
                 session.advance,
@@ -137,3 +136,8 @@ def warn_if_constant(forest: Forest, settings: Settings, num_rows: int) -> None:
             f"that features vary, or lower min_data_in_leaf ({settings.min_data_in_leaf}), "
             "min_sum_hessian_in_leaf or min_gain_to_split."
         )
+
+
+def _name_of(dataset: Dataset, named_sets: dict[str, Dataset]) -> str | None:
+    """Return the name under which `dataset` is evaluated, if it is."""
+    return next((name for name, each in named_sets.items() if each is dataset), None)

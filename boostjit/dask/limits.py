@@ -30,7 +30,7 @@ def require_distributable(
             "Target encoding can't be trained on a cluster. Use categorical_encoding='partition', "
             "with an init_model, if any, that has the same."
         )
-    if config.objective.reads_dataset:
+    if config.objective.is_lightgbm_style:
         raise TypeError(
             "A LightGBM-style objective expects all rows at once, and no worker has them. Write it "
             "for one row with @bj.loss or @bj.objective, or for one group with @bj.group_objective."

@@ -10,7 +10,7 @@ from boostjit._jit import Array
 from boostjit._optional import require
 from boostjit._parallel import Communicator
 from boostjit.dask.partitions import Partition
-from boostjit.data.columns import Coded
+from boostjit.data.columns import DictionaryColumn
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.table import Table
 
@@ -102,7 +102,7 @@ def align(data: Dataset, comm: Communicator) -> None:
     orders = {
         name: list(column.values)
         for name, column in zip(data.get_feature_name(), columns, strict=False)
-        if isinstance(column, Coded) and column.ordered
+        if isinstance(column, DictionaryColumn) and column.ordered
     }
     layout = table.names, table.num_columns
     gathered = comm.allgather((layout, orders, table.is_sparse))

@@ -18,7 +18,7 @@ from typing import Any, Self
 import cloudpickle
 from distributed import Status
 
-from boostjit._jit.compiling import Abandoned
+from boostjit._jit.compiling import Cancelled
 from boostjit.dask.mesh import CHECK_INTERVAL_SECONDS
 
 _STOP_TIMEOUT_SECONDS = 10.0  # how long a task gets to clean up
@@ -66,16 +66,16 @@ class Mailbox:
         )
 
     def check(self, *_: object) -> None:
-        """Raise `Abandoned` if the task should end. As a hook, it ignores any arguments."""
+        """Raise `Cancelled` if the task should end. As a hook, it ignores any arguments."""
         if self.is_stopped():
-            raise Abandoned
+            raise Cancelled
 
     def send(self, message: Any) -> None:
         """Queue a message, which the client gets when its poll returns."""
         self._outbox.append(cloudpickle.dumps(message))
 
     def receive(self) -> Any:
-        """Wait for the client's next message, or raise `Abandoned` if the task should end.
+        """Wait for the client's next message, or raise `Cancelled` if the task should end.
 
         A poll that is in progress returns at once, with the messages that are queued.
         """

@@ -20,7 +20,7 @@ from distributed.comm.addressing import (
     unparse_host_port,
 )
 
-from boostjit._jit.compiling import Abandoned
+from boostjit._jit.compiling import Cancelled
 
 CHECK_INTERVAL_SECONDS = 0.1  # how often any wait in a job checks whether it should give up
 
@@ -35,7 +35,7 @@ class Mesh:
     """One worker's connections to all other workers of a job.
 
     It is a context manager. Call `listen`, share the addresses among the workers, and call
-    `connect`. Any wait raises `Abandoned` soon after `is_stopped()` becomes true.
+    `connect`. Any wait raises `Cancelled` soon after `is_stopped()` becomes true.
     """
 
     def __init__(self, worker: Any, job: str, rank: int, is_stopped: Callable[[], bool]) -> None:
@@ -95,7 +95,7 @@ class Mesh:
         try:
             return self._loop.run_until_complete(coroutine)
         except asyncio.CancelledError:
-            raise Abandoned from None
+            raise Cancelled from None
 
     def _run_exchange(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         """Run and count an exchange. A broken connection raises `PeerDisconnectedError`."""

@@ -22,7 +22,7 @@ _OPTIONAL_FIELDS = ("weight", "group", "init_score", "extra")
 _FIELDS = _REQUIRED_FIELDS + _OPTIONAL_FIELDS
 
 
-def read_set(given: Any) -> Collections:
+def validate_set(given: Any) -> Collections:
     """Validate a set given as a pair `(X, y)` or as a dict of fields, and return its collections.
 
     Optional fields that are None are left out.
@@ -61,7 +61,7 @@ def _display_name(key: Any) -> str:
     return key if isinstance(key, str) else f"extra[{key[1]!r}]"
 
 
-def cut(collections: Collections) -> list[Partition]:
+def to_partitions(collections: Collections) -> list[Partition]:
     """Return a set's partitions in the order of their rows, without computing anything."""
     chunks = {}
     for key, collection in collections.items():

@@ -17,7 +17,7 @@ from boostjit.boosting.booster import Booster
 from boostjit.boosting.conversion import as_booster
 from boostjit.boosting.model import state_of
 from boostjit.boosting.prediction import MISSING_OFFSET
-from boostjit.dask.partitions import Partition, cut, require_collection
+from boostjit.dask.partitions import Partition, require_collection, to_partitions
 
 
 def predict(
@@ -87,7 +87,7 @@ def predict(
     delayed_model = dask.delayed(booster, traverse=False)
     if client is not None:
         delayed_model = client.persist(delayed_model)
-    partitions = cut(collections)
+    partitions = to_partitions(collections)
     name = f"boostjit-predict-{uuid.uuid4().hex}"
     graph = _build_graph(name, task, delayed_model, partitions, example.ndim)
     row_chunks = X.chunks[0] if isinstance(X, dask.array.Array) else (np.nan,) * len(partitions)

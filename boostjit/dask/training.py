@@ -20,7 +20,7 @@ from boostjit.boosting.train import complete_names, warn_if_constant
 from boostjit.config import parse_config
 from boostjit.dask.job import Job, WorkerLostError
 from boostjit.dask.limits import require_distributable
-from boostjit.dask.partitions import Collections, cut, read_set
+from boostjit.dask.partitions import Collections, to_partitions, validate_set
 from boostjit.dask.remote_trainer import RemoteTrainer
 from boostjit.dask.worker import JobSpec
 from boostjit.gbdt.evaluation import collect_metrics
@@ -121,13 +121,13 @@ def train(
     num_rounds = config.count_rounds(num_boost_round)
     callbacks = collect_callbacks(callbacks, config.settings)
     fields = {"weight": weight, "group": group, "init_score": init_score, "extra": extra}
-    train_set = read_set({"X": X, "y": y, **fields})
+    train_set = validate_set({"X": X, "y": y, **fields})
     sets = _collect_sets(train_set, valid_sets, valid_names)
     metrics = collect_metrics(config, functions)
     require_distributable(config, metrics, init_forest, train_set, sets.validation_sets())
     dataset_options = {"feature_name": feature_name, "categorical_feature": categorical_feature}
     spec = _pickle(JobSpec(params, functions, dataset_options, sets.positions, init_forest))
-    partitions = {title: cut(collections) for title, collections in sets.by_title.items()}
+    partitions = {title: to_partitions(collections) for title, collections in sets.by_title.items()}
 
     with (
         InterruptGuard(model) as guard,
@@ -179,7 +179,7 @@ class _Sets(NamedTuple):
 
 
 def _collect_sets(train_set: Collections, valid_sets: Any, valid_names: Any) -> _Sets:
-    given = [read_set(each) for each in valid_sets or ()]
+    given = [validate_set(each) for each in valid_sets or ()]
     is_train_set = [all(each[key] is train_set.get(key) for key in each) for each in given]
     sets = _Sets({"the training set": train_set}, {})
     for index, name in enumerate(complete_names(valid_names, is_train_set)):

@@ -13,7 +13,7 @@ import cloudpickle
 import numpy as np
 from distributed import get_worker, secede
 
-from boostjit._jit.compiling import Abandoned, waiter
+from boostjit._jit.compiling import Cancelled, waiter
 from boostjit._parallel import Communicator, ThreadPool
 from boostjit.config import TrainConfig, parse_config
 from boostjit.dask import local_data
@@ -69,7 +69,7 @@ def serve(
     The task ends only when the client stops it, so that the client gets all its messages.
     """
     worker = get_worker()
-    with Mailbox(job, worker) as mailbox, contextlib.suppress(Abandoned):
+    with Mailbox(job, worker) as mailbox, contextlib.suppress(Cancelled):
         secede()  # or two jobs could each hold a thread that the other is waiting for
         waiter.on_wait = mailbox.check
         try:

@@ -16,7 +16,7 @@ from pandas.api.types import infer_dtype
 
 from boostjit._jit import Array
 
-# A 1-D NumPy array, a pandas array of nullable numbers or of text, or a `Coded`.
+# A 1-D NumPy array, a pandas array of nullable numbers or of text, or a `DictionaryColumn`.
 Column = Any
 
 # Groups of NumPy's `dtype.kind`.
@@ -37,12 +37,12 @@ _TIME_TYPES = (
 _NUMBER_PATTERN = re.compile(r"\s*[-+−]?[$€£]?(\d[\d,.' ]*|[.,]\d+)([eE][-+]?\d+)?\s*[%$€£]?\s*")
 _MAX_NUMBER_LENGTH = 40  # only this many characters of a text are matched
 
-# If a `Coded` has over this many categories for each row, the unused ones are dropped first.
+# If a dictionary has over this many categories for each row, the unused ones are dropped first.
 _MAX_CATEGORIES_PER_ROW = 8
 
 
 @dataclass(slots=True)
-class Coded:
+class DictionaryColumn:
     """A dictionary-encoded column, like a pandas `Categorical`."""
 
     codes: Array  # (rows,) signed integers: each row's position in `values`, or -1 if missing
@@ -54,21 +54,21 @@ class Coded:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Any:
-        """Return one row's value (None if it is missing), or several rows as a `Coded`."""
+        """Return one row's value (None if it is missing), or several rows as such a column."""
         codes = self.codes[rows]
         if isinstance(rows, int):
             return None if codes < 0 else self.values[codes]
-        return Coded(codes, self.values, self.declared, self.ordered)
+        return DictionaryColumn(codes, self.values, self.declared, self.ordered)
 
 
 def is_declared_categorical(column: Column) -> bool:
     """Return whether the user gave the column a categorical dtype."""
-    return isinstance(column, Coded) and column.declared
+    return isinstance(column, DictionaryColumn) and column.declared
 
 
 def holds_categories(column: Column, name: str) -> bool:
     """Return whether a column has a categorical or text dtype, or objects that aren't numbers."""
-    if isinstance(column, Coded) or isinstance(column.dtype, pd.StringDtype):
+    if isinstance(column, DictionaryColumn) or isinstance(column.dtype, pd.StringDtype):
         return True
     if column.dtype.kind in NUMERIC_KINDS or column.dtype.kind in TIME_KINDS:
         return False
@@ -77,7 +77,7 @@ def holds_categories(column: Column, name: str) -> bool:
 
 def holds_times(column: Column) -> bool:
     """Return whether a column that `as_numbers` can read holds times rather than numbers."""
-    values = column.values if isinstance(column, Coded) else column
+    values = column.values if isinstance(column, DictionaryColumn) else column
     if values.dtype.kind != "O":
         return values.dtype.kind in TIME_KINDS
     first_present = next((value for value in values if not pd.isna(value)), None)
@@ -89,7 +89,7 @@ def as_numbers(column: Column, name: str) -> Array | None:
 
     Missing values become NaN, and times become seconds. A numeric NumPy array is not copied.
     """
-    if isinstance(column, Coded):
+    if isinstance(column, DictionaryColumn):
         return _coded_as_numbers(column, name)
     kind = column.dtype.kind
     if kind in NUMERIC_KINDS:
@@ -111,7 +111,7 @@ def as_numbers(column: Column, name: str) -> Array | None:
     return values
 
 
-def _coded_as_numbers(column: Coded, name: str) -> Array | None:
+def _coded_as_numbers(column: DictionaryColumn, name: str) -> Array | None:
     codes, values = factorize(column, name)
     if values.dtype != object:
         return np.asarray(np.append(values, np.nan)[codes])  # code -1 selects the NaN
@@ -164,8 +164,8 @@ def factorize(column: Column, name: str) -> tuple[Array, Array]:
     The values are int64, float64 or Python strings, so that they compare equal across containers.
     They need not be distinct: 1 and "1" in a mixed column both become "1".
     """
-    if isinstance(column, Coded):
-        return _factorize_coded(column, name)
+    if isinstance(column, DictionaryColumn):
+        return _factorize_dictionary(column, name)
     column = _as_hashable(column, name)
     try:
         codes, values = pd.factorize(column)
@@ -177,8 +177,8 @@ def factorize(column: Column, name: str) -> tuple[Array, Array]:
     return codes, _normalize_categories(np.asarray(values), name)
 
 
-def _factorize_coded(column: Coded, name: str) -> tuple[Array, Array]:
-    """Factorize only the dictionary of a `Coded`, and translate the rows' codes to match."""
+def _factorize_dictionary(column: DictionaryColumn, name: str) -> tuple[Array, Array]:
+    """Factorize only a column's dictionary, and translate the rows' codes to match."""
     codes = column.codes
     dictionary = column.values
     if len(codes) < len(dictionary) // _MAX_CATEGORIES_PER_ROW:

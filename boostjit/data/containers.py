@@ -12,7 +12,7 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit._optional import require
-from boostjit.data.columns import NUMERIC_KINDS, Coded, Column
+from boostjit.data.columns import NUMERIC_KINDS, Column, DictionaryColumn
 
 # Up to this many rows, Polars takes longer to plan a query than Python takes to read the values.
 _MAX_SHORT_POLARS_ROWS = 1000
@@ -113,7 +113,7 @@ def _from_pandas(array: Any) -> Column:
     """Convert a pandas extension array to a `Column`."""
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return Coded(array.codes, dtype.categories, ordered=bool(dtype.ordered))
+        return DictionaryColumn(array.codes, dtype.categories, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow(array.__arrow_array__())
     if isinstance(dtype, pd.StringDtype) or isinstance(array, _NULLABLE_ARRAYS):
@@ -145,16 +145,16 @@ def _from_polars(series: Any) -> Column:
     return series.to_numpy()
 
 
-def _encode_polars_text(series: Any) -> Coded:
+def _encode_polars_text(series: Any) -> DictionaryColumn:
     """Dictionary-encode a Polars Series of type String, Categorical or Enum."""
     polars = sys.modules["polars"]
     declared = series.dtype != polars.String
     if len(series) <= _MAX_SHORT_POLARS_ROWS:
         # Give each row its own dictionary entry, which takes no query.
-        return Coded(np.arange(len(series)), series.to_numpy(), declared)
+        return DictionaryColumn(np.arange(len(series)), series.to_numpy(), declared)
     values = series.unique().drop_nulls().cast(polars.String)
     codes = series.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
-    return Coded(codes.to_numpy(), values.to_numpy(), declared)
+    return DictionaryColumn(codes.to_numpy(), values.to_numpy(), declared)
 
 
 def _from_arrow(array: Any) -> Column:
@@ -176,10 +176,10 @@ def _from_arrow(array: Any) -> Column:
     return array.to_numpy(zero_copy_only=False)
 
 
-def _from_arrow_dictionary(array: Any, declared: bool) -> Coded:
+def _from_arrow_dictionary(array: Any, declared: bool) -> DictionaryColumn:
     if isinstance(array, sys.modules["pyarrow"].ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    return Coded(
+    return DictionaryColumn(
         codes=array.indices.cast("int32").fill_null(-1).to_numpy(),
         values=array.dictionary.to_numpy(zero_copy_only=False),
         declared=declared,

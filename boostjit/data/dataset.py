@@ -79,7 +79,7 @@ class Dataset(FieldsMixin):
             raise TypeError(
                 "The third argument, `reference`, must be a Dataset. Pass weights as weight=."
             )
-        table = as_table(data).pinned()
+        table = as_table(data).shallow_copy()
         self._contents = DatasetContents(data, table, merge_params(params))
         self.set_feature_name(feature_name)
         self.set_categorical_feature(categorical_feature)
@@ -233,6 +233,7 @@ class Dataset(FieldsMixin):
         contents.table = contents.table.take(rows)
         contents.row_values = replace(contents.row_values.take(rows), row_numbers=None)
         contents.params = merge_params(contents.params, params)
+        contents.bin_cache = None
         return subset
 
     def create_valid(
@@ -307,6 +308,12 @@ class Dataset(FieldsMixin):
         with Progress(params), ThreadPool(settings.thread_count) as pool:
             return self._contents.bin(settings, pool)
 
+    def __copy__(self) -> Self:
+        """Return a Dataset that shares the table and the bins, and can be changed on its own."""
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self), _contents=replace(self._contents))
+        return copied
+
     def __getstate__(self) -> dict[str, Any]:
         """Return the state without the bins, whose layout may change between releases."""
         state = dict(vars(self))  # users attach their own attributes, for a custom objective
@@ -321,6 +328,9 @@ class Dataset(FieldsMixin):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_contents" in state:  # a subclass saved its attributes as they are
+            vars(self).update(state)
+            return
         state = dict(state)
         state.pop("_binned", None)  # release 0.1.0 saved the bins
         self._contents = DatasetContents(

@@ -11,7 +11,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._jit.random import uniforms
 from boostjit.data.dataset import Dataset
-from boostjit.params import whole_number
+from boostjit.params import check_integer
 
 
 class Fold(NamedTuple):
@@ -62,7 +62,7 @@ def _k_fold(
     num_parts = _count_parts(units, nfold)
     order = np.arange(units.size)
     if shuffle:
-        order = np.random.RandomState(whole_number(seed, "seed") % 2**32).permutation(units.size)
+        order = np.random.RandomState(check_integer(seed, "seed") % 2**32).permutation(units.size)
 
     part_of_unit = np.empty(units.size, np.intp)
     if strata is not None and units.group_sizes is None:
@@ -86,7 +86,7 @@ def _time_ordered(units: _Units, nfold: int) -> list[Fold]:
 
 
 def _count_parts(units: _Units, nfold: int, extra_parts: int = 0) -> int:
-    num_parts = whole_number(nfold, "nfold") + extra_parts
+    num_parts = check_integer(nfold, "nfold") + extra_parts
     if not 2 <= num_parts <= units.size:
         kind = "rows" if units.group_sizes is None else "groups"
         raise ValueError(

@@ -14,8 +14,8 @@ from boostjit._jit import Array
 from boostjit._parallel import SINGLE_WORKER, Communicator
 from boostjit._warn import warn
 from boostjit.data.columns import (
-    Coded,
     Column,
+    DictionaryColumn,
     as_text,
     factorize,
     holds_categories,
@@ -56,7 +56,7 @@ def infer_schema(
             continue
 
         column = table.column(position)
-        if isinstance(column, Coded) and column.ordered and not is_listed:
+        if isinstance(column, DictionaryColumn) and column.ordered and not is_listed:
             # An ordinal feature keeps all of its declared categories, in their declared order.
             _, categories = factorize(np.asarray(column.values), name)
             features.append(Feature(name, categories=pd.unique(categories)))

@@ -11,8 +11,8 @@ from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.data.columns import (
     TIME_KINDS,
-    Coded,
     Column,
+    DictionaryColumn,
     as_numbers,
     as_text,
     factorize,
@@ -92,7 +92,7 @@ class Feature:
         if is_all_missing:
             return codes, categories[:0]
         # The training column may have mixed numbers with text, and these rows hold only numbers.
-        original = column.values if isinstance(column, Coded) else column
+        original = column.values if isinstance(column, DictionaryColumn) else column
         may_be_mixed = values_are_numbers and original.dtype == object
         if may_be_mixed and look_like_numbers(categories).any():
             return codes, as_text(values)

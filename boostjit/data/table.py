@@ -75,7 +75,7 @@ class Table:
             column = source[:, [position]].toarray().ravel()
         return column if self.rows is None else column[self.rows]
 
-    def pinned(self) -> Self:
+    def shallow_copy(self) -> Self:
         """Return a shallow copy, which is unaffected if the user later adds or drops columns."""
         if isinstance(self.source, pd.DataFrame):
             return replace(self, source=self.source.copy(deep=False))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit._warn import warn
-from boostjit.data.columns import Coded, as_numbers
+from boostjit.data.columns import DictionaryColumn, as_numbers
 from boostjit.data.containers import as_column, as_frame, frame_column
 from boostjit.data.table import unique_names
 
@@ -104,7 +104,7 @@ def _as_floats(values: Any, what: str) -> Array:
             frame, names = named
             columns = [_as_floats(frame_column(frame, p), what) for p in range(len(names))]
             return np.stack(columns, axis=1)
-        column: Any = values if isinstance(values, Coded) else as_column(values)
+        column: Any = values if isinstance(values, DictionaryColumn) else as_column(values)
         shape = column.shape if isinstance(column, np.ndarray) else (len(column),)
         numbers = as_numbers(column if len(shape) == 1 else column.ravel(), what)
         if numbers is None:

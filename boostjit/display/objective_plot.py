@@ -21,7 +21,7 @@ def plot_objective(
     objective: DecoratedSpec, y: Any, raw: Any, ax: Axes, output: int, extra: dict[str, Any]
 ) -> Axes:
     """See `Objective.plot`."""
-    extra = dict.fromkeys(objective.columns, 1.0) | extra
+    extra = dict.fromkeys(objective.extra_names, 1.0) | extra
     labels = _usual_labels(objective) if y is None else np.array(y, float, ndmin=1)
     if objective.outputs == "labels":
         labels = np.atleast_2d(labels)

@@ -145,7 +145,7 @@ def objective_html(objective: DecoratedSpec) -> str:
     outputs = objective.resolved_outputs
     summary = {
         "parameters": show_params(params),
-        "extra": ", ".join(objective.columns),
+        "extra": ", ".join(objective.extra_names),
         "link": ", ".join(link) if isinstance(link, tuple) else link or "none",
         "outputs": ", ".join(outputs) if isinstance(outputs, tuple) else str(outputs or ""),
         "derivatives": ("automatic" if objective.uses_autodiff else "written out")

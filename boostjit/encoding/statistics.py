@@ -44,7 +44,7 @@ _MAX_BATCHES = 1024  # an encoder recognises only the most recent ones
 _CHECKSUM_MODULUS = 2**52  # keeps a checksum exact as a JSON number
 
 
-class Rows(NamedTuple):
+class EncodingRows(NamedTuple):
     """Training rows, with everything that target encoding needs of them."""
 
     codes: dict[int, Array]  # by categorical feature, (rows,) int64
@@ -52,9 +52,9 @@ class Rows(NamedTuple):
     folds: Array  # (rows,) int64: each row's fold
     hashes: Array  # (rows,) uint64: a hash of each row's label
 
-    def take(self, rows: slice) -> "Rows":
+    def take(self, rows: slice) -> "EncodingRows":
         """Return some of the rows."""
-        return Rows(
+        return EncodingRows(
             codes={feature: codes[rows] for feature, codes in self.codes.items()},
             terms=self.terms[:, rows],
             folds=self.folds[rows],
@@ -71,9 +71,9 @@ class Rows(NamedTuple):
 # Adding rows to the sums
 
 
-def absorb(encoder: TargetEncoder, rows: Rows) -> TargetEncoder:
+def add_rows(encoder: TargetEncoder, rows: EncodingRows) -> TargetEncoder:
     """Return an encoder whose sums include `rows`. Rows that it has seen aren't added twice."""
-    num_known = count_known(encoder, rows)
+    num_known = count_known_rows(encoder, rows)
     num_rows = len(rows.folds)
     batches = encoder.batches
     if num_known < num_rows:
@@ -83,7 +83,7 @@ def absorb(encoder: TargetEncoder, rows: Rows) -> TargetEncoder:
     if num_known == encoder.overall[0]:
         # All rows in the sums are given again. Start over, since their weights or the loss may
         # have changed.
-        encoder = emptied(encoder)
+        encoder = without_rows(encoder)
     else:
         rows = rows.take(slice(num_known, None))
     return replace(
@@ -94,14 +94,14 @@ def absorb(encoder: TargetEncoder, rows: Rows) -> TargetEncoder:
     )
 
 
-def emptied(encoder: TargetEncoder) -> TargetEncoder:
+def without_rows(encoder: TargetEncoder) -> TargetEncoder:
     """Return an encoder with the same columns that has seen no rows."""
     num_sums = len(encoder.overall)
     stats = tuple(_empty_stats(old.features, num_sums, old.smoothing) for old in encoder.stats)
     return replace(encoder, stats=stats, overall=np.zeros(num_sums), batches=())
 
 
-def count_known(encoder: TargetEncoder, rows: Rows) -> int:
+def count_known_rows(encoder: TargetEncoder, rows: EncodingRows) -> int:
     """Return how many leading rows are in the sums already, as whole batches in any order."""
     cumulative = _cumulative_hashes(encoder, rows)
     unmatched = list(encoder.batches)
@@ -121,7 +121,7 @@ def _find_batch_at(start: int, batches: list[Batch], cumulative: Array) -> Batch
     return None
 
 
-def _cumulative_hashes(encoder: TargetEncoder, rows: Rows) -> Array:
+def _cumulative_hashes(encoder: TargetEncoder, rows: EncodingRows) -> Array:
     """Return the running sum of hashes of the rows' labels and codes, of shape (rows + 1,).
 
     The difference of two elements is a checksum of the rows between them, whatever their order.
@@ -141,7 +141,7 @@ def _empty_stats(features: tuple[int, ...], num_sums: int, smoothing: float = 0.
     return CategoryStats(features, smoothing, np.empty(0, np.int64), np.empty((num_sums, 0)))
 
 
-def _add_rows(stats: CategoryStats, rows: Rows) -> CategoryStats:
+def _add_rows(stats: CategoryStats, rows: EncodingRows) -> CategoryStats:
     """Return `stats` with the rows added, and with their keys that it didn't have."""
     row_keys = pd.unique(keys_of(stats.features, rows.codes))
     extended = replace(stats, keys=np.union1d(stats.keys, row_keys[row_keys != UNSEEN]))
@@ -163,7 +163,9 @@ def _sum_by_group(groups: Array, terms: Array, num_groups: int) -> Array:
 class _OutOfFoldStats:
     """A `CategoryStats` as its own training rows see it: without each row's fold."""
 
-    def __init__(self, stats: CategoryStats, rows: Rows, overall_without_fold: Array) -> None:
+    def __init__(
+        self, stats: CategoryStats, rows: EncodingRows, overall_without_fold: Array
+    ) -> None:
         """`rows` must be in `stats`. `overall_without_fold` is from `_sums_without_fold`."""
         self.num_keys = len(stats.keys)
         positions = stats.locate(rows.codes)
@@ -185,7 +187,7 @@ class _OutOfFoldStats:
         return by_group.take(self._group_of_row, axis=1)
 
 
-def out_of_fold(encoder: TargetEncoder, rows: Rows) -> tuple[list[Array], list[bool]]:
+def out_of_fold(encoder: TargetEncoder, rows: EncodingRows) -> tuple[list[Array], list[bool]]:
     """Return the statistics' columns for rows that are in the sums, and whether each is useful.
 
     A column is useful if there is evidence that it tells something about the targets. Trees would
@@ -211,12 +213,12 @@ def out_of_fold(encoder: TargetEncoder, rows: Rows) -> tuple[list[Array], list[b
     return columns, is_useful
 
 
-def _sums_without_fold(overall: Array, rows: Rows) -> Array:
+def _sums_without_fold(overall: Array, rows: EncodingRows) -> Array:
     """Return the `overall` sums without each fold of `rows`, of shape (sums, folds)."""
     return np.asarray(overall[:, None] - _sum_by_group(rows.folds, rows.terms, NUM_FOLDS))
 
 
-def _fit_out_of_fold(features: tuple[int, ...], rows: Rows) -> _OutOfFoldStats:
+def _fit_out_of_fold(features: tuple[int, ...], rows: EncodingRows) -> _OutOfFoldStats:
     """Return the out-of-fold statistics of a feature or a pair, from `rows` alone."""
     stats = _add_rows(_empty_stats(features, len(rows.terms)), rows)
     return _OutOfFoldStats(stats, rows, _sums_without_fold(rows.terms.sum(axis=1), rows))
@@ -230,7 +232,7 @@ def _z_scores(effects: Array, residuals: Array) -> Array:
         return np.nan_to_num(products.sum(axis=1) / np.sqrt((products * products).sum(axis=1)))
 
 
-def _frequency_matters(held_out: _OutOfFoldStats, rows: Rows, residuals: Array) -> bool:
+def _frequency_matters(held_out: _OutOfFoldStats, rows: EncodingRows, residuals: Array) -> bool:
     """Return whether some target differs between rare and frequent categories.
 
     The test encodes a made-up feature 0, which is log₂ of the category's size, rounded down.
@@ -244,7 +246,7 @@ def _frequency_matters(held_out: _OutOfFoldStats, rows: Rows, residuals: Array) 
 # Choosing what to encode
 
 
-def choose_stats(replaced: list[int], rows: Rows) -> tuple[CategoryStats, ...]:
+def choose_stats(replaced: list[int], rows: EncodingRows) -> tuple[CategoryStats, ...]:
     """Choose the statistics to keep and their smoothing, and return them with empty sums.
 
     Those are the statistics of each `replaced` feature, and of pairs of features that interact.
@@ -273,7 +275,7 @@ def _choose_smoothing(held_out: _OutOfFoldStats, residuals: Array) -> float:
     return _SMOOTHINGS[int(np.argmax(is_close))]
 
 
-def _choose_pairs(replaced: list[int], rows: Rows) -> dict[tuple[int, ...], float]:
+def _choose_pairs(replaced: list[int], rows: EncodingRows) -> dict[tuple[int, ...], float]:
     """Return the pairs of features with the strongest interactions, each with its smoothing.
 
     A pair must include a `replaced` feature, and must explain something that a linear model of

@@ -32,7 +32,7 @@ class TargetValues:
         self._grad = self._hess = np.empty((0, targets.num_rows))
         self._sums: list[GradientSums] = []
         # A LightGBM-style function has no intercept, so its initial gradients mean little.
-        if not objective.spec.reads_dataset:
+        if not objective.spec.is_lightgbm_style:
             self._compute_gradients(objective, targets, pool)
 
     def _compute_gradients(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boostjit._jit import Array
-from boostjit._jit.random import stream_key
+from boostjit._jit.random import random_key
 from boostjit._parallel import ThreadPool
 from boostjit.config import TrainConfig
 from boostjit.data.folds import assign_folds
@@ -16,7 +16,7 @@ from boostjit.data.table import Table
 from boostjit.data.training_data import TrainingData
 from boostjit.encoding import statistics
 from boostjit.encoding.encoder import MAX_CATEGORIES, TargetEncoder, read_codes
-from boostjit.encoding.statistics import FEW_CATEGORIES, NUM_FOLDS, Rows
+from boostjit.encoding.statistics import FEW_CATEGORIES, NUM_FOLDS, EncodingRows
 from boostjit.encoding.targets import TargetValues
 from boostjit.objectives.binding import BoundObjective
 from boostjit.params import Settings
@@ -26,7 +26,7 @@ class PreparedEncoding(NamedTuple):
     """An encoder, and training rows that haven't been added to its statistics yet."""
 
     encoder: TargetEncoder
-    rows: Rows
+    rows: EncodingRows
 
 
 def prepare_encoding(
@@ -56,7 +56,7 @@ def prepare_encoding(
     has_classes = objective.num_outputs > 1 and config.is_classification(label)
     values = TargetValues(objective, data.targets, has_classes, pool)
     encoding_targets = init_encoder.encoding_targets if init_encoder else values.choose_targets()
-    rows = Rows(
+    rows = EncodingRows(
         read_codes(schema, data.table, set(_categorical_features(schema))),
         values.terms(encoding_targets),
         _assign_folds(data, settings),
@@ -109,5 +109,5 @@ def _with_all_categories(schema: Schema, table: Table, indices: list[int]) -> Sc
 
 def _assign_folds(data: TrainingData, settings: Settings) -> Array:
     """Return each row's fold. Groups stay whole, since a gradient depends on its group's labels."""
-    key = stream_key("encoding", settings.seed, settings.data_random_seed)
+    key = random_key("encoding", settings.seed, settings.data_random_seed)
     return assign_folds(data.num_rows, data.targets.group, NUM_FOLDS, key)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from boostjit._jit import Array, inline, kernel, u64
-from boostjit._jit.random import stream_key, uniforms
+from boostjit._jit.random import random_key, uniforms
 from boostjit._optional import require
 from boostjit._parallel import ThreadPool
 from boostjit.data.table import Table
@@ -29,7 +29,7 @@ _ROW_BITS = 32
 _MAX_ROW = 2**_ROW_BITS - 1
 
 
-def embed_sparsely(forest: Forest, table: Table, pool: ThreadPool) -> object:
+def sparse_embedding(forest: Forest, table: Table, pool: ThreadPool) -> object:
     """Return the rows' leaves one-hot encoded, as a CSR matrix of shape (rows, all leaves)."""
     sparse = require("scipy.sparse", "sparse")
     leaf_offsets = _leaf_offsets(forest)
@@ -43,7 +43,7 @@ def embed_sparsely(forest: Forest, table: Table, pool: ThreadPool) -> object:
     return sparse.csr_matrix((ones, indices.ravel(), indptr), shape=shape)
 
 
-def embed_densely(forest: Forest, table: Table, dimensions: int, pool: ThreadPool) -> Array:
+def dense_embedding(forest: Forest, table: Table, dimensions: int, pool: ThreadPool) -> Array:
     """Return a random projection of the one-hot leaves, of shape (rows, dimensions), float32.
 
     Each leaf has a vector of random signs, which depends only on its position among all leaves.
@@ -54,7 +54,7 @@ def embed_densely(forest: Forest, table: Table, dimensions: int, pool: ThreadPoo
     num_leaves = leaf_offsets[-1]
     signs = np.empty((num_leaves, dimensions), np.int8)
     for dimension in range(dimensions):
-        is_positive = uniforms(stream_key("embedding", dimension), num_leaves) < 0.5
+        is_positive = uniforms(random_key("embedding", dimension), num_leaves) < 0.5
         signs[:, dimension] = np.where(is_positive, 1, -1)
 
     embedding = np.zeros((table.num_rows, dimensions), np.float32)
@@ -75,7 +75,7 @@ def _add_leaf_signs(leaves: Array, leaf_offsets: Array, signs: Array, embedding:
                 total[dimension] += leaf_signs[dimension]
 
 
-def store_leaves(forest: Forest, table: Table, pool: ThreadPool) -> Array:
+def leaf_matrix(forest: Forest, table: Table, pool: ThreadPool) -> Array:
     """Return the rows' leaf indices, of shape (trees, rows), in the smallest dtype that fits."""
     max_leaves = np.diff(_leaf_offsets(forest)).max()
     stored = np.empty((len(forest.trees), table.num_rows), np.min_scalar_type(max_leaves - 1))
@@ -108,7 +108,7 @@ def _leaves_in_batches(
 def find_nearest(stored: Array, queries: Array, k: int, pool: ThreadPool) -> tuple[Array, Array]:
     """Find the `k` stored rows that share the most leaves with each query row.
 
-    `stored` and `queries` come from `store_leaves`. Returns the numbers of shared leaves and the
+    `stored` and `queries` come from `leaf_matrix`. Returns the numbers of shared leaves and the
     stored rows' indices, each of shape (queries, k), most similar first.
     """
     num_trees, num_queries = queries.shape

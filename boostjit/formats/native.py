@@ -127,7 +127,7 @@ def _tree_record(tree: Tree) -> dict[str, Any]:
     nodes = tree.nodes
     parents = tree.split_nodes()
     return {
-        "rate": tree.rate,
+        "rate": tree.learning_rate,
         "parent": parents,
         "feature": nodes["feature"][parents],
         "threshold": nodes["threshold"][parents],

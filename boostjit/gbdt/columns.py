@@ -50,7 +50,7 @@ def prepare_columns(
         binned = data.bin(settings, pool, init_forest.schema if init_forest else None)
         return TrainingColumns(binned.schema, None, data.table, binned)
 
-    encoder = statistics.absorb(encoding.encoder, encoding.rows)
+    encoder = statistics.add_rows(encoding.encoder, encoding.rows)
     columns, is_useful = statistics.out_of_fold(encoder, encoding.rows)
     # Trees would overfit a column of noise, so it is binned as a constant, which no tree splits.
     constant = np.zeros(data.num_rows)
@@ -70,9 +70,9 @@ def encode_without_leakage(
     if forest.encoder is None:
         return data.table
     encoding = prepare_encoding(config, data, objective, forest.encoder, pool)
-    if encoding is None or not statistics.count_known(encoding.encoder, encoding.rows):
+    if encoding is None or not statistics.count_known_rows(encoding.encoder, encoding.rows):
         return forest.encode(data.table)
-    encoder = statistics.absorb(encoding.encoder, encoding.rows)
+    encoder = statistics.add_rows(encoding.encoder, encoding.rows)
     columns, _ = statistics.out_of_fold(encoder, encoding.rows)
     return encoder.assemble(data.table, columns)
 

@@ -35,7 +35,7 @@ class _BoundMetric(NamedTuple):
 def collect_metrics(config: TrainConfig, feval: Any) -> list[MetricSpec]:
     """Return the metrics that the parameters name, followed by those in `feval`."""
     # As in LightGBM, a LightGBM-style metric gets the raw scores of a LightGBM-style objective.
-    sees_raw_scores = config.objective.reads_dataset
+    sees_raw_scores = config.objective.is_lightgbm_style
     custom = [wrap_metric(each, sees_raw_scores=sees_raw_scores) for each in list_functions(feval)]
     return [*config.metrics, *custom]
 

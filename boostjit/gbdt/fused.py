@@ -12,7 +12,7 @@ from boostjit.tree.histogram.quantize import QuantizedGradients, QuantizedSums, 
 _ONLY_OUTPUT = range(1)
 
 
-class FusedGradients:
+class FusedGradientSource:
     """A gradient source for a row loss of one output. It gives the same model as float buffers.
 
     The quantization scale depends on the sums of the floats, which are only known after the pass.
@@ -43,7 +43,12 @@ class FusedGradients:
             quantized = self._fused_pass.run(scores, sample)
             if quantized is not None:
                 gradients = OutputGradients(
-                    quantized, sample, hess_unit=None, output=0, scores=scores, for_line_search=None
+                    quantized,
+                    sample,
+                    penalty_scale=None,
+                    output=0,
+                    scores=scores,
+                    for_line_search=None,
                 )
                 return RoundGradients(1, True, lambda output: gradients)
             self._fused_pass = None  # frees its buffer

@@ -30,10 +30,10 @@ class RoundGradients(NamedTuple):
     """The gradients of all outputs in one round."""
 
     num_outputs: int
-    # Whether each output's gradients depend on the trees of the outputs before it. If so, `of`
-    # must be called in order, each time after the previous output's scores were updated.
+    # Whether each output's gradients depend on the trees of the outputs before it. If so, they
+    # must be asked for in order, each time after the previous output's scores were updated.
     is_sequential: bool
-    of: Callable[[int], OutputGradients]
+    for_output: Callable[[int], OutputGradients]
 
 
 class GradientSource(Protocol):
@@ -41,7 +41,7 @@ class GradientSource(Protocol):
         """Compute the gradients at `scores`, of shape (outputs, rows), and sample the rows."""
 
 
-class BufferedGradients:
+class BufferedGradientSource:
     """Computes the gradients into float arrays. This works for every objective.
 
     With `snapshot_scores`, the line searches of a round that isn't sequential all see the scores as
@@ -72,11 +72,13 @@ class BufferedGradients:
         hess_for_sampling = None if uses_surrogate else self._hess
         sample = self._row_sampler.draw(iteration, self._grad, hess_for_sampling, self._pool)
 
-        is_sequential = num_outputs == 1 or self._policy.searches_all_leaves(uses_surrogate)
+        # A line search works at the current scores, so it must see earlier outputs' trees.
+        searches_all_leaves = uses_surrogate or self._policy.always_searches
+        is_sequential = num_outputs == 1 or searches_all_leaves
         if self._snapshot_scores and not is_sequential:
             scores = scores.copy()
 
-        def gradients_of(output: int) -> OutputGradients:
+        def for_output(output: int) -> OutputGradients:
             if is_sequential and output > 0:
                 [sums[output]] = self._compute_derivatives(scores, range(output, output + 1))
             grad = self._grad[output]
@@ -85,13 +87,13 @@ class BufferedGradients:
             return OutputGradients(
                 values=FloatGradients(grad, chosen.hess, sums[output].abs_grad, chosen.total),
                 sample=sample,
-                hess_unit=chosen.unit,
+                penalty_scale=chosen.penalty_scale,
                 output=output,
                 scores=scores,
                 for_line_search=(grad, hess) if chosen.needs_line_search else None,
             )
 
-        return RoundGradients(num_outputs, is_sequential, gradients_of)
+        return RoundGradients(num_outputs, is_sequential, for_output)
 
     def _compute_derivatives(self, scores: Array, outputs: range) -> list[GradientSums]:
         return self._loss.finite_derivatives(scores, self._grad, self._hess, outputs, self._pool)

@@ -1,8 +1,14 @@
 """Choosing the hessians that a tree is grown on, so that any loss trains well.
 
 Newton's method needs positive hessians. Where a loss lacks them, the tree is grown on surrogate
-hessians, and its leaf values come from a line search. docs/losses.md has the rules, under
-"Leaf values".
+hessians, and its leaf values come from a line search. Under `leaf_step="auto"`:
+
+    The loss's hessians              The tree is grown on   Leaf values
+    -------------------------------  ---------------------  -----------------------------------
+    positive                         them                   Newton's step, checked if large
+    positive, of arbitrary scale     them                   line search, with rescaled penalties
+    negative or zero on some rows    (|hess| + mean) / 2    line search, with rescaled penalties
+    zero everywhere                  1                      line search, with rescaled penalties
 """
 
 from typing import NamedTuple
@@ -23,7 +29,7 @@ class TreeHessians(NamedTuple):
 
     hess: Array  # (rows,), weighted
     total: float  # Σ|hess| over all workers
-    unit: float | None  # if set, λ and the other limits on hessians are multiples of this
+    penalty_scale: float | None  # if set, λ and the other limits on hessians are multiples of this
     needs_line_search: bool  # whether every leaf gets one
 
 
@@ -49,36 +55,41 @@ class HessianPolicy:
         """Whether a large Newton step may raise the loss, and is to be checked for that."""
         return self._leaf_step != "newton" and not self._traits.has_constant_hessian
 
+    @property
+    def always_searches(self) -> bool:
+        """Whether every leaf gets a line search, even where all hessians are positive."""
+        if self._leaf_step == "auto":
+            return self._traits.has_arbitrary_scale
+        return self._leaf_step == "search"
+
     def needs_surrogate(self, sums: GradientSums) -> bool:
         """Tell whether an output with these sums is grown on surrogate hessians."""
         return self._leaf_step != "newton" and not sums.has_usable_hessians(self._num_rows)
-
-    def searches_all_leaves(self, uses_surrogate: bool) -> bool:
-        """Tell whether every leaf value comes from a line search."""
-        if self._leaf_step == "newton":
-            return False
-        return self._leaf_step == "search" or self._traits.is_scale_free or uses_surrogate
 
     def choose(self, hess: Array, sums: GradientSums) -> TreeHessians:
         """Return the hessians for one output's tree, given the loss's own."""
         if self._leaf_step == "newton":
             self._require_positive_hessian(sums)
-            return TreeHessians(hess, sums.abs_hess, unit=None, needs_line_search=False)
+            return TreeHessians(hess, sums.abs_hess, penalty_scale=None, needs_line_search=False)
 
         mean_hess = sums.abs_hess / self._total_weight
         if not self.needs_surrogate(sums):
-            unit = mean_hess if self._traits.is_scale_free else None
-            return TreeHessians(hess, sums.abs_hess, unit, self.searches_all_leaves(False))
+            penalty_scale = mean_hess if self._traits.has_arbitrary_scale else None
+            return TreeHessians(hess, sums.abs_hess, penalty_scale, self.always_searches)
 
         weight = self._loss.weight if len(self._loss.weight) else 1.0
         if mean_hess < _NO_HESSIAN:
             surrogate = np.ones(len(hess)) * weight
-            return TreeHessians(surrogate, self._total_weight, unit=1.0, needs_line_search=True)
+            return TreeHessians(
+                surrogate, self._total_weight, penalty_scale=1.0, needs_line_search=True
+            )
         # The average of |hess| and its mean: positive everywhere, with the same total.
         surrogate = np.abs(hess)
         surrogate += mean_hess * weight
         surrogate *= 0.5
-        return TreeHessians(surrogate, sums.abs_hess, unit=mean_hess, needs_line_search=True)
+        return TreeHessians(
+            surrogate, sums.abs_hess, penalty_scale=mean_hess, needs_line_search=True
+        )
 
     def _require_positive_hessian(self, sums: GradientSums) -> None:
         if sums.abs_grad > 0 and sums.abs_hess == sums.negative_hess:

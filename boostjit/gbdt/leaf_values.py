@@ -59,7 +59,7 @@ class LeafEstimator:
         enforce_monotonicity(tree, self._constraints)
         values = tree.nodes["value"]
         values *= learning_rate
-        return LeafValues(tree._replace(rate=learning_rate), values)
+        return LeafValues(tree._replace(learning_rate=learning_rate), values)
 
     def _replace_unsafe_steps(
         self,
@@ -75,10 +75,10 @@ class LeafEstimator:
         with np.errstate(all="ignore"):
             if not searches_all:
                 self._search_harmful_steps(grown, gradients, learning_rate)
-            elif gradients.hess_unit is None:
+            elif gradients.penalty_scale is None:
                 self._search_from_newton(grown, gradients)
             else:
-                self._search_scale_free(grown, gradients, learning_rate, previous)
+                self._search_rescaled(grown, gradients, learning_rate, previous)
 
     def _has_large_step(self, tree: Tree, learning_rate: float) -> bool:
         if not self._policy.checks_large_steps:
@@ -105,7 +105,7 @@ class LeafEstimator:
         first_steps = self._limit(grown.tree.nodes["value"])
         self._set_steps(grown.tree, active, search.run(first_steps, active))
 
-    def _search_scale_free(
+    def _search_rescaled(
         self,
         grown: TreeWithRows,
         gradients: OutputGradients,
@@ -122,7 +122,7 @@ class LeafEstimator:
 
         # The penalties shrink the result as they would a Newton step on the tree's hessians.
         nodes = grown.tree.nodes
-        params = self._params.in_units_of(gradients.hess_unit)
+        params = self._params.in_units_of(gradients.penalty_scale)
         l2_shrinkage = nodes["hess"] / (nodes["hess"] + params.l2)
         l1_shrinkage = 1 - params.l1 / np.abs(initial.grad)
         # A leaf that has no hessian and wasn't searched has no meaningful value.

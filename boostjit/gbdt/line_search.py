@@ -23,6 +23,14 @@ _MAX_PASSES = 16
 # A bracket whose ends are within this ratio contains a kink, and is narrow enough.
 _NARROW_BRACKET = 1.1
 _NARROW_LINEAR_BRACKET = 2.1
+# On a smooth loss, a step is good enough if it leaves at most this share of the gradient.
+_REMAINING_GRADIENT = 0.5
+# The loss counts as quadratic along a step if its hessian changes by less than this factor.
+_QUADRATIC_FACTOR = 2.0
+# An open bracket grows by doubling for this many passes. Then the factor is squared in each pass,
+# up to 2⁶⁴, since the first guess may be in the wrong units altogether.
+_DOUBLING_PASSES = 3
+_MAX_SQUARINGS = 6
 # The loss counts as linear if hessians explain less than this share of the gradient over a step.
 _LINEAR_SHARE = 1e-3
 _ROUNDING = 1e-9
@@ -85,7 +93,7 @@ class LeafLoss:
 
     def increase(self, steps: Array, active: Array) -> Array:
         """Return how much these steps raise the active leaves' loss, less its rounding error."""
-        if not self._loss.has_values:  # integrate the gradient
+        if not self._loss.has_loss:  # integrate the gradient
             grads = [self.derivatives_at(steps * (1 + x) / 2, active).grad for x in _GAUSS_POINTS]
             return np.asarray(steps / 2 * sum(map(np.multiply, _GAUSS_WEIGHTS, grads)))
 
@@ -145,9 +153,10 @@ class _Bracket:
     def update(self, lengths: Array, trial: _Trial, active: Array) -> None:
         """Move one end of each active bracket to `lengths`, or both if that step is good enough."""
         ratio = trial.grad_ratio
-        is_accepted = np.abs(ratio) <= np.where(trial.is_linear, 0, 0.5)
-        moves_low = active & (is_accepted | (ratio > 0))
-        moves_high = active & (is_accepted | ~(ratio > 0))
+        is_accepted = np.abs(ratio) <= np.where(trial.is_linear, 0, _REMAINING_GRADIENT)
+        is_short = ratio > 0  # NaN counts as too far
+        moves_low = active & (is_accepted | is_short)
+        moves_high = active & (is_accepted | ~is_short)
         self.low[moves_low] = lengths[moves_low]
         self._low_ratio[moves_low] = ratio[moves_low]
         self.high[moves_high] = lengths[moves_high]
@@ -155,8 +164,8 @@ class _Bracket:
 
     def next_lengths(self, num_passes: int) -> Array:
         """Bisect on a log scale, or expand a bracket that still has an open end."""
-        # The first guess may be in the wrong units altogether, so the factor soon grows.
-        factor = 2.0 ** (2 ** min(6, max(0, num_passes - 3)))
+        num_squarings = min(max(num_passes - _DOUBLING_PASSES, 0), _MAX_SQUARINGS)
+        factor = 2.0 ** (2**num_squarings)
         return np.select(
             [self.high == np.inf, self.low == 0],
             [self.low * factor, self.high / factor],
@@ -187,7 +196,7 @@ class LineSearch:
         if not active.any():
             return active
         grad_ratio = self._loss.derivatives_at(steps, active).grad / self._initial.grad
-        overshoots = active & ~(grad_ratio >= 0)
+        overshoots = active & ~(grad_ratio >= 0)  # NaN, outside the loss's domain, counts too
         if not overshoots.any():
             return overshoots
         return overshoots & ~(self._loss.increase(steps, overshoots) < 0)
@@ -229,14 +238,14 @@ class LineSearch:
         ratio = (after.grad + self._l2 * steps + l1_grad) / (before.grad + l1_grad)
 
         is_linear = (before.abs_hess + after.abs_hess) * np.abs(steps / before.grad) < _LINEAR_SHARE
-        is_quadratic = (after.abs_hess < 2 * before.abs_hess) & (
-            before.abs_hess < 2 * after.abs_hess
-        )
+        larger_hess = np.maximum(before.abs_hess, after.abs_hess)
+        is_quadratic = larger_hess < _QUADRATIC_FACTOR * np.minimum(before.abs_hess, after.abs_hess)
         # A gradient that is zero or unchanged may lie beyond a maximum, or outside the domain.
         has_changed = (ratio != 0) & (np.abs(ratio - 1) > _ROUNDING)
-        lowers_loss = np.where(is_linear, has_changed, is_quadratic & (np.abs(ratio) < 0.5))
+        is_near_minimum = is_quadratic & (np.abs(ratio) < _REMAINING_GRADIENT)
+        lowers_loss = np.where(is_linear, has_changed, is_near_minimum)
 
-        is_doubtful = active & ~lowers_loss & np.isfinite(ratio) & (ratio >= -0.5)
+        is_doubtful = active & ~lowers_loss & np.isfinite(ratio) & (ratio >= -_REMAINING_GRADIENT)
         if is_doubtful.any():
             penalty = (0.5 * self._l2 * steps + l1_grad) * steps
             lowers_loss |= is_doubtful & (self._loss.increase(steps, is_doubtful) + penalty < 0)
@@ -262,18 +271,18 @@ def _add_steps(scores: Array, rows: Array, leaf_of_row: Array, steps: Array) -> 
 
 @kernel
 def _add_by_leaf(
-    signed: Array,
-    unsigned: Array,
+    grad: Array,
+    hess: Array,
     rows: Array,
     leaf_of_row: Array,
     weight: Array,
     sample: RowSample,
     sums: Array,
 ) -> None:
-    """Add `signed` and |`unsigned`|, which belong to `rows`, to `sums`. `weight` may be empty."""
+    """Add `grad` and |`hess`|, which belong to `rows`, to `sums`. `weight` may be empty."""
     for i in range(len(rows)):
         row = u64(rows[i])
         factor = sample.factor if sample.marks[row] == AMPLIFIED else 1.0
         factor *= weight[row] if len(weight) else 1.0
-        sums[leaf_of_row[row], 0] += factor * signed[i]
-        sums[leaf_of_row[row], 1] += factor * abs(unsigned[i])
+        sums[leaf_of_row[row], 0] += factor * grad[i]
+        sums[leaf_of_row[row], 1] += factor * abs(hess[i])

@@ -22,7 +22,7 @@ from boostjit.gbdt.gradient_probe import GradientProbe
 from boostjit.gbdt.refit import update_leaves
 from boostjit.gbdt.scores import ScoreUpdater, predict_dataset, predict_scores
 from boostjit.gbdt.trainer import Trainer, bind_to_forest
-from boostjit.objectives.links import apply_link
+from boostjit.objectives.links import apply_inverse_link
 from boostjit.tree.tree import LEAF, Tree
 
 _NUM_FOLDS = 3  # one of them is held out
@@ -68,7 +68,7 @@ def _raise_unexpected_classes(
     for _ in range(_MAX_SHIFT_ITERATIONS):
         shifted = raw + shift[:, None]
         grad, hess = (each.sum(axis=1) for each in probe.derivatives(shifted))
-        probability = apply_link(forest.link, shifted)
+        probability = apply_inverse_link(forest.link, shifted)
         expected_cases = (probability * (1 - probability)).sum(axis=1)
         with np.errstate(all="ignore"):  # |G|/H is about the observed cases over the expected ones
             factor = np.minimum(np.abs(grad / hess) / _MAX_UNDERESTIMATE, 1 / expected_cases)

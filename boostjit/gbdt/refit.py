@@ -18,7 +18,7 @@ from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
 from boostjit.forest.prediction.traversal import find_leaves
 from boostjit.gbdt.columns import encode_without_leakage, settings_for_columns
-from boostjit.gbdt.gradients import BufferedGradients, OutputGradients
+from boostjit.gbdt.gradients import BufferedGradientSource, OutputGradients
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator, LeafValues
 from boostjit.gbdt.loop import BoostingLoop
@@ -52,7 +52,9 @@ def refit(config: TrainConfig, dataset: Dataset, forest: Forest, decay_rate: flo
 
     def blend(tree: Tree, steps: Array, counts: Array) -> tuple[Array, Array]:
         old = tree.nodes["value"]
-        new = np.where(counts > 0, decay_rate * old + (1 - decay_rate) * tree.rate * steps, old)
+        new = np.where(
+            counts > 0, decay_rate * old + (1 - decay_rate) * tree.learning_rate * steps, old
+        )
         return new, new
 
     data = TrainingData(dataset).compacted()
@@ -73,7 +75,7 @@ def _refit_intercept(
 ) -> Array:
     """Move the intercept toward the new rows' best constant."""
     # Without an intercept, the first trees hold that constant, as in a model from LightGBM.
-    if not forest.intercept.any() or config.objective.reads_dataset:
+    if not forest.intercept.any() or config.objective.is_lightgbm_style:
         return forest.intercept
     settings = replace(config.settings, boost_from_average=True)
     if config.objective.has_output_per_class:
@@ -111,7 +113,9 @@ def update_leaves(
     loop = BoostingLoop(
         forest=replace(forest, trees=[]),
         scores=scores,
-        gradient_source=BufferedGradients(loss, policy, row_sampler, pool, snapshot_scores=False),
+        gradient_source=BufferedGradientSource(
+            loss, policy, row_sampler, pool, snapshot_scores=False
+        ),
         feature_sampler=FeatureSampler(no_sampling, np.ones(len(forest.columns.features), bool)),
         scheduler=OutputScheduler(pool, builder),
         learning_rate=settings.learning_rate,
@@ -158,7 +162,7 @@ class _FixedSplitsLearner:
     def grow(self, gradients: TreeGradients, features: FeatureSample) -> _RoutedTree:
         assert isinstance(gradients.values, FloatGradients)
         original, leaves = next(self._routed_trees)
-        params = self._params.in_units_of(gradients.hess_unit)
+        params = self._params.in_units_of(gradients.penalty_scale)
         num_nodes = len(original.nodes)
         counts = np.bincount(leaves, minlength=num_nodes)
         grad = np.bincount(leaves, gradients.values.grad, num_nodes)
@@ -196,7 +200,7 @@ class _RefitEstimator(LeafEstimator):
         previous: Tree | None,
     ) -> LeafValues:
         assert isinstance(grown, _RoutedTree)
-        self._replace_unsafe_steps(grown, gradients, grown.original.rate or 1.0, previous)
+        self._replace_unsafe_steps(grown, gradients, grown.original.learning_rate or 1.0, previous)
         values, deltas = self._rule(grown.original, grown.tree.nodes["value"], grown.counts)
         tree = grown.original.with_values(values)
         enforce_monotonicity(tree, self._constraints)

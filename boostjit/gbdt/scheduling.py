@@ -52,14 +52,14 @@ class OutputScheduler:
         """Call `add_tree` for each output, and return the trees in the order of the outputs."""
         outputs = range(gradients.num_outputs)
         if gradients.is_sequential or not self._single_threaded:
-            return [add_tree(gradients.of(output), self._main) for output in outputs]
+            return [add_tree(gradients.for_output(output), self._main) for output in outputs]
 
         idle = list(self._single_threaded)
 
         def on_idle_builder(output: int) -> Tree:
             builder = idle.pop()
             try:
-                return add_tree(gradients.of(output), builder)
+                return add_tree(gradients.for_output(output), builder)
             finally:
                 idle.append(builder)
 

@@ -76,7 +76,7 @@ class ScoreUpdater:
         if dataset not in self._tracked:
             table = forest.encode(contents_of(dataset).table)
             self._tracked[dataset] = _TrackedSet(
-                binned.bin_alike(table, pool),
+                binned.bin_validation_set(table, pool),
                 predict_scores(forest, table, dataset.get_init_score(), pool),
             )
             self._is_target_encoded = forest.encoder is not None

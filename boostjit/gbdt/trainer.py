@@ -12,9 +12,9 @@ from boostjit.data.binning.binned import binning_key
 from boostjit.data.dataset import Dataset
 from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
-from boostjit.gbdt.columns import prepare_columns, settings_for_columns
-from boostjit.gbdt.fused import FusedGradients
-from boostjit.gbdt.gradients import BufferedGradients, GradientSource
+from boostjit.gbdt.columns import TrainingColumns, prepare_columns, settings_for_columns
+from boostjit.gbdt.fused import FusedGradientSource
+from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator
 from boostjit.gbdt.loop import BoostingLoop
@@ -81,24 +81,17 @@ class Trainer:
         self.config = config
         self.dataset = dataset
         self.pool = pool or ThreadPool(config.settings.thread_count)
-        self._data = data = TrainingData(dataset)
+        self._data = TrainingData(dataset)
         self._is_mid_round = False
+        init_score = self._data.targets.init_score
         with self.pool:
-            self._objective = objective = bind_to_forest(config, data, init_forest, self.pool)
-            columns = prepare_columns(config, data, objective, init_forest, self.pool)
+            self._objective = bind_to_forest(config, self._data, init_forest, self.pool)
+            columns = prepare_columns(config, self._data, self._objective, init_forest, self.pool)
             self._binned = columns.binned
-            self.forest = Forest(
-                schema=columns.schema,
-                link=objective.link,
-                intercept=objective.intercept,
-                objective_name=str(getattr(config.objective.source, "__name__", "custom")),
-                uses_offset=data.targets.init_score is not None,
-                trees=list(init_forest.trees) if init_forest else [],
-                encoder=columns.encoder,
-            )
-            raw = predict_scores(self.forest, columns.table, data.targets.init_score, self.pool)
-            self._scores = ScoreUpdater(data, raw)
-            objective.loss.track_all_rows(partial(self.scores_of, dataset))
+            self.forest = self._make_forest(columns, init_forest)
+            raw = predict_scores(self.forest, columns.table, init_score, self.pool)
+            self._scores = ScoreUpdater(self._data, raw)
+            self._objective.loss.set_dataset_scores(partial(self.scores_of, dataset))
         self._loop = self._make_loop(config.settings)
 
     @property
@@ -131,6 +124,17 @@ class Trainer:
             self._loop = self._make_loop(new)
         self.config = replace(self.config, settings=new)
 
+    def _make_forest(self, columns: TrainingColumns, init_forest: Forest | None) -> Forest:
+        return Forest(
+            schema=columns.schema,
+            link=self._objective.link,
+            intercept=self._objective.intercept,
+            objective_name=str(getattr(self.config.objective.source, "__name__", "custom")),
+            uses_offset=self._data.targets.init_score is not None,
+            trees=list(init_forest.trees) if init_forest else [],
+            encoder=columns.encoder,
+        )
+
     def _make_loop(self, settings: Settings) -> BoostingLoop:
         settings = settings_for_columns(settings, self.forest.encoder)
         row_sampler = RowSampler(settings, self._data.targets)
@@ -158,12 +162,12 @@ class Trainer:
     ) -> GradientSource:
         """Fuse the loss with quantization, unless some stage needs the float gradients."""
         loss = self._objective.loss
-        make_buffered = partial(BufferedGradients, loss, policy, row_sampler, self.pool)
-        needs_floats = row_sampler.needs_gradients or policy.searches_all_leaves(False)
+        make_buffered = partial(BufferedGradientSource, loss, policy, row_sampler, self.pool)
+        needs_floats = row_sampler.needs_gradients or policy.always_searches
         if needs_floats or loss.num_outputs > 1 or not isinstance(loss, RowLoss):
             return make_buffered()
         min_leaf_hess = make_tree_params(settings, self._data.num_rows).min_leaf_hess
-        return FusedGradients(loss, row_sampler, min_leaf_hess, self.pool, make_buffered)
+        return FusedGradientSource(loss, row_sampler, min_leaf_hess, self.pool, make_buffered)
 
 
 def bind_to_forest(

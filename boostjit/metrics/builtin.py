@@ -14,7 +14,7 @@ from boostjit.metrics import auc, pointwise
 from boostjit.metrics.custom import RowMetric
 from boostjit.metrics.metric import Metric
 from boostjit.metrics.ranking import Queries
-from boostjit.metrics.spec import EvalSet, MetricSpec, Reduction, Score, Scorer
+from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
 from boostjit.objectives import catalog
 from boostjit.objectives.builtin.ranking import LABEL_GAIN
 from boostjit.objectives.spec import require_classes
@@ -77,7 +77,7 @@ class PointwiseMetric(BuiltinMetric):
         if self.labels:
             catalog.require_labels(rows.targets, self.labels, self.name)
         mean = RowMetric(self.function).make_scorer(rows)
-        return lambda raw: [Score(self.name, mean(raw)[0].value, False)]
+        return lambda raw: [MetricValue(self.name, mean(raw)[0].value, False)]
 
     def _make_flattened_scorer(self, rows: EvalSet) -> Scorer:
         """Score a model with an output for each column of a 2-D label, as if on one long column."""
@@ -105,7 +105,7 @@ class RootMeanSquaredError(BuiltinMetric):
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
         mean_squared_error = _mean_squared_error(self.name, rows)
-        return lambda raw: [Score(self.name, math.sqrt(mean_squared_error(raw)), False)]
+        return lambda raw: [MetricValue(self.name, math.sqrt(mean_squared_error(raw)), False)]
 
 
 class RSquared(BuiltinMetric):
@@ -119,10 +119,10 @@ class RSquared(BuiltinMetric):
             raise ValueError("The metric 'r2' needs one label per row, not a 2-D label. Use 'l2'.")
         variance = _label_variance(rows.targets, rows.pool.comm)
 
-        def score(raw: Array) -> list[Score]:
+        def score(raw: Array) -> list[MetricValue]:
             error = mean_squared_error(raw)
             value = 1 - error / variance if variance else float(error == 0)
-            return [Score(self.name, value, True)]
+            return [MetricValue(self.name, value, True)]
 
         return score
 
@@ -147,9 +147,9 @@ class BinaryCurveMetric(BuiltinMetric):
         is_positive = rows.targets.label > 0
         weight = rows.targets.weight_or_ones()
 
-        def score(raw: Array) -> list[Score]:
+        def score(raw: Array) -> list[MetricValue]:
             value = self.area(rows.used_scores(raw)[0], is_positive, weight, comm)
-            return [Score(self.name, value, True)]
+            return [MetricValue(self.name, value, True)]
 
         return score
 
@@ -163,9 +163,9 @@ class AucMu(BuiltinMetric):
         self._require_classes(rows)
         weight = rows.targets.weight_or_ones()
 
-        def score(raw: Array) -> list[Score]:
+        def score(raw: Array) -> list[MetricValue]:
             value = auc.auc_mu(rows.used_scores(raw), rows.targets.label, weight, rows.pool.comm)
-            return [Score(self.name, value, True)]
+            return [MetricValue(self.name, value, True)]
 
         return score
 
@@ -203,10 +203,10 @@ class RankingMetric(BuiltinMetric):
         catalog.require_relevance(rows.targets, self.label_gain, self.name)
         queries = Queries(rows.targets, self.label_gain, self.eval_at)
 
-        def score(raw: Array) -> list[Score]:
+        def score(raw: Array) -> list[MetricValue]:
             values = self.at_cutoffs(queries, rows.used_scores(raw)[0])
             return [
-                Score(f"{self.name}@{cutoff}", value, True)
+                MetricValue(f"{self.name}@{cutoff}", value, True)
                 for cutoff, value in zip(self.eval_at, values, strict=True)
             ]
 

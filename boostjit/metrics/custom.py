@@ -9,13 +9,13 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit.metrics.metric import Metric
-from boostjit.metrics.spec import EvalSet, MetricSpec, Reduction, Score, Scorer
+from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
 from boostjit.objectives import catalog
 from boostjit.objectives.array_style import function_name, prepare_array_function
 from boostjit.objectives.bound import BoundFunction, LossError, describe_row
 from boostjit.objectives.compiler.loops import value_loop
 from boostjit.objectives.function import function_spec
-from boostjit.objectives.links import apply_link, by_row
+from boostjit.objectives.links import apply_inverse_link, to_user_layout
 from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.objectives.spec import ObjectiveSpec, require_classes
 
@@ -63,9 +63,9 @@ class RowMetric(MetricSpec):
         score_width = rows.num_outputs if rows.num_outputs > 1 else 0
         function = BoundFunction(self._function, value_loop, rows.targets, score_width)
 
-        def score(raw: Array) -> list[Score]:
+        def score(raw: Array) -> list[MetricValue]:
             value = _mean_over_rows(self.name, function, rows, rows.predictions(raw), "prediction")
-            return [Score(self.name, value, self._higher_is_better)]
+            return [MetricValue(self.name, value, self._higher_is_better)]
 
         return score
 
@@ -76,10 +76,6 @@ class LossMetric(MetricSpec):
     reduction = Reduction.WEIGHTED_MEAN
 
     def __init__(self, objective: ObjectiveSpec) -> None:
-        if not objective.has_loss:
-            raise ValueError(
-                f"`{objective.name}` has no loss to score with. Attach one with loss=."
-            )
         self.name = objective.name
         self.objective = objective
 
@@ -99,11 +95,13 @@ class LossMetric(MetricSpec):
         if not self.works_on_groups:
             return super().total_weight(rows)
         objective, targets = catalog.adapt(self.objective, rows.targets)
-        if "weight" in objective.columns:
+        if "weight" in objective.extra_names:
             return float(targets.extra["weight"].sum())
         return targets.num_rows
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
+        if not self.objective.has_loss:
+            raise ValueError(f"`{self.name}` has no loss to score with. Attach one with loss=.")
         objective, targets = catalog.adapt(self.objective, rows.targets)
         weighted_rows = replace(rows, targets=targets)  # with any weights that the objective adds
         if objective.has_output_per_class and targets.label.ndim == 1:
@@ -112,13 +110,13 @@ class LossMetric(MetricSpec):
         assert function is not None
         total_weight = self.total_weight(rows)
 
-        def score(raw: Array) -> list[Score]:
+        def score(raw: Array) -> list[MetricValue]:
             raw = rows.used_scores(raw)
             if self.works_on_groups:
                 value = float(function.values(raw).sum() / total_weight)
             else:
                 value = _mean_over_rows(self.name, function, weighted_rows, raw, "raw score")
-            return [Score(self.name, value, False)]
+            return [MetricValue(self.name, value, False)]
 
         return score
 
@@ -141,17 +139,18 @@ class ArrayMetric(MetricSpec):
         function = prepare_array_function(self._function)
         link = rows.with_link("identity").link if self._sees_raw_scores else rows.link
 
-        def score(raw: Array) -> list[Score]:
+        def score(raw: Array) -> list[MetricValue]:
             assert rows.dataset is not None
-            returned = function(by_row(apply_link(link, raw)), rows.dataset)
+            returned = function(to_user_layout(apply_inverse_link(link, raw)), rows.dataset)
             return self._read_scores(returned if isinstance(returned, list) else [returned])
 
         return score
 
-    def _read_scores(self, returned: list[Any]) -> list[Score]:
+    def _read_scores(self, returned: list[Any]) -> list[MetricValue]:
         try:
             return [
-                Score(str(name), float(value), bool(higher)) for name, value, higher in returned
+                MetricValue(str(name), float(value), bool(higher))
+                for name, value, higher in returned
             ]
         except (TypeError, ValueError):
             raise LossError(

@@ -12,17 +12,17 @@ from boostjit._jit import Array
 from boostjit._parallel import Communicator, ThreadPool
 from boostjit.data.dataset import Dataset
 from boostjit.data.targets import Targets
-from boostjit.objectives.links import Link, apply_link
+from boostjit.objectives.links import Link, apply_inverse_link
 
 
-class Score(NamedTuple):
+class MetricValue(NamedTuple):
     name: str
     value: float
     higher_is_better: bool
 
 
 # Takes the raw scores of all of a set's rows, of shape (outputs, rows).
-Scorer = Callable[[Array], list[Score]]
+Scorer = Callable[[Array], list[MetricValue]]
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class EvalSet:
 
     def predictions(self, raw: Array) -> Array:
         """Return the predictions for the rows of positive weight."""
-        return apply_link(self.link, self.used_scores(raw))
+        return apply_inverse_link(self.link, self.used_scores(raw))
 
 
 class Reduction(enum.Enum):
-    """How a metric's value over all workers' rows is obtained. None is an approximation."""
+    """How a metric's value over all workers' rows is obtained. All the ways are exact."""
 
     # Each worker scores its own rows, and the values are averaged, weighted by `total_weight`.
     WEIGHTED_MEAN = enum.auto()
@@ -106,7 +106,7 @@ class MetricSpec(ABC):
 
 
 def _mean_over_workers(local_scorer: Scorer, local_weight: float, comm: Communicator) -> Scorer:
-    def score(raw: Array) -> list[Score]:
+    def score(raw: Array) -> list[MetricValue]:
         gathered = comm.allgather((local_scorer(raw), local_weight))
         by_worker = [scores for scores, weight in gathered if weight]
         weights = [weight for _, weight in gathered if weight]

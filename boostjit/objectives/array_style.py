@@ -19,7 +19,7 @@ from boostjit.objectives.compiler.callables import unwrap
 from boostjit.objectives.compiler.dataset_view import views_of
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.program import Program, program_for
-from boostjit.objectives.links import Link, by_row
+from boostjit.objectives.links import Link, to_user_layout
 from boostjit.objectives.losses import NO_WEIGHTS, GradientSums, Loss
 from boostjit.objectives.portable import Portable
 from boostjit.objectives.spec import ObjectiveSpec
@@ -37,7 +37,7 @@ class Jitted(Portable):
 
     def frozen(self) -> Callable[..., Any]:
         """Return the compiled function with its globals, closure and helpers as they are now."""
-        program = program_for(self.function, scalar=False, no_cpython_wrapper=False)
+        program = program_for(self.function, per_row=False, no_cpython_wrapper=False)
         return functools.partial(_call_compiled, program, {})
 
     def __repr__(self) -> str:
@@ -133,7 +133,7 @@ def prepare_array_function(function: Callable[..., Any]) -> Callable[[Array, Dat
 class ArraySpec(ObjectiveSpec):
     """A LightGBM-style objective. It declares no link or outputs, and has no parameters."""
 
-    reads_dataset = True
+    is_lightgbm_style = True
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.source = function
@@ -167,13 +167,13 @@ class ArrayLoss(Loss):
         self._dataset = dataset
         self._all_scores: Array | None = None
 
-    def track_all_rows(self, get_scores: Callable[[], Array]) -> None:
+    def set_dataset_scores(self, get_scores: Callable[[], Array]) -> None:
         self._all_scores = get_scores()
 
     def derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
     ) -> list[GradientSums]:
-        preds = by_row(raw if self._all_scores is None else self._all_scores).copy()
+        preds = to_user_layout(raw if self._all_scores is None else self._all_scores).copy()
         result = self._function(preds, self._dataset)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise LossError(

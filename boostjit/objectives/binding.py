@@ -28,8 +28,9 @@ _LARGE_OVERSHOOT = 20.0
 class LossTraits(NamedTuple):
     """What is known about a loss before training, to choose how leaf values are found."""
 
-    # The hessians' magnitude means nothing, as when a distribution's scale is fitted too.
-    is_scale_free: bool = False
+    # The hessians' magnitude says nothing about a good step or penalty. That is so where a
+    # distribution's scale is fitted too, and where they are tiny because the labels are large.
+    has_arbitrary_scale: bool = False
     has_constant_hessian: bool = False
 
 
@@ -67,9 +68,11 @@ def bind_objective(
         link = adapted.link_for(num_outputs)
         loss = adapted.make_loss(targets, num_outputs, data.dataset)
         intercept = np.zeros(num_outputs) if init_intercept is None else init_intercept
-        # The caller reports an `init_intercept` of the wrong length, since it knows the model.
-        if not isinstance(loss, RowLoss) or len(intercept) != num_outputs:
-            return BoundObjective(objective, loss, link, intercept, LossTraits())
+        unprobed = BoundObjective(objective, loss, link, intercept, LossTraits())
+        if not isinstance(loss, RowLoss):  # it can't be evaluated on a sample of rows
+            return unprobed
+        if len(intercept) != num_outputs:  # the caller reports this, since it knows the model
+            return unprobed
 
         offset = initial_scores(targets.init_score, num_outputs, targets.num_rows)
         is_custom = catalog.builtin_of(adapted.source) is None
@@ -109,6 +112,6 @@ def _find_traits(
         probe.mean_abs_hessian() < _TINY_HESSIAN or probe.newton_overshoot() > _LARGE_OVERSHOOT
     )
     return LossTraits(
-        is_scale_free=is_distribution or has_tiny_hessians,
+        has_arbitrary_scale=is_distribution or has_tiny_hessians,
         has_constant_hessian=probe.has_constant_hessian(),
     )

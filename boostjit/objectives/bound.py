@@ -11,7 +11,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.compiler.errors import CompileError
-from boostjit.objectives.compiler.loops import Loop, Shape
+from boostjit.objectives.compiler.loops import ArgumentLayout, Loop
 from boostjit.objectives.compiler.program import program_for
 from boostjit.objectives.function import FunctionSpec
 
@@ -69,7 +69,7 @@ class BoundFunction:
     def __init__(
         self,
         spec: FunctionSpec,
-        make_loop: Callable[[Any, Shape], Loop],
+        make_loop: Callable[[Any, ArgumentLayout], Loop],
         targets: Targets,
         score_width: int,
         *,
@@ -80,10 +80,10 @@ class BoundFunction:
         self._group_bounds = group_bounds
         is_column = tuple(name not in spec.params for name in spec.arguments)
         label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
-        self._shape = Shape(label_width, score_width, is_column, differentiate)
+        self._layout = ArgumentLayout(label_width, score_width, is_column, differentiate)
         self._make_loop = make_loop
         self._loop: Loop | None = None
-        self._program = program_for(spec.function, scalar=group_bounds is None)
+        self._program = program_for(spec.function, per_row=group_bounds is None)
         self._params = spec.runtime_values(keep_integers=False)
         self._set_targets(targets)
 
@@ -126,7 +126,7 @@ class BoundFunction:
         self._set_targets(self._targets)
         scores = np.empty((1, 1))
         example = (self._labels, scores, self._arguments, scores, scores, 0, 0, 0)
-        return self._program.loop(self._make_loop, self._shape, example)
+        return self._program.compile_loop(self._make_loop, self._layout, example)
 
     def with_targets(self, targets: Targets) -> Self:
         """Return the same compiled function on other rows. It shares the parameters' arrays."""

@@ -204,7 +204,10 @@ def _validate(builtin: Builtin, objective: ObjectiveSpec, targets: Targets) -> N
         require_labels(targets, builtin.labels, objective.name)
     if "label_gain" in objective.params:
         require_relevance(targets, objective.params["label_gain"], objective.name)
-    if "event" in objective.columns and not np.isin(targets.extra.get("event", 0), (0, 1)).all():
+    if (
+        "event" in objective.extra_names
+        and not np.isin(targets.extra.get("event", 0), (0, 1)).all()
+    ):
         raise ValueError("extra['event'] must be 1 where the event was observed and 0 elsewhere.")
 
 

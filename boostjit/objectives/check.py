@@ -127,7 +127,7 @@ def _generate_missing(
         num_outputs = objective.count_outputs(Targets(np.asarray(y, float)), None)
         raw = rng.uniform(-2.0, 4.0, (num_rows, num_outputs))
     generated = {}
-    for name in objective.columns:
+    for name in objective.extra_names:
         # An indicator needs both 0 and 1. For other columns, such as an exposure, 0 is unsafe.
         is_indicator = "event" in name or "censor" in name
         generated[name] = rng.integers(2, size=num_rows) if is_indicator else np.ones(num_rows)

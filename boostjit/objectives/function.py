@@ -29,7 +29,7 @@ class FunctionSpec(NamedTuple):
     params: dict[str, Any]  # the values of the arguments that are parameters
 
     @property
-    def columns(self) -> tuple[str, ...]:
+    def extra_names(self) -> tuple[str, ...]:
         """The arguments that are columns of the Dataset's `extra`."""
         return tuple(name for name in self.arguments if name not in self.params)
 

@@ -18,7 +18,7 @@ PUBLIC_LINKS = ("identity", "logit", "log", "softmax")
 JOINT_LINKS = ("softmax", "sorted")
 
 
-def apply_link(link: Link, raw: Array) -> Array:
+def apply_inverse_link(link: Link, raw: Array) -> Array:
     """Return the predictions for the raw scores, in a new array. Both are (outputs, rows)."""
     if len(set(link)) == 1:
         return _inverse_link(link[0], raw)
@@ -54,6 +54,6 @@ def raw_score_for(name: str, prediction: float) -> float:
     return prediction
 
 
-def by_row(scores: Array) -> Array:
+def to_user_layout(scores: Array) -> Array:
     """Return the engine's (outputs, rows) array as the user's (rows,) or (rows, outputs)."""
     return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)

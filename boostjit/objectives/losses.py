@@ -31,17 +31,18 @@ class GradientSums(NamedTuple):
     abs_grad: float
     abs_hess: float
     negative_hess: float  # Σ|hess| over the rows whose hessian is negative
-    zero_hess_grad: float  # Σ|grad| over the rows whose hessian is zero or negative
+    nonpositive_hess_grad: float  # Σ|grad| over the rows whose hessian is zero or negative
 
     @property
     def is_finite(self) -> bool:
+        """Whether the sums are finite, and small enough to compute gains from."""
         return self.abs_grad + self.abs_hess < _LARGEST_SUM
 
     def has_usable_hessians(self, num_rows: int) -> bool:
         """Tell whether no hessian is negative, and none is zero where there is a gradient."""
         return (
             self.negative_hess <= _ROUNDING * self.abs_hess
-            and self.zero_hess_grad <= _NEGLIGIBLE * self.abs_grad / num_rows
+            and self.nonpositive_hess_grad <= _NEGLIGIBLE * self.abs_grad / num_rows
         )
 
 
@@ -62,7 +63,7 @@ def _weigh_and_sum(
             for row in range(u64(start), u64(stop)):
                 grads[row] *= weight[row]
                 hessians[row] *= weight[row]
-        total = abs_grad = abs_hess = negative_hess = zero_hess_grad = 0.0
+        total = abs_grad = abs_hess = negative_hess = nonpositive_hess_grad = 0.0
         for row in range(u64(start), u64(stop)):
             g = grads[row]
             h = hessians[row]
@@ -70,13 +71,13 @@ def _weigh_and_sum(
             abs_grad += abs(g)
             abs_hess += abs(h)
             negative_hess += -h if h < 0 else 0.0
-            zero_hess_grad += abs(g) if h <= 0 else 0.0
+            nonpositive_hess_grad += abs(g) if h <= 0 else 0.0
         out = sums[output - outputs[0]]
         out[0] = total
         out[1] = abs_grad
         out[2] = abs_hess
         out[3] = negative_hess
-        out[4] = zero_hess_grad
+        out[4] = nonpositive_hess_grad
 
 
 def weigh_and_sum(
@@ -125,10 +126,11 @@ class Loss(ABC):
                 raise self.non_finite_error(raw, grad[output], hess[output])
         return all_sums
 
-    def track_all_rows(self, get_scores: Callable[[], Array]) -> None:
-        """Offer the live scores of all the Dataset's rows, zero-weight ones included.
+    def set_dataset_scores(self, get_scores: Callable[[], Array]) -> None:
+        """Take a function that gives the current scores of all the Dataset's rows.
 
-        Only a LightGBM-style function needs them, so by default they are never computed.
+        They include the zero-weight rows. Only a LightGBM-style function needs them, so by default
+        they are never computed.
         """
         return
 
@@ -179,7 +181,7 @@ class RowLoss(Loss):
         derivative_function.compile()
 
     @property
-    def has_values(self) -> bool:
+    def has_loss(self) -> bool:
         """Whether the loss itself is known, and not only its derivatives."""
         return self._value_function is not None
 

@@ -11,7 +11,7 @@ import numpy as np
 from boostjit._parallel import ThreadPool
 from boostjit.objectives.check import Report, check_loss
 from boostjit.objectives.function import DecoratedFunction, function_spec, with_options
-from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS, by_row
+from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS, to_user_layout
 from boostjit.objectives.spec import DecoratedSpec, GroupSpec, RowSpec
 
 # What the function returns: a row's loss, a row's derivatives, or a group's derivatives.
@@ -78,7 +78,7 @@ class Objective(DecoratedFunction):
         hess = np.empty_like(scores)
         loss = spec.make_loss(targets, len(scores))
         loss.derivatives(scores, grad, hess, range(len(scores)), ThreadPool(1))
-        return by_row(grad), by_row(hess)
+        return to_user_layout(grad), to_user_layout(hess)
 
     def check(self, y: Any = None, raw: Any = None, **extra: Any) -> Report:
         """Compare the derivatives with numerical ones, and report on hessians and overflow.

@@ -64,7 +64,9 @@ def _are_equal(one: Any, other: Any) -> bool:
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_are_equal(one[key], other[key]) for key in one)
     if isinstance(one, FunctionType) and isinstance(other, FunctionType):
-        return Snapshot(one, scalar=False).fingerprint == Snapshot(other, scalar=False).fingerprint
+        return (
+            Snapshot(one, per_row=False).fingerprint == Snapshot(other, per_row=False).fingerprint
+        )
     if isinstance(one, Portable):
         return one == other
     return np.array_equal(one, other)

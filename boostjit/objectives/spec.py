@@ -27,12 +27,12 @@ class ObjectiveSpec(ABC):
     works_on_groups: ClassVar[bool] = False
     # Whether it is called as in LightGBM, with the scores of a whole Dataset. Such a function may
     # be plain Python, so it is called from one thread, and it can't run on a cluster.
-    reads_dataset: ClassVar[bool] = False
+    is_lightgbm_style: ClassVar[bool] = False
 
     source: Any  # the user's object
     name: str
     params: dict[str, Any]
-    columns: tuple[str, ...] = ()  # the columns of `extra` that it reads
+    extra_names: tuple[str, ...] = ()  # the columns of `extra` that it reads
     link: str | tuple[str, ...] | None = None  # as declared; None if it declares none
     outputs: Any = None  # as declared; see `bj.loss`
     has_loss: bool = False  # whether the loss itself is known, and not only its derivatives
@@ -76,7 +76,7 @@ class DecoratedSpec(ObjectiveSpec):
         self.source = source
         self.name = function.name
         self.params = function.params
-        self.columns = function.columns
+        self.extra_names = function.extra_names
         self.link = link
         self.outputs = outputs
         self.has_loss = loss is not None
@@ -160,7 +160,7 @@ class RowSpec(DecoratedSpec):
     """An objective of one row at a time, from `@bj.loss` or `@bj.objective`."""
 
     def make_loss(self, targets: Targets, num_outputs: int, dataset: Dataset | None = None) -> Loss:
-        loop = loops.differentiating_loop if self.uses_autodiff else loops.derivative_loop
+        loop = loops.autodiff_loop if self.uses_autodiff else loops.grad_hess_loop
         return RowLoss(
             self.name,
             targets,
@@ -190,7 +190,7 @@ class GroupSpec(DecoratedSpec):
 
     def make_loss(self, targets: Targets, num_outputs: int, dataset: Dataset | None = None) -> Loss:
         bounds = _group_bounds(targets)
-        loop = loops.group_derivative_loop
+        loop = loops.group_grad_hess_loop
         derivatives = BoundFunction(self._function, loop, targets, 0, group_bounds=bounds)
         return GroupLoss(self.name, targets, derivatives, len(bounds) - 1)
 

@@ -9,9 +9,9 @@ help        The table as Markdown and as numpydoc entries; not imported here
 """
 
 from boostjit.params.aliases import MAIN_NAMES, merge_params, select_params
-from boostjit.params.parsers import whole_number
+from boostjit.params.parsers import check_integer
 from boostjit.params.settings import MAX_BINS, MAX_LEAVES, MAX_OUTPUTS, Settings
-from boostjit.params.validation import change_settings, count_threads, parse_settings
+from boostjit.params.validation import change_settings, parse_settings, prediction_threads
 
 __all__ = [
     "MAIN_NAMES",
@@ -20,9 +20,9 @@ __all__ = [
     "MAX_OUTPUTS",
     "Settings",
     "change_settings",
-    "count_threads",
+    "check_integer",
     "merge_params",
     "parse_settings",
+    "prediction_threads",
     "select_params",
-    "whole_number",
 ]

@@ -91,7 +91,7 @@ def unchecked(type_name: str) -> Parser:
     return Parser(type_name, lambda value: value)
 
 
-def whole_number(value: Any, name: str) -> int:
+def check_integer(value: Any, name: str) -> int:
     """Return the function argument called `name` as an int, or raise a TypeError.
 
     Unlike the parser `integer`, it accepts neither floats nor text.

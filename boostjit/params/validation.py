@@ -32,7 +32,7 @@ def change_settings(settings: Settings, params: Mapping[str, Any]) -> Settings:
     return _resolve_sampling(replace(settings, **values))
 
 
-def count_threads(params: Mapping[str, Any], requested: int | None) -> int:
+def prediction_threads(params: Mapping[str, Any], requested: int | None) -> int:
     """Return the number of threads to predict with: as `requested`, or else as in `params`."""
     if requested is None:
         values = _parse_values(select_params(params, "num_threads"))

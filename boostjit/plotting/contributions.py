@@ -8,7 +8,7 @@ import pandas as pd
 from boostjit._optional import require
 from boostjit.display.axes import GREY, Axes, Pair, finish, name_rows, new_axes, size_for_rows
 from boostjit.display.text import BLUE, ORANGE, count_of, shorten, show_number, show_value
-from boostjit.params import whole_number
+from boostjit.params import check_integer
 from boostjit.plotting.explanation import Explanation, swarm
 
 
@@ -37,7 +37,7 @@ def plot_contributions(
         >>> bj.plot_contributions(model, X).get_yticklabels()[-1].get_text()
         'size'
     """
-    if whole_number(max_num_features, "max_num_features") < 1:
+    if check_integer(max_num_features, "max_num_features") < 1:
         raise ValueError(f"max_num_features must be at least 1, not {max_num_features}.")
     explanation = Explanation(booster, data, output)
     ranked = np.argsort(-explanation.sizes, kind="stable").tolist()

@@ -11,7 +11,7 @@ from boostjit.boosting.model import state_of
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.table import as_table
 from boostjit.display.columns import as_series
-from boostjit.params import whole_number
+from boostjit.params import check_integer
 
 _MAX_ROWS = 2000  # more would take longer and only hide each other
 
@@ -22,7 +22,7 @@ class Explanation:
         outputs, self.schema = model.num_model_per_iteration(), state_of(model).forest.schema
         if output is None and outputs > 1:
             raise ValueError(f"The model has {outputs} outputs. Choose one, as with output=0.")
-        if not 0 <= whole_number(output or 0, "output") < outputs:
+        if not 0 <= check_integer(output or 0, "output") < outputs:
             raise ValueError(f"output must be from 0 to {outputs - 1}, not {output}.")
         if isinstance(data, pd.Series):  # one row, as from X.iloc[0]
             data = data.to_frame().T.infer_objects()

@@ -15,7 +15,7 @@ from boostjit.boosting.model import state_of
 from boostjit.data.schema import Feature, Schema
 from boostjit.display.axes import GREY, LITERAL, Axes, Pair, new_axes
 from boostjit.display.text import BLUE, GREEN, ORANGE, count_of, shorten, show_number, show_value
-from boostjit.params import whole_number
+from boostjit.params import check_integer
 from boostjit.tree.tree import LEAF, Tree
 
 _DETAILS = [
@@ -69,7 +69,7 @@ def plot_tree(
     """
     model = as_booster(booster, "booster")
     trees = state_of(model).forest.trees_with_intercept()
-    if not -len(trees) <= whole_number(tree_index, "tree_index") < len(trees):
+    if not -len(trees) <= check_integer(tree_index, "tree_index") < len(trees):
         raise IndexError(f"tree_index is {tree_index}, but the model has {len(trees)} trees.")
     details = ["leaf_count"] if show_info is None else list(show_info)
     if not set(details) <= set(_DETAILS):

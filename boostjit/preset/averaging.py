@@ -25,7 +25,9 @@ class NestedPool(ThreadPool):
     def __init__(self, config: TrainConfig, num_trainers: int) -> None:
         num_threads = config.settings.thread_count
         # A LightGBM-style function is Python, which may not expect calls from two threads.
-        super().__init__(1 if config.objective.reads_dataset else min(num_threads, num_trainers))
+        super().__init__(
+            1 if config.objective.is_lightgbm_style else min(num_threads, num_trainers)
+        )
         self.inner_pools = [ThreadPool(num_threads // self.size) for _ in range(num_trainers)]
 
     def close(self) -> None:

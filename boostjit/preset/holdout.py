@@ -81,7 +81,7 @@ class HoldoutSearch:
                 trainer = Trainer(config, train, self._init_forest, inner_pool)
                 runs.append(_FoldRun(trainer, self._make_loss_function(trainer, test)))
             while True:
-                progress.mention("Choosing the preset's settings")
+                progress.show_activity("Choosing the preset's settings")
                 losses = np.append(losses, np.sum(pool.map(_FoldRun.advance, runs), axis=0))
                 best = int(np.argmin(np.nan_to_num(losses, nan=np.inf)))
                 if len(losses) >= min(best + _PATIENCE, _MAX_ROUNDS):

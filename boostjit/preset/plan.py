@@ -1,9 +1,8 @@
 """`preset="accurate"`: choosing settings and a number of rounds from the data.
 
-A holdout search chooses the trees' size and the training's length. A few models with a lower
-learning rate, which differ in their bins and samples, are then trained on all rows and averaged.
-
-The *length* of a training is its number of rounds times its learning rate.
+A holdout search chooses `num_leaves`, `feature_fraction_bynode`, `min_data_in_leaf` and the *total
+rate*: the number of rounds times the learning rate. A few models with a lower learning rate, which
+differ in their bins and samples, are then trained on all rows and averaged.
 """
 
 import math
@@ -32,12 +31,15 @@ _LARGE_DATA_ROWS = 100_000
 
 _SEARCH_LEARNING_RATE = 0.15
 _MIN_ROWS_TO_SEARCH = 10 * NUM_FOLDS
-_LENGTH_WITHOUT_SEARCH = 3.0
+_TOTAL_RATE_WITHOUT_SEARCH = 3.0
 # An average of slower models, on more rows, overfits later than the search's runs do.
-_LENGTH_FACTOR = 1.3
+_TOTAL_RATE_FACTOR = 1.3
 
 _TARGET_ROUNDS = 500  # of one member, with one output
 _MAX_ROUNDS = 10_000
+_MIN_LEARNING_RATE = 0.025
+_MAX_LEARNING_RATE = 0.2
+_MAX_CHOSEN_RATE = 0.1  # where the number of rounds is free too
 _MEMBER_COUNTS = (4, 2)  # the largest that fits the budget is used, or else 1
 _ROW_TREE_BUDGET = 3e8  # rows times trees, over all members
 
@@ -84,22 +86,22 @@ def make_plan(
     num_boost_round: int | None,
 ) -> Plan:
     """Choose what the user's `params` leave open. A given number of rounds means one member."""
-    is_length_given = num_boost_round is not None or config.settings.num_iterations is not None
-    given_rounds = config.count_rounds(num_boost_round) if is_length_given else None
+    has_given_rounds = num_boost_round is not None or config.settings.num_iterations is not None
+    given_rounds = config.count_rounds(num_boost_round) if has_given_rounds else None
     free = _FreeSettings(config.settings, params)
     data = TrainingData(dataset).compacted()
     if init_forest is None:
         init_forest = empty_forest(replace(config, settings=free.apply(_ENCODING)), data)
     num_outputs = init_forest.num_outputs
-    chosen, length = _choose_tree_settings(config, free, data, init_forest)
+    chosen, total_rate = _choose_tree_settings(config, free, data, init_forest)
 
     if given_rounds is not None:
-        chosen = _ENCODING | chosen | {"learning_rate": _usable_rate(length / given_rounds)}
+        chosen = _ENCODING | chosen | {"learning_rate": _usable_rate(total_rate / given_rounds)}
         return Plan(free.select(chosen), [{}], given_rounds, init_forest)
 
-    learning_rate = min(0.1, length * math.sqrt(num_outputs) / _TARGET_ROUNDS)
+    learning_rate = min(_MAX_CHOSEN_RATE, total_rate * math.sqrt(num_outputs) / _TARGET_ROUNDS)
     chosen = _ENCODING | chosen | {"learning_rate": _usable_rate(learning_rate)}
-    rounds = min(math.ceil(length / free.apply(chosen).learning_rate), _MAX_ROUNDS)
+    rounds = min(math.ceil(total_rate / free.apply(chosen).learning_rate), _MAX_ROUNDS)
     row_trees = data.num_rows * rounds * num_outputs
     num_members = next((n for n in _MEMBER_COUNTS if n * row_trees <= _ROW_TREE_BUDGET), 1)
     variations = _vary_members(num_members, data.num_rows, chosen["num_leaves"])
@@ -135,17 +137,18 @@ def empty_forest(config: TrainConfig, data: TrainingData) -> Forest:
 
 def _usable_rate(learning_rate: float) -> float:
     """Clip a learning rate to a sensible range, and round it to two digits."""
-    return float(f"{min(max(learning_rate, 0.025), 0.2):.2g}")
+    clipped = min(max(learning_rate, _MIN_LEARNING_RATE), _MAX_LEARNING_RATE)
+    return float(f"{clipped:.2g}")
 
 
 def _choose_tree_settings(
     config: TrainConfig, free: _FreeSettings, data: TrainingData, init_forest: Forest
 ) -> tuple[dict[str, Any], float]:
-    """Return the settings that shape the trees, and the length of the training."""
+    """Return the settings that shape the trees, and the total rate of the training."""
     has_classes = init_forest.num_outputs > 1 and config.is_classification(data.targets.label)
     initial = _initial_settings(data, len(init_forest.columns.features), has_classes)
     if data.num_rows < _MIN_ROWS_TO_SEARCH:
-        return initial | {"num_leaves": _LEAF_COUNTS[0]}, _LENGTH_WITHOUT_SEARCH
+        return initial | {"num_leaves": _LEAF_COUNTS[0]}, _TOTAL_RATE_WITHOUT_SEARCH
 
     search = _CoordinateSearch(HoldoutSearch(config, data, init_forest), free, initial)
     position = _LEAF_COUNTS.index(initial["num_leaves"])
@@ -157,7 +160,7 @@ def _choose_tree_settings(
     search.try_values("feature_fraction_bynode", [more_features])
     if not has_classes:
         search.try_values("min_data_in_leaf", [40])
-    return search.params, _LENGTH_FACTOR * search.outcome.rounds * _SEARCH_LEARNING_RATE
+    return search.params, _TOTAL_RATE_FACTOR * search.outcome.rounds * _SEARCH_LEARNING_RATE
 
 
 def _initial_settings(data: TrainingData, num_columns: int, has_classes: bool) -> dict[str, Any]:
@@ -206,7 +209,7 @@ def _vary_members(count: int, num_rows: int, num_leaves: int) -> Iterator[dict[s
     Their bins get coarser, which puts thresholds in different places and so smooths a model of few
     rows. Every other member has larger trees on a smaller sample.
     """
-    fewest_bins = min(max(num_rows / 128, 23), 200)
+    fewest_bins = min(max(num_rows / 128, 23), 200)  # about 128 rows in each of the coarsest bins
     for index, max_bin in enumerate(np.geomspace(255, fewest_bins, count)):
         variation: dict[str, Any] = {"max_bin": round(max_bin)}
         if index % 2:

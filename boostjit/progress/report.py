@@ -65,7 +65,7 @@ class Progress:
         if self._line is not None and self._outer is None:
             self._line.close()
 
-    def mention(self, activity: str) -> None:
+    def show_activity(self, activity: str) -> None:
         """Show `activity` and the elapsed time, for work of unknown length. Call it repeatedly."""
         now = monotonic()
         if now >= self._next_bar_time and (line := self._start_redraw(now)):

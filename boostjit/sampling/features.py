@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from boostjit._jit import Array, helper, inline, kernel
-from boostjit._jit.random import random_bits, stream_key, uniform
+from boostjit._jit.random import random_bits, random_key, uniform
 from boostjit.params import Settings
 
 
@@ -37,7 +37,7 @@ class FeatureSampler:
         sample = self._all_features
         if settings.feature_fraction == sample.level_fraction == sample.node_fraction == 1:
             return sample
-        key = stream_key(
+        key = random_key(
             "features", settings.seed, settings.feature_fraction_seed, iteration, output
         )
         allowed = sample.allowed.copy()

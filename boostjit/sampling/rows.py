@@ -10,7 +10,7 @@ import numpy as np
 
 from boostjit._jit import Array, inline, kernel, u64
 from boostjit._jit.intrinsics import float_to_bits
-from boostjit._jit.random import random_bits, skip, spread_sample, stream_key, uniform
+from boostjit._jit.random import advance_key, random_bits, random_key, stratified_sample, uniform
 from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
 from boostjit.params import Settings
@@ -77,11 +77,11 @@ class RowSampler:
         """Keep each row with a fixed probability. The bag changes every `bagging_freq` rounds."""
         settings = self._settings
         bag_number = iteration // max(1, settings.bagging_freq)
-        key = stream_key("bagging", settings.seed, settings.bagging_seed, bag_number)
+        key = random_key("bagging", settings.seed, settings.bagging_seed, bag_number)
         marks = np.empty(self._num_rows, np.uint8)
 
         def mark_rows(start: int, stop: int, offset: int) -> None:
-            _mark_bag(marks, start, stop, self._fractions, skip(key, offset))
+            _mark_bag(marks, start, stop, self._fractions, advance_key(key, offset))
 
         pool.map_rows(mark_rows, self._num_rows)
         return RowSample(marks, factor=1.0, is_partial=True)
@@ -89,16 +89,16 @@ class RowSampler:
     def _draw_goss(self, iteration: int, grad: Array, hess: Array, pool: ThreadPool) -> RowSample:
         """Keep the `top_rate` of rows with the highest priority, and amplify some of the rest."""
         settings = self._settings
-        probe_key = stream_key("goss probes", settings.seed, settings.bagging_seed, iteration)
-        tie_key = stream_key("goss ties", settings.seed, settings.bagging_seed, iteration)
-        draw_key = stream_key("goss", settings.seed, settings.bagging_seed, iteration)
+        probe_key = random_key("goss probes", settings.seed, settings.bagging_seed, iteration)
+        tie_key = random_key("goss ties", settings.seed, settings.bagging_seed, iteration)
+        draw_key = random_key("goss", settings.seed, settings.bagging_seed, iteration)
         cutoff = self._goss_cutoff(grad, hess, probe_key, tie_key, pool)
         factor = max(1.0, (1 - settings.top_rate) / settings.other_rate)
         marks = np.empty(self._num_rows, np.uint8)
 
         def mark_rows(start: int, stop: int, offset: int) -> None:
-            ties = skip(tie_key, offset)
-            draws = skip(draw_key, offset)
+            ties = advance_key(tie_key, offset)
+            draws = advance_key(draw_key, offset)
             importances = np.zeros(stop - start)
             _mark_goss(marks, start, grad, hess, cutoff, 1 / factor, ties, draws, importances)
 
@@ -111,12 +111,12 @@ class RowSampler:
         """Return the priority that `top_rate` of all workers' rows reach, judging by a sample."""
         comm = pool.comm
         total_rows = comm.total_rows(self._num_rows)
-        probes = comm.local_rows(spread_sample(probe_key, total_rows, _NUM_PROBES))
+        probes = comm.local_rows(stratified_sample(probe_key, total_rows, _NUM_PROBES))
         local_priorities = np.empty(len(probes), np.int64)
 
         def probe_rows(start: int, stop: int, offset: int) -> None:
             part = slice(*probes.searchsorted((start, stop)))
-            ties = skip(tie_key, offset)
+            ties = advance_key(tie_key, offset)
             _fill_priorities(local_priorities[part], probes[part], grad, hess, ties)
 
         pool.map_rows(probe_rows, self._num_rows)

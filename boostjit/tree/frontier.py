@@ -1,6 +1,7 @@
 """The frontier: the leaves that wait to be split, as a binary heap of node indices.
 
-The growth policy is only the order of this heap.
+The growth policy is the order of this heap. Level-wise growth also takes several leaves from it
+at a time.
 """
 
 from boostjit._jit import Array, helper, inline

@@ -2,7 +2,7 @@
 
 Each thread owns a shard of the rows and a range of the columns. It keeps its own copy of the nodes
 and takes the same decisions as the others, so there is no leader to wait for. One pass of the loop
-splits the best leaf or, level-wise, a batch of leaves of one level. It needs two barriers (┃):
+splits the best leaf or, level-wise, a batch of one level's leaves. It usually has two barriers (┃):
 
     ┃ build histograms → find splits ┃ choose leaves → split rows
       (own columns)      (own columns)  (all alike)     (own shard)

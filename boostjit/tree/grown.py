@@ -13,12 +13,12 @@ from boostjit.tree.tree import Tree
 class GrownTree:
     """A new tree, its splits in terms of bins, and the training rows of its leaves.
 
-    `tree` has Newton's leaf values, not yet shrunk by the learning rate. `splits` holds its SPLIT
-    records, of shape (splits,), in the order in which they were made.
+    `tree` starts with Newton's leaf values, which the `LeafEstimator` then finishes in place.
+    `splits` holds its SPLIT records, of shape (splits,), in the order in which they were made.
 
-    The methods may be called in any order and any number of times. The leaves' rows are in the
-    learner's partition, so they are known only until the learner grows its next tree. From then
-    on, rows are routed through `splits`, which is slower and gives the same scores.
+    The leaves' rows are in the learner's partition, so they are known only until the learner grows
+    its next tree. From then on `leaf_of_row` raises, and scores are added by routing the rows
+    through `splits`, which is slower and gives the same result.
     """
 
     __slots__ = ("_partition", "_router", "_sample", "_training_rows", "splits", "tree")

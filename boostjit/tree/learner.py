@@ -33,7 +33,7 @@ class TreeGradients:
 
     values: FloatGradients | QuantizedGradients  # the learner quantizes floats itself
     sample: RowSample  # only its in-bag rows count
-    hess_unit: float | None  # if set, λ and the other limits on hessians are multiples of this
+    penalty_scale: float | None  # if set, λ and the other limits on hessians are multiples of this
 
 
 class TreeLearner:
@@ -54,7 +54,7 @@ class TreeLearner:
         is_cluster = pool.comm.size > 1
         self._allreducer = HistogramAllreducer(data.by_column, pool.comm) if is_cluster else None
         # The throttle would mistake waiting for other workers for a lack of free cores.
-        self._throttle = ThreadThrottle(_useful_threads(data, pool), adapts=not is_cluster)
+        self._throttle = ThreadThrottle(_useful_threads(data, pool), adaptive=not is_cluster)
         self._workspace = self._make_workspace(num_planes=1)
         self._grow_kernel: Callable[..., None] = grow
         self._last_tree: GrownTree | None = None
@@ -64,7 +64,7 @@ class TreeLearner:
 
         Its leaves have Newton's values, not yet shrunk by the learning rate.
         """
-        params = self.params.in_units_of(gradients.hess_unit)
+        params = self.params.in_units_of(gradients.penalty_scale)
         sample = gradients.sample
         quantized = gradients.values
         if isinstance(quantized, FloatGradients):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Record, helper, inline, u64
-from boostjit._jit.intrinsics import count_ones, prefetch, split_eight
+from boostjit._jit.intrinsics import count_ones, partition_eight, prefetch
 from boostjit.data.binning.edges import NO_DEFAULT
 from boostjit.data.binning.storage import ByColumn
 from boostjit.sampling.rows import OUT_OF_BAG
@@ -225,7 +225,7 @@ def _move_rows(
     position = u64(start)
     for byte in range(num_bytes):
         bits = u64(left_bits[byte])
-        split_eight(rows, position, bits, next_left, right_rows, next_right)
+        partition_eight(rows, position, bits, next_left, right_rows, next_right)
         position += u64(8)
         next_left += count_ones(bits)
         next_right += u64(8) - count_ones(bits)

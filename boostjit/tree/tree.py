@@ -35,7 +35,7 @@ class Tree(NamedTuple):
 
     nodes: Array  # (nodes,) NODE
     categories: Array  # (any,) int32: the categories that go left, a slice for each such node
-    rate: float = 1.0  # the learning rate that its values include
+    learning_rate: float = 1.0  # already included in its values
 
     @property
     def num_leaves(self) -> int:
@@ -60,7 +60,8 @@ class Tree(NamedTuple):
 
     def scaled(self, factor: float) -> "Tree":
         """Return a copy whose values and learning rate are multiplied by `factor`."""
-        return self.with_values(self.nodes["value"] * factor)._replace(rate=self.rate * factor)
+        scaled = self.with_values(self.nodes["value"] * factor)
+        return scaled._replace(learning_rate=self.learning_rate * factor)
 
     def split_nodes(self) -> Array:
         """Return the internal nodes, in the order in which they were split."""

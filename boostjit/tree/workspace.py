@@ -24,7 +24,7 @@ _MAX_LOCAL_BATCH_SIZE = 2
 # What a column costs a thread beside its cells, in units of one cell.
 _COST_OF_A_FEATURE = 8
 _COST_OF_A_DENSE_COLUMN = 128
-# A node is built by shard if its cell updates are this many times the cells of all threads.
+# A node is built row-parallel if its cell updates are this many times the cells of all threads.
 _MIN_UPDATES_PER_CELL = 8
 
 
@@ -53,13 +53,13 @@ class Workspace:
         self.buffers = make_search_buffers(by_column, num_threads, num_planes, max_categories)
 
         num_slots = self.growth.slot_owners.shape[1]
-        min_rows_to_shard = _min_rows_to_shard(data, num_threads)
-        num_shards = num_threads if min_rows_to_shard < UNLIMITED else 0
+        min_parallel_rows = _min_parallel_rows(data, num_threads)
+        num_shards = num_threads if min_parallel_rows < UNLIMITED else 0
         self.histograms = Histograms(
             histogram_pool=aligned_zeros((num_slots, *histogram_shape), CELL),
             shard_histograms=aligned_zeros((2, num_shards, *histogram_shape), CELL),
             column_starts=_divide_columns(by_column, num_threads),
-            min_rows_to_shard=min_rows_to_shard,
+            min_parallel_rows=min_parallel_rows,
             is_used=np.ones(len(by_column.columns) - 1, np.bool_),
             barrier=pool.barrier,
         )
@@ -131,10 +131,10 @@ def _divide_columns(data: ByColumn, num_threads: int) -> Array:
     return np.searchsorted(midpoints, np.linspace(0, cost.sum(), num_threads + 1))
 
 
-def _min_rows_to_shard(data: BinnedData, num_threads: int) -> int:
-    """Return the size from which a node's histogram is built by shard rather than by column.
+def _min_parallel_rows(data: BinnedData, num_threads: int) -> int:
+    """Return the size from which a node's histogram is built row-parallel.
 
-    Building by shard reads each row only once, but costs each thread a whole histogram. It gains
+    A row-parallel build reads each row only once, but costs each thread a whole histogram. It gains
     nothing where all columns are dense and each thread has whole tiles of its own.
     """
     by_row = data.by_row

@@ -46,7 +46,7 @@ def training_view(data, params=TARGET, known=None):
     with ThreadPool(1) as pool:
         objective = bind_objective(config.objective, data, config.settings, pool)
         encoder, rows = prepare_encoding(config, data, objective, known, pool)
-    encoder = statistics.absorb(encoder, rows)
+    encoder = statistics.add_rows(encoder, rows)
     return encoder, rows.folds, np.array(statistics.out_of_fold(encoder, rows)[0])
 
 
@@ -76,7 +76,7 @@ def test_a_label_has_no_effect_on_its_own_fold(objective):
     encoder, folds, before = training_view(bj.Dataset(X, y), params)
     own = folds == folds[0]
     after = training_view(
-        bj.Dataset(X, np.where(own, 1 - y, y)), params, statistics.emptied(encoder)
+        bj.Dataset(X, np.where(own, 1 - y, y)), params, statistics.without_rows(encoder)
     )
     np.testing.assert_allclose(after[2][:, own], before[:, own], atol=1e-12)
     assert not np.allclose(after[2][:, ~own], before[:, ~own])

@@ -291,12 +291,12 @@ def test_an_arrow_table_without_chunks():
 
 
 def test_any_arrow_stream_is_a_table():
-    class FusedGradients:
+    class ArrowStream:
         def __arrow_c_stream__(self, requested_schema=None):
             return arrow(WORDS).__arrow_c_stream__(requested_schema)
 
     model = fit(pandas(WORDS))
-    np.testing.assert_array_equal(model.predict(FusedGradients()), model.predict(pandas(WORDS)))
+    np.testing.assert_array_equal(model.predict(ArrowStream()), model.predict(pandas(WORDS)))
 
 
 def test_rows_of_a_mixed_column_mean_the_same_alone():

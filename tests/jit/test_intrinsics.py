@@ -15,9 +15,9 @@ from boostjit.tree.histogram.quantize import CELL
 
 
 def use_all(cells, codes, rows, buffer, counter, mask, a, b):
-    ops.add_pair(ops.anchored(cells, u64(mask)), u64(1), 3, -4)
+    ops.add_pair(ops.prevent_hoisting(cells, u64(mask)), u64(1), 3, -4)
     ops.prefetch(codes, u64(10**9))
-    ops.split_eight(rows, u64(0), u64(mask), u64(0), buffer, u64(0))
+    ops.partition_eight(rows, u64(0), u64(mask), u64(0), buffer, u64(0))
     before = ops.atomic_add(counter, 0, 5)
     return (
         ops.load_word(codes, u64(1)),

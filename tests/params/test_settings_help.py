@@ -5,8 +5,7 @@ import runpy
 from dataclasses import fields
 from pathlib import Path
 
-from boostjit.boosting.loop import count_rounds
-
+from boostjit.config import parse_config
 from boostjit.params import Settings
 from boostjit.params.help import describe_setting
 
@@ -31,7 +30,7 @@ def test_the_page_has_each_setting_with_its_default_and_aliases():
 
 def test_a_docstring_entry_has_the_default_in_force():
     assert describe_setting("num_leaves").default == "31"
-    assert describe_setting("n_estimators").default == str(count_rounds(Settings(), None))
+    assert describe_setting("n_estimators").default == str(parse_config({}).count_rounds())
 
 
 def test_a_docstring_entry_has_no_markdown_links():

@@ -39,7 +39,7 @@ def grow(learner, table, sample, seed):
     grad = sum(rng.normal(size=c.missing_bin + 1)[c.bins] for c in table.columns.values())
     floats = FloatGradients(grad, np.ones(len(grad)), np.abs(grad).sum(), float(len(grad)))
     features = FeatureSampler(SETTINGS, table.data.is_splittable).draw(0, 0)
-    return learner.grow(TreeGradients(floats, sample, hess_unit=None), features)
+    return learner.grow(TreeGradients(floats, sample, penalty_scale=None), features)
 
 
 def walk(tree, table):

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from boostjit._jit import Array, kernel, u64
 from boostjit._parallel import ThreadPool
 from boostjit.data.binning.edges import NO_DEFAULT, Bins
-from boostjit.data.binning.lookup import BinLookup, find_bins_of, make_bin_lookup
+from boostjit.data.binning.lookup import BinLookup, look_up_bins, make_bin_lookup
 from boostjit.data.values import DenseValues, SparseValues, Values
 
 # Dense values are read and binned in blocks of this shape.
@@ -113,7 +113,7 @@ def _bin_block(
     `buffer` is uint32 scratch space with one item for each row of the block.
     """
     for f in range(len(block)):
-        find_bins_of(lookup, first_feature + f, block[f], buffer)
+        look_up_bins(lookup, first_feature + f, block[f], buffer)
         row_bins = out[f, first_row:]
         for i in range(u64(len(buffer))):
             row_bins[i] = buffer[i]

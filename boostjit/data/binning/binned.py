@@ -53,7 +53,7 @@ class BinnedData:
         bundles = np.split(self.by_column.features["index"], boundaries)
         return [[self.schema.names[feature] for feature in bundle] for bundle in bundles]
 
-    def bin_alike(self, table: Table, pool: ThreadPool) -> ByColumn:
+    def bin_validation_set(self, table: Table, pool: ThreadPool) -> ByColumn:
         """Bin another table, such as a validation set, with this training set's bins.
 
         Its features are not bundled: those that are exclusive here might conflict there.

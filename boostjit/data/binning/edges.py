@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, inline, kernel
-from boostjit._jit.random import spread_sample, stream_key
+from boostjit._jit.random import random_key, stratified_sample
 from boostjit._parallel import ThreadPool
 from boostjit.data.schema import Feature, Schema
 from boostjit.data.values import DenseValues, SparseValues, Values
@@ -53,8 +53,8 @@ def find_bins(values: Values, schema: Schema, settings: Settings, pool: ThreadPo
 
 def sample_rows(num_rows: int, settings: Settings) -> Array:
     """Return the ascending indices of the rows that bins are chosen from."""
-    key = stream_key("bins", settings.seed, settings.data_random_seed)
-    return spread_sample(key, num_rows, settings.bin_construct_sample_cnt)
+    key = random_key("bins", settings.seed, settings.data_random_seed)
+    return stratified_sample(key, num_rows, settings.bin_construct_sample_cnt)
 
 
 def read_dense_sample(

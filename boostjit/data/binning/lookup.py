@@ -33,7 +33,7 @@ _GRID = np.dtype(
 
 
 class BinLookup(NamedTuple):
-    """The bin edges of several features, indexed for `find_bins_of`."""
+    """The bin edges of several features, indexed for `look_up_bins`."""
 
     grids: Array  # (features,) _GRID
     edges: Array  # (all edges,) float64: the features' edges, concatenated
@@ -93,7 +93,7 @@ def _fill_buckets(lookup: BinLookup) -> None:
 
 
 @helper
-def find_bins_of(lookup: BinLookup, feature: int, values: Array, out: Array) -> None:
+def look_up_bins(lookup: BinLookup, feature: int, values: Array, out: Array) -> None:
     """Write the bin of each of one feature's `values` to `out`. NaN gets the missing bin.
 
     Each round of the bisection is a loop over all values, so there is no branch to mispredict and

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array, Record, inline, kernel, u64
-from boostjit.data.binning.lookup import BinLookup, find_bins_of, make_bin_lookup
+from boostjit.data.binning.lookup import BinLookup, look_up_bins, make_bin_lookup
 from boostjit.forest.prediction.packed import PackedTrees, goes_right
 
 BATCH_SIZE = 256  # rows; a constant length lets the compiler unroll and vectorise the loops
@@ -263,7 +263,7 @@ def _bin_batch(
                 feature_bins[i] = np.int32(values[i] if is_known else num_categories)
             continue
 
-        find_bins_of(plan.lookup, feature, values, feature_bins)
+        look_up_bins(plan.lookup, feature, values, feature_bins)
         missing_bin = plan.lookup.grids[feature].num_edges
         first_column = plan.first_columns[feature]
         for part in range(plan.first_columns[feature + 1] - first_column):

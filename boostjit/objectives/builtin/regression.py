@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from boostjit.objectives.objective import loss, objective
 
@@ -220,7 +221,11 @@ def quantile(y: float, raw: float, alpha: float = 0.9) -> float:
     return (1 - alpha) * (raw - y)
 
 
-@loss(link="sorted", outputs=lambda params: len(params["quantiles"]))
+def _count_quantiles(params: dict[str, Any]) -> int:
+    return len(params["quantiles"])
+
+
+@loss(link="sorted", outputs=_count_quantiles)
 def multi_quantile(
     y: float, raw: tuple[float, ...], quantiles: tuple[float, ...] = (0.1, 0.5, 0.9)
 ) -> float:

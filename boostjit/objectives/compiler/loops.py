@@ -1,6 +1,6 @@
 """The small loops that a user's function is compiled into. Nothing else is compiled per loss.
 
-Each `*_loop(function, shape)` returns a Python function for `Program.loop` to compile. All of them
+Each `*_loop(function, layout)` returns a Python function for `Program` to compile. All of them
 take the same arguments, by position:
 
     y            (label columns, rows) float64: the labels
@@ -9,7 +9,7 @@ take the same arguments, by position:
                  for a column of `extra`, and the value of a parameter
     grad_out     (outputs, rows) float64: receives the gradients
     hess_out     (outputs, rows) float64: receives the hessians
-    output       the output to differentiate; only `differentiating_loop` reads it
+    output       the output to differentiate; only `autodiff_loop` reads it
     start, stop  the range of rows to work on
 
 A value loop takes `values_out` in the place of `grad_out`, and ignores the array after it.
@@ -46,7 +46,7 @@ _ROWS_PER_CACHE_LINE = 8
 _PREFETCH_DISTANCE = 16  # rows
 
 
-class Shape(NamedTuple):
+class ArgumentLayout(NamedTuple):
     """The form of a function's arguments, which is fixed at compile time."""
 
     label_width: int  # the length of the tuple `y`, or 0 if `y` is a number
@@ -58,9 +58,9 @@ class Shape(NamedTuple):
 # Loops over rows
 
 
-def value_loop(function: Any, shape: Shape) -> Loop:
+def value_loop(function: Any, layout: ArgumentLayout) -> Loop:
     """Build a loop that writes each row's loss, or metric, to `values_out[0]`."""
-    read_row = _make_row_reader(shape)
+    read_row = _make_row_reader(layout)
 
     def loop(y, raw, arguments, values_out, unused, output, start, stop):  # type: ignore[no-untyped-def]
         for row in range(u64(start), u64(stop)):
@@ -70,10 +70,10 @@ def value_loop(function: Any, shape: Shape) -> Loop:
     return loop
 
 
-def differentiating_loop(function: Any, shape: Shape) -> Loop:
+def autodiff_loop(function: Any, layout: ArgumentLayout) -> Loop:
     """Build a loop that differentiates a loss with respect to one output, and writes the result."""
-    read_row = _make_row_reader(shape)
-    has_several_outputs = shape.score_width > 1
+    read_row = _make_row_reader(layout)
+    has_several_outputs = layout.score_width > 1
 
     def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
         # For a single output, use a constant: LLVM can then fold the seed of 1 into the formulas.
@@ -85,11 +85,11 @@ def differentiating_loop(function: Any, shape: Shape) -> Loop:
     return loop
 
 
-def derivative_loop(function: Any, shape: Shape) -> Loop:
+def grad_hess_loop(function: Any, layout: ArgumentLayout) -> Loop:
     """Build a loop that writes the `(grad, hess)` that a function returns, for all outputs."""
-    read_row = _make_row_reader(shape)
-    check_result = make_row_result_checker(shape.score_width)
-    num_outputs = shape.score_width or 1
+    read_row = _make_row_reader(layout)
+    check_result = make_row_result_checker(layout.score_width)
+    num_outputs = layout.score_width or 1
 
     def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
         for row in range(u64(start), u64(stop)):
@@ -115,10 +115,10 @@ def _prefetch_row(raw: Array, grad_out: Array, hess_out: Array, row: int) -> Non
         prefetch(hess_out, flat_index)
 
 
-def _make_row_reader(shape: Shape) -> Any:
+def _make_row_reader(layout: ArgumentLayout) -> Any:
     """Build an intrinsic that returns the tuple of arguments to call the function with for a row.
 
-    If `shape.differentiate` is set, the raw scores are dual numbers, and the derivatives are taken
+    If `layout.differentiate` is set, the raw scores are dual numbers, and the derivatives are taken
     with respect to `raw[output]`.
     """
 
@@ -126,13 +126,13 @@ def _make_row_reader(shape: Shape) -> Any:
     def read_row(
         typing_context: Any, y: Any, raw: Any, arguments: Any, output: Any, row: Any
     ) -> Any:
-        label_type = _number_or_tuple(y.dtype, shape.label_width)
+        label_type = _number_or_tuple(y.dtype, layout.label_width)
         score_type = _number_or_tuple(
-            dual if shape.differentiate else types.float64, shape.score_width
+            dual if layout.differentiate else types.float64, layout.score_width
         )
         further_types = [
             arg_type.dtype if is_column else arg_type
-            for arg_type, is_column in zip(arguments, shape.is_column, strict=True)
+            for arg_type, is_column in zip(arguments, layout.is_column, strict=True)
         ]
         return_type = types.Tuple([label_type, score_type, *further_types])
 
@@ -157,14 +157,16 @@ def _make_row_reader(shape: Shape) -> Any:
                     return context.make_tuple(builder, numba_type, items)
                 return items[0]
 
-            labels = [load(y, y_arg, k) for k in range(shape.label_width or 1)]
-            scores = [load(raw, raw_arg, k) for k in range(shape.score_width or 1)]
-            if shape.differentiate:
+            labels = [load(y, y_arg, k) for k in range(layout.label_width or 1)]
+            scores = [load(raw, raw_arg, k) for k in range(layout.score_width or 1)]
+            if layout.differentiate:
                 scores = [seed(k, score) for k, score in enumerate(scores)]
             values = [pack(label_type, labels), pack(score_type, scores)]
 
             further = cgutils.unpack_tuple(builder, arguments_arg, len(arguments))
-            for arg_type, value, is_column in zip(arguments, further, shape.is_column, strict=True):
+            for arg_type, value, is_column in zip(
+                arguments, further, layout.is_column, strict=True
+            ):
                 values.append(load(arg_type, value) if is_column else value)
 
             result = context.make_tuple(builder, return_type, values)
@@ -183,9 +185,9 @@ def _number_or_tuple(item_type: Any, width: int) -> Any:
 # Loops over groups
 
 
-def group_value_loop(function: Any, shape: Shape) -> Loop:
+def group_value_loop(function: Any, layout: ArgumentLayout) -> Loop:
     """Build a loop that writes each group's loss to `values_out[0]`."""
-    read_group = _make_group_reader(shape)
+    read_group = _make_group_reader(layout)
 
     def loop(y, raw, arguments, values_out, unused, output, start, stop):  # type: ignore[no-untyped-def]
         bounds = arguments[0]
@@ -197,9 +199,9 @@ def group_value_loop(function: Any, shape: Shape) -> Loop:
     return loop
 
 
-def group_derivative_loop(function: Any, shape: Shape) -> Loop:
+def group_grad_hess_loop(function: Any, layout: ArgumentLayout) -> Loop:
     """Build a loop that writes the `(grad, hess)` that a function returns for each group."""
-    read_group = _make_group_reader(shape)
+    read_group = _make_group_reader(layout)
     check_result = make_group_result_checker()
 
     def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
@@ -219,13 +221,13 @@ def group_derivative_loop(function: Any, shape: Shape) -> Loop:
     return loop
 
 
-def _make_group_reader(shape: Shape) -> Any:
+def _make_group_reader(layout: ArgumentLayout) -> Any:
     """Build an intrinsic that returns the tuple of arguments to call the function with for a group.
 
     It takes `(y, raw, *arguments)` for all rows, and the group's range of rows. The per-row arrays
     are sliced and copied, so the function may write to them.
     """
-    is_per_row = (True, True, *shape.is_column)  # `y` and `raw` come first
+    is_per_row = (True, True, *layout.is_column)  # `y` and `raw` come first
 
     @intrinsic
     def read_group(typing_context: Any, arguments: Any, start: Any, stop: Any) -> Any:

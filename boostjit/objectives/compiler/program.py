@@ -9,11 +9,11 @@ import numba
 
 from boostjit._jit.decorators import compile_lazily
 from boostjit.objectives.compiler.errors import translate_error
-from boostjit.objectives.compiler.loops import Loop, Shape
+from boostjit.objectives.compiler.loops import ArgumentLayout, Loop
 from boostjit.objectives.compiler.snapshot import Snapshot
 
 # One of the `*_loop` functions of `loops`.
-LoopBuilder = Callable[[Any, Shape], Loop]
+LoopBuilder = Callable[[Any, ArgumentLayout], Loop]
 
 _MAX_CACHED_PROGRAMS = 128
 _SYMBOL_HASH_LENGTH = 24  # hexadecimal digits
@@ -28,7 +28,7 @@ class Program:
     def __init__(self, function: Any, snapshot: Snapshot) -> None:
         self._name = function.__name__
         self._snapshot = snapshot
-        self._dispatchers: dict[tuple[LoopBuilder, Shape], Any] = {}
+        self._dispatchers: dict[tuple[LoopBuilder, ArgumentLayout], Any] = {}
         # The caller sets this once it finds that integer parameters can't be passed as floats,
         # because the function uses them as indices or counts.
         self.needs_integers = False
@@ -41,22 +41,24 @@ class Program:
         else:
             self._code_id = snapshot.fingerprint
 
-    def loop(self, make_loop: LoopBuilder, shape: Shape, example_args: tuple[Any, ...]) -> Loop:
+    def compile_loop(
+        self, make_loop: LoopBuilder, layout: ArgumentLayout, example_args: tuple[Any, ...]
+    ) -> Loop:
         """Return a loop around the function, compiled for the types of `example_args`."""
-        key = (make_loop, shape)
+        key = (make_loop, layout)
         if key not in self._dispatchers:
-            self._dispatchers[key] = self._make_dispatcher(make_loop, shape)
+            self._dispatchers[key] = self._make_dispatcher(make_loop, layout)
         return self._compile(self._dispatchers[key], example_args)
 
     def entry(self, example_args: tuple[Any, ...]) -> Any:
         """Return the function itself, compiled for the types of `example_args`."""
         return self._compile(self._snapshot.function, example_args)
 
-    def _make_dispatcher(self, make_loop: LoopBuilder, shape: Shape) -> Any:
+    def _make_dispatcher(self, make_loop: LoopBuilder, layout: ArgumentLayout) -> Any:
         """Build a loop as a Numba dispatcher, without compiling it yet."""
-        loop = make_loop(self._snapshot.function, shape)
+        loop = make_loop(self._snapshot.function, layout)
         # Give each loop its own name, which becomes a symbol in the machine code and a cache key.
-        identity = repr((make_loop.__name__, shape, self._code_id))
+        identity = repr((make_loop.__name__, layout, self._code_id))
         digest = hashlib.sha256(identity.encode()).hexdigest()
         loop.__qualname__ = f"loop_{digest[:_SYMBOL_HASH_LENGTH]}"
         return compile_lazily(loop, cached=self._is_cached_on_disk, _nrt=True)
@@ -72,13 +74,13 @@ class Program:
         return dispatcher
 
 
-def program_for(function: Any, *, scalar: bool, **jit_options: Any) -> Program:
+def program_for(function: Any, *, per_row: bool, **jit_options: Any) -> Program:
     """Return the program for `function` with the current values of its globals and closure.
 
     An existing program is reused if neither those nor the helpers have changed. The arguments are
     those of `Snapshot`.
     """
-    snapshot = Snapshot(function, scalar=scalar, **jit_options)
+    snapshot = Snapshot(function, per_row=per_row, **jit_options)
     source_file = function.__code__.co_filename
     key = f"{snapshot.fingerprint} {function.__module__} {function.__name__} {source_file}"
     program = _program_cache.pop(key, None) or Program(function, snapshot)

@@ -49,7 +49,7 @@ class Compilable:
 class Snapshot:
     """A copy of a function, with the current values of its globals, closure and helpers.
 
-    `scalar` says that the function works on one row, and not on arrays. It is then inlined into
+    `per_row` says that the function works on one row, and not on arrays. It is then inlined into
     its loop, and calls the replacements of `math` and NumPy. `jit_options` are Numba's options for
     the function itself, not for its helpers.
     """
@@ -58,9 +58,9 @@ class Snapshot:
     fingerprint: str  # a hash of all the code and values that were copied
     source_files: set[str]  # the paths of the function's and its helpers' source
 
-    def __init__(self, function: Any, *, scalar: bool, **jit_options: Any) -> None:
-        self._scalar = scalar
-        self._digest = hashlib.sha256(repr((scalar, jit_options)).encode())
+    def __init__(self, function: Any, *, per_row: bool, **jit_options: Any) -> None:
+        self._per_row = per_row
+        self._digest = hashlib.sha256(repr((per_row, jit_options)).encode())
         # The copies of functions and namespaces, by the id of the original.
         self._copies: dict[int, Any] = {}
         # Every object whose id is used. Keeping it alive stops another from getting the same id.
@@ -97,7 +97,7 @@ class Snapshot:
         # Anything else isn't copied, and counts as unchanged for as long as it is the same object.
         self._add_to_fingerprint(type(value), id(value))
         self._originals.append(value)
-        if self._scalar and callable(value) and isinstance(value, Hashable):
+        if self._per_row and callable(value) and isinstance(value, Hashable):
             return REPLACEMENTS.get(value, value)
         return value
 
@@ -107,10 +107,10 @@ class Snapshot:
             return value.function
         if isinstance(value, Dispatcher):
             return value.py_func
-        if self._scalar and isinstance(value, DUFunc):
+        if self._per_row and isinstance(value, DUFunc):
             # Numba has no public way from a `@vectorize` function to its Python function.
             return value._dispatcher.py_func  # noqa: SLF001
-        if self._scalar and isinstance(value, np.vectorize):
+        if self._per_row and isinstance(value, np.vectorize):
             return value.pyfunc
         if isinstance(value, list) and value:
             with contextlib.suppress(ValueError):  # the list is ragged
@@ -145,7 +145,7 @@ class Snapshot:
         # The defaults of a row function itself are its parameters. They are passed at run time,
         # and stay out of the fingerprint, so that a new value compiles nothing.
         is_helper = bool(self._copies)
-        if is_helper or not self._scalar:
+        if is_helper or not self._per_row:
             defaults = [self._copy_value(default, names) for default in _all_defaults(function)]
             copy.__defaults__ = tuple(defaults) or None
 
@@ -153,7 +153,7 @@ class Snapshot:
             "_nrt": True,  # a user's code may allocate
             "boundscheck": True,
             "no_cpython_wrapper": True,
-            "forceinline": self._scalar,
+            "forceinline": self._per_row,
         }
         dispatcher = compile_lazily(copy, **(options | jit_options))
         # Record the copy before following its references, which may lead back to it.
@@ -172,9 +172,9 @@ class Snapshot:
             if name in function.__globals__:
                 self._add_to_fingerprint(name)
                 copies[name] = self._copy_value(function.__globals__[name], names)
-            elif self._scalar and name in _REPLACED_BUILTINS:
+            elif self._per_row and name in _REPLACED_BUILTINS:
                 copies[name] = REPLACEMENTS[getattr(builtins, name)]
-            elif not self._scalar and name in _ASTYPE_DTYPES and "astype" in names:
+            elif not self._per_row and name in _ASTYPE_DTYPES and "astype" in names:
                 copies[name] = _ASTYPE_DTYPES[name]
         return copies
 
@@ -208,7 +208,7 @@ class Snapshot:
         return copy
 
     def _name_for_namespace(self, value: Any) -> str:
-        if value is np and self._scalar:
+        if value is np and self._per_row:
             # Under the name "numpy", Numba would rewrite `np.array([...])` and skip our version.
             return "np"
         return getattr(value, "__name__", type(value).__name__)

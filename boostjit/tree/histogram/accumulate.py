@@ -6,7 +6,7 @@ Every function here works on the columns from `first` up to `stop`.
 """
 
 from boostjit._jit import Array, helper, inline, u64
-from boostjit._jit.intrinsics import add_pair, anchored, load_word, prefetch
+from boostjit._jit.intrinsics import add_pair, load_word, prefetch, prevent_hoisting
 from boostjit.data.binning.storage import NARROW_CELLS, TILE_COLUMNS, ByRow
 
 _PREFETCH_DISTANCE = 24  # in rows
@@ -120,7 +120,7 @@ def _accumulate_tile(
         prefetch(pairs, row_ahead)
         grad, packed, word_0, word_1, word_2, word_3 = next_row
         next_row = _load_row(codes, row_bytes, pairs, u64(rows[u64(min(i + 1, last))]))
-        tile_cells = anchored(cells, row_ahead)
+        tile_cells = prevent_hoisting(cells, row_ahead)
         _add_word(tile_cells, 0, word_0, mask, grad, packed)
         _add_word(tile_cells, 8, word_1, mask, grad, packed)
         _add_word(tile_cells, 16, word_2, mask, grad, packed)

@@ -3,9 +3,9 @@
 Each thread ends up with the sums of its own range of columns, which it goes on to search. It gets
 them in one of two ways:
 
-- by column: it accumulates the rows of all shards, for its own columns only;
-- by shard: it accumulates its own shard for all columns, in a histogram of its own, and then adds
-  up its columns of all threads' histograms. This reads each row once, and pays for large nodes.
+- column-parallel: it accumulates the rows of all shards, for its own columns only;
+- row-parallel: it accumulates its own shard for all columns, in a histogram of its own, and then
+  adds up its columns of all threads' histograms. This reads each row once, and suits large nodes.
 """
 
 from typing import NamedTuple
@@ -24,11 +24,11 @@ class Histograms(NamedTuple):
     """The histograms of a growing tree, and how threads share the work on them."""
 
     histogram_pool: Array  # (slots, planes, cells) CELL: each thread writes only its own columns
-    # (2, threads, planes, cells) CELL, for building by shard. Successive nodes alternate between
+    # (2, threads, planes, cells) CELL, for row-parallel builds. Successive nodes alternate between
     # the two sets, so that a fast thread never overwrites what a slow one is still reading.
     shard_histograms: Array
     column_starts: Array  # (threads + 1,) int64: where each thread's range of columns starts
-    min_rows_to_shard: int  # nodes with at least this many rows are built by shard
+    min_parallel_rows: int  # nodes with at least this many rows are built row-parallel
     is_used: Array  # (columns,) bool: whether this tree may split on a feature of the column
     barrier: Array  # the thread pool's
 
@@ -64,8 +64,8 @@ def build_histograms(
         if nodes[node].source != BUILT:
             continue
         take_slot(growth.slot_owners[thread], nodes, node, first_node)
-        by_shard = nodes[node].count >= histograms.min_rows_to_shard
-        if by_shard:
+        is_row_parallel = nodes[node].count >= histograms.min_parallel_rows
+        if is_row_parallel:
             shard_set = 1 - shard_set
             own = histograms.shard_histograms[shard_set, thread]
             rows = partition.rows[bounds[thread, node, 0] : bounds[thread, node, 1]]
@@ -73,7 +73,9 @@ def build_histograms(
             accumulate(own, data, pairs, rows, is_used, 0, len(is_used))
 
         # Wait for the other shards: for their histograms, or else once for their rows to be split.
-        if (by_shard or not has_waited) and not wait_at_barrier(histograms.barrier, num_threads):
+        if (is_row_parallel or not has_waited) and not wait_at_barrier(
+            histograms.barrier, num_threads
+        ):
             return False
         has_waited = True
 
@@ -84,7 +86,7 @@ def build_histograms(
             stop = end_of_tile(data.num_narrow, first, stop_column)
             clear(histogram, columns, first, stop)
             for shard in range(num_threads):
-                if by_shard:
+                if is_row_parallel:
                     part = histograms.shard_histograms[shard_set, shard]
                     add(histogram, part, columns, first, stop)
                 else:

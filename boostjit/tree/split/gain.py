@@ -4,8 +4,8 @@ A leaf whose rows have the sums G and H, and whose value is w, has the objective
 
     Gw + ½(H + λ)w² + α|w|
 
-Its *score* is −2 times the minimum of that: G²/(H + λ) without α and bounds on w. The *gain* of a
-split is the scores of the children minus that of the parent.
+Its *leaf gain* is −2 times the minimum of that: G²/(H + λ) without α and bounds on w. The *gain* of
+a split is the leaf gains of the children minus that of the parent.
 """
 
 import math
@@ -15,7 +15,7 @@ from boostjit._jit import Record, helper, inline
 from boostjit.tree.histogram.cells import Scale, Sums
 from boostjit.tree.params import TreeParams
 
-_RELATIVE_NOISE = 1e-14  # a gain below this share of the parent's score is rounding error
+_RELATIVE_NOISE = 1e-14  # a gain below this share of the parent's leaf gain is rounding error
 
 
 class SplitContext(NamedTuple):
@@ -23,7 +23,7 @@ class SplitContext(NamedTuple):
 
     node: Sums  # the sums of the node's rows
     bounds: tuple[float, float]  # the lowest and the highest value that its children may have
-    score: float  # its score as a leaf
+    leaf_gain: float
     min_gain: float  # a split must gain more than this
     params: TreeParams
     scale: Scale
@@ -39,7 +39,7 @@ def _newton_step(grad: float, hess: float, l1: float, bounds: tuple[float, float
 
 
 @inline
-def _score(grad: float, hess: float, l1: float, step: float) -> float:
+def _leaf_gain(grad: float, hess: float, l1: float, step: float) -> float:
     """Return −2 times the objective at w = `step`. `hess` includes λ."""
     return -step * (2 * (grad + math.copysign(l1, step)) + hess * step)
 
@@ -58,10 +58,10 @@ def make_split_context(node: Record, params: TreeParams, scale: Scale) -> SplitC
     bounds = (node.min_value, node.max_value)
     grad = node.grad * scale.grad_unit
     hess = node.hess * scale.hess_unit + params.l2
-    score = _score(grad, hess, params.l1, _newton_step(grad, hess, params.l1, bounds))
-    min_gain = max(params.min_gain, _RELATIVE_NOISE * score)
+    leaf_gain = _leaf_gain(grad, hess, params.l1, _newton_step(grad, hess, params.l1, bounds))
+    min_gain = max(params.min_gain, _RELATIVE_NOISE * leaf_gain)
     sums = Sums(node.grad, node.hess, node.count)
-    return SplitContext(sums, bounds, score, min_gain, params, scale)
+    return SplitContext(sums, bounds, leaf_gain, min_gain, params, scale)
 
 
 @helper
@@ -91,9 +91,9 @@ def try_split(
     if direction * (right_step - left_step) < 0:
         return False
 
-    left_score = _score(left_grad, left_hess + l2, params.l1, left_step)
-    right_score = _score(right_grad, right_hess + l2, params.l1, right_step)
-    gain = left_score + right_score - context.score
+    left_gain = _leaf_gain(left_grad, left_hess + l2, params.l1, left_step)
+    right_gain = _leaf_gain(right_grad, right_hess + l2, params.l1, right_step)
+    gain = left_gain + right_gain - context.leaf_gain
     is_better = gain > best.gain or (gain == best.gain and feature < best.feature)
     if is_better:
         best.gain = gain

@@ -1,6 +1,6 @@
 """Finding the best threshold of a numeric feature.
 
-With a = H_L + λ, b = H_R + λ and T = a + b, the children's unconstrained score is
+With a = H_L + λ, b = H_R + λ and T = a + b, the children's unconstrained leaf gains add up to
 
     G_L²/a + G_R²/b  =  T · ((G/T)² + (G_L − aG/T)²/(ab))
 
@@ -22,7 +22,7 @@ from boostjit._jit.intrinsics import bits_to_float, float_to_bits
 from boostjit.tree.histogram.cells import Scale, Sums, add_sums, read_sums
 from boostjit.tree.split.gain import SplitContext, try_split
 
-# Cut-offs are lowered by this share of the children's score, which is well above the rounding error
+# Cut-offs are lowered by this share of the children's gains, which is well above the rounding error
 # of either way to compute that.
 _SLACK = 1e-11
 # Proxy gains are kept as the bits of non-negative floats. These are ordered as the floats are, and
@@ -41,8 +41,8 @@ class GainBound(NamedTuple):
     l2: float  # λ
     min_hess: float  # the smallest H of a child
     mean_grad: float  # G/T
-    node_score: float  # the node's score as a leaf, in real units
-    score_to_proxy: float  # converts a score to quantized units, and divides it by T
+    leaf_gain: float  # in real units
+    gain_to_proxy: float  # converts a gain to quantized units, and divides it by T
     is_exact: bool  # whether the bound is the true gain, but for monotone constraints
 
 
@@ -55,11 +55,11 @@ def make_gain_bound(context: SplitContext) -> GainBound:
     min_hess = params.min_hess / scale.hess_unit
     total_hess = node.hess + 2 * l2
     mean_grad = node.grad / total_hess
-    score_to_proxy = scale.hess_unit / (scale.grad_unit * scale.grad_unit) / total_hess
+    gain_to_proxy = scale.hess_unit / (scale.grad_unit * scale.grad_unit) / total_hess
     min_value, max_value = context.bounds
     is_unbounded = min_value == -math.inf and max_value == math.inf
     is_exact = params.l1 == 0 and is_unbounded and min_hess + l2 > 0
-    return GainBound(node.hess, l2, min_hess, mean_grad, context.score, score_to_proxy, is_exact)
+    return GainBound(node.hess, l2, min_hess, mean_grad, context.leaf_gain, gain_to_proxy, is_exact)
 
 
 @inline
@@ -74,8 +74,8 @@ def _proxy_gain_fraction(left: Sums, bound: GainBound) -> tuple[float, float]:
 @inline
 def min_proxy_gain(gain: float, bound: GainBound) -> float:
     """Return a proxy gain that every split with at least this `gain` reaches."""
-    children_score = bound.node_score + gain
-    return children_score * bound.score_to_proxy * (1 - _SLACK) - bound.mean_grad * bound.mean_grad
+    children_gain = bound.leaf_gain + gain
+    return children_gain * bound.gain_to_proxy * (1 - _SLACK) - bound.mean_grad * bound.mean_grad
 
 
 @inline

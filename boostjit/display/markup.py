@@ -1,65 +1,82 @@
-"""The HTML of a summary. All text is escaped here, and all colours are the page's own."""
+"""The HTML elements from which summaries are built.
+
+All text is escaped here. Text inherits the page's color, and rules and backgrounds are translucent
+grey, so a summary suits both light and dark themes.
+"""
 
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
 
-from boostjit.display.text import BLUE
+from boostjit.display.colors import BLUE
 from boostjit.progress.screen import NO_MATH
 
-_RULE = "1px solid rgba(128,128,128,0.4)"
-_BAR_PIXELS = 90
+_CARD_STYLE = (
+    "display:inline-block;max-width:95%;margin:4px 0;padding:8px 14px;"
+    "border:1px solid rgba(128,128,128,0.4);border-radius:6px;line-height:1.5"
+)
+_CODE_STYLE = (
+    "margin:8px 0 2px;padding:8px 10px;background:rgba(128,128,128,0.12);"
+    "color:inherit;border-radius:4px;white-space:pre-wrap"
+)
+_CELL_STYLE = "text-align:left;padding:2px 16px 2px 6px"
+_FULL_BAR_PIXELS = 90
 
 
 class Bar(NamedTuple):
-    share: float  # of the full length
-    text: str
+    """A table cell that holds a text and a horizontal bar."""
+
+    fraction: float  # the bar's length, from 0 to 1
+    text: str  # shown before the bar
 
 
-def card(kind: str, headline: str, parts: Iterable[str]) -> str:
-    return (
-        f'<div class="{NO_MATH}" style="display:inline-block;max-width:95%;margin:4px 0;'
-        f'padding:8px 14px;border:{_RULE};border-radius:6px;line-height:1.5">'
-        f"<div><b>{escape(kind)}</b>&ensp;{escape(headline)}</div>{''.join(parts)}</div>"
-    )
+def card(title: str, subtitle: str, elements: Iterable[str]) -> str:
+    """Return a box with a heading, around `elements`, which are already HTML."""
+    heading = f"<div><b>{escape(title)}</b>&ensp;{escape(subtitle)}</div>"
+    return f'<div class="{NO_MATH}" style="{_CARD_STYLE}">{heading}{"".join(elements)}</div>'
 
 
-def facts(items: dict[str, str]) -> str:
-    """Return a line for each item that isn't empty."""
+def field_list(fields: dict[str, str]) -> str:
+    """Return a line with the name and the text of each field, except those with empty text."""
     return "".join(
         f'<div><span style="float:left;opacity:0.7">{escape(name)}</span>'
         f'<div style="margin-left:7em">{escape(text)}</div></div>'
-        for name, text in items.items()
+        for name, text in fields.items()
         if text
     )
 
 
 def note(text: str) -> str:
-    return f'<div style="opacity:0.7">{escape(text)}</div>' if text else ""
+    """Return a line of dimmed text."""
+    return f'<div style="opacity:0.7">{escape(text)}</div>'
 
 
-def code(source: str) -> str:
-    return (
-        '<pre style="margin:8px 0 2px;padding:8px 10px;background:rgba(128,128,128,0.12);'
-        f'color:inherit;border-radius:4px;white-space:pre-wrap">{escape(source)}</pre>'
-    )
+def code_block(source: str) -> str:
+    """Return a shaded block of source code."""
+    return f'<pre style="{_CODE_STYLE}">{escape(source)}</pre>'
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Bar]]) -> str:
-    def line(tag: str, cells: Sequence[str | Bar]) -> str:
-        style = 'style="text-align:left;padding:2px 16px 2px 6px"'
-        return f"<tr>{''.join(f'<{tag} {style}>{_cell(cell)}</{tag}>' for cell in cells)}</tr>"
+    """Return a table, or an empty string if there are no rows."""
+    body = "".join(_table_row("td", row) for row in rows)
+    if not body:
+        return ""
+    head = _table_row("th", headings)
+    return f'<table style="margin:8px 0 4px"><thead>{head}</thead><tbody>{body}</tbody></table>'
 
-    body = "".join(line("td", row) for row in rows)
-    head = f"<thead>{line('th', headings)}</thead>"
-    return f'<table style="margin:8px 0 4px">{head}<tbody>{body}</tbody></table>' if body else ""
+
+def _table_row(cell_tag: str, cells: Sequence[str | Bar]) -> str:
+    elements = [
+        f'<{cell_tag} style="{_CELL_STYLE}">{_cell_content(cell)}</{cell_tag}>' for cell in cells
+    ]
+    return f"<tr>{''.join(elements)}</tr>"
 
 
-def _cell(content: str | Bar) -> str:
-    if isinstance(content, str):
-        return escape(content)
+def _cell_content(cell: str | Bar) -> str:
+    if isinstance(cell, str):
+        return escape(cell)
     return (
-        f'<span style="display:inline-block;min-width:3.5em">{escape(content.text)}</span>'
+        f'<span style="display:inline-block;min-width:3.5em">{escape(cell.text)}</span>'
         f'<span style="display:inline-block;height:9px;background:{BLUE};'
-        f'width:{content.share * _BAR_PIXELS:.0f}px"></span>'
+        f'width:{cell.fraction * _FULL_BAR_PIXELS:.0f}px"></span>'
     )

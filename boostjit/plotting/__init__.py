@@ -1,4 +1,4 @@
-"""Plots of models and of losses. matplotlib is imported when the first one is drawn."""
+"""Plots of trained models. matplotlib is imported when the first one is drawn."""
 
 from boostjit.plotting.contributions import plot_contributions
 from boostjit.plotting.dependence import plot_dependence

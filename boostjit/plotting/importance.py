@@ -1,73 +1,141 @@
-"""Feature importance."""
+"""The bar plot of feature importance."""
+
+from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
 
+from boostjit._jit import Array
 from boostjit.boosting.conversion import as_booster
-from boostjit.display.axes import (
-    Axes,
-    Pair,
-    finish,
-    name_rows,
-    new_axes,
-    size_for_rows,
-)
-from boostjit.display.text import BLUE, show_number
+from boostjit.display.axes import Axes, decorate_axes, figsize_for_rows, label_rows, new_axes
+from boostjit.display.colors import BLUE
+from boostjit.display.text import format_number
 
-_MOST_THAT_FIT = 50
+_DEFAULT_MAX_FEATURES = 50
+_ROW_HEIGHT = 0.24  # in inches
+_NO_DECIMALS_FROM = 1000  # an importance this large is shown as a whole number
+_TYPE_PLACEHOLDER = "@importance_type@"  # as in LightGBM
 
 
 def plot_importance(
     booster: Any,
-    ax: Axes = None,
+    ax: Axes | None = None,
     height: float = 0.7,
-    xlim: Pair | None = None,
-    ylim: Pair | None = None,
+    xlim: tuple[float, float] | None = None,
+    ylim: tuple[float, float] | None = None,
     title: str | None = "Feature importance",
     xlabel: str | None = "@importance_type@",
     ylabel: str | None = None,
     importance_type: str = "auto",
     max_num_features: int | None = None,
     ignore_zero: bool = True,
-    figsize: Pair | None = None,
+    figsize: tuple[float, float] | None = None,
     dpi: float | None = None,
     grid: bool = True,
     precision: int | None = 3,
 ) -> Axes:
-    """Plot a bar for each feature, the most important on top, and return the axes.
+    """Plot each feature's importance as a bar, with the most important on top.
 
-    Args:
-        booster: A Booster or a fitted estimator.
-        importance_type: "split" or "gain". By default the estimator's own, or "split".
-        max_num_features: How many to show; by default up to 50, and with 0 all.
-        ignore_zero: Leave out the features that no tree uses.
+    Parameters
+    ----------
+    booster : Booster or fitted estimator
+        The model whose features are plotted.
+    ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
+    height : float, default=0.7
+        The thickness of a bar, as a fraction of the distance between two bars.
+    xlim : tuple of (float, float), default=None
+        The limits of the x axis. None fits them to the bars.
+    ylim : tuple of (float, float), default=None
+        The limits of the y axis. None fits them to the bars.
+    title : str or None, default="Feature importance"
+        The title. None sets no title.
+    xlabel : str or None, default="@importance_type@"
+        The label of the x axis. The default gives "Number of splits" or "Total gain". In any other
+        text, "@importance_type@" is replaced by "split" or "gain". None sets no label.
+    ylabel : str, default=None
+        The label of the y axis. None sets no label.
+    importance_type : {"auto", "split", "gain"}, default="auto"
+        "split" counts the splits on a feature, and "gain" sums their gains. "auto" is an
+        estimator's own `importance_type`, and "split" for a Booster.
+    max_num_features : int, default=None
+        How many features to show. None shows up to 50, and 0 shows all.
+    ignore_zero : bool, default=True
+        Whether to leave out the features that no tree uses.
+    figsize : tuple of (float, float), default=None
+        The width and height of a new figure, in inches. None fits it to the features shown.
+    dpi : float, default=None
+        The resolution of a new figure. None uses matplotlib's setting.
+    grid : bool, default=True
+        Whether to draw vertical grid lines.
+    precision : int or None, default=3
+        The decimals of the number beside each bar, or its significant digits if it is below 1.
+        None shows all digits. Numbers of 1,000 or more never get decimals.
 
-    Example:
-        >>> model = bj.train({}, bj.Dataset(*bj.datasets.load_tips()))
-        >>> bj.plot_importance(model, importance_type="gain").get_yticklabels()[-1].get_text()
-        'tip'
+    Returns
+    -------
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> X, y = bj.datasets.load_tips()
+    >>> model = bj.train({}, bj.Dataset(X, y))
+    >>> ax = bj.plot_importance(model, importance_type="gain")
+    >>> ax.get_yticklabels()[-1].get_text()
+    'tip'
     """
     model = as_booster(booster, "booster")
     if importance_type == "auto":
         importance_type = getattr(booster, "importance_type", None) or "split"
-    values, names = model.feature_importance(importance_type), model.feature_name()
-    ranked = [at for at in np.argsort(-values, kind="stable") if values[at] > 0 or not ignore_zero]
-    if not ranked:
-        raise ValueError("The model has no splits, so no feature has any importance.")
-    limit = _MOST_THAT_FIT if max_num_features is None else max_num_features
-    shown = ranked[: limit if limit > 0 else None][::-1]
-    if title and max_num_features is None and len(shown) < len(ranked):
-        title += f" (top {len(shown)} of {len(ranked):,})"
+    importances = model.feature_importance(importance_type)
 
-    rows = [names[at] for at in shown]
-    ax = new_axes(figsize or size_for_rows(rows, 0.24), dpi) if ax is None else ax
-    bars = ax.barh(range(len(shown)), values[shown], height, color=BLUE)
-    labels = [show_number(value, 0 if value >= 1000 else precision) for value in values[shown]]
+    ranked = np.argsort(-importances, kind="stable")
+    if ignore_zero:
+        ranked = ranked[importances[ranked] > 0]
+    if len(ranked) == 0:
+        raise ValueError("The model has no splits, so no feature has any importance.")
+    limit = _DEFAULT_MAX_FEATURES if max_num_features is None else max_num_features
+    top = ranked[:limit] if limit > 0 else ranked
+    if title and max_num_features is None and len(top) < len(ranked):
+        title += f" (top {len(top)} of {len(ranked):,})"
+
+    shown = top[::-1]  # rows are drawn from the bottom up
+    feature_names = model.feature_name()
+    shown_names = [feature_names[feature] for feature in shown]
+    if ax is None:
+        ax = new_axes(figsize or figsize_for_rows(shown_names, _ROW_HEIGHT), dpi)
+    _draw_bars(ax, importances[shown], height, precision)
+    label_rows(ax, shown_names)
+    decorate_axes(
+        ax,
+        title=title,
+        xlabel=_resolve_xlabel(xlabel, importance_type),
+        ylabel=ylabel,
+        xlim=xlim,
+        ylim=ylim,
+        grid="x" if grid else None,
+    )
+    return ax
+
+
+def _draw_bars(ax: Axes, importances: Array, height: float, precision: int | None) -> None:
+    """Draw a bar for each of the ascending `importances`, with the number beside it."""
+    bars = ax.barh(range(len(importances)), importances, height, color=BLUE)
+    labels = [
+        format_number(importance, 0 if importance >= _NO_DECIMALS_FROM else precision)
+        for importance in importances
+    ]
     ax.bar_label(bars, labels, padding=3, fontsize="small")
-    ax.margins(x=0.04 + 0.022 * len(labels[-1]))  # room for the longest bar's label
-    name_rows(ax, rows)
-    if xlabel == "@importance_type@":
-        xlabel = "Number of splits" if importance_type == "split" else "Total gain"
-    xlabel = xlabel and xlabel.replace("@importance_type@", importance_type)
-    return finish(ax, title, xlabel, ylabel, xlim, ylim, "x" if grid else None)
+    # Widen the margin so that the longest bar's number stays inside the axes.
+    ax.margins(x=0.04 + 0.022 * len(labels[-1]))
+
+
+def _resolve_xlabel(xlabel: str | None, importance_type: str) -> str | None:
+    """Return the label with its placeholder filled in."""
+    if not xlabel:
+        return xlabel
+    if xlabel == _TYPE_PLACEHOLDER:
+        return "Number of splits" if importance_type == "split" else "Total gain"
+    return xlabel.replace(_TYPE_PLACEHOLDER, importance_type)

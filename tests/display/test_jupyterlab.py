@@ -34,7 +34,7 @@ cautious""",
          feval=bj.objectives.regression_l1, callbacks=[bj.live_plot()])""",
     "booster": """kept = bj.last_interrupted()
 model = bj.train({"objective": cautious}, data, 5, [valid], init_model=kept)
-print("went on by", model.num_trees() - kept.num_trees())
+print("trees added:", model.num_trees() - kept.num_trees())
 print("threads", [each for each in threading.enumerate() if "boostjit" in each.name])
 model""",
     "dataset": "data",
@@ -130,9 +130,10 @@ def test_bar_live_plot_interrupt_and_summaries(page, lab_url, theme, tmp_path):
     assert training.get_by_alt_text("Learning curves").count() == 1
     page.screenshot(path=tmp_path / "interrupted.png")
 
-    booster, dataset = run_next("booster"), run_next("dataset")
-    dataset.get_by_text("categorical, 5 levels").wait_for()
-    assert "went on by 5\nthreads []" in booster.inner_text()
+    booster = run_next("booster")
+    dataset = run_next("dataset")
+    dataset.get_by_text("categorical, 5 categories").wait_for()
+    assert "trees added: 5\nthreads []" in booster.inner_text()
     page.wait_for_timeout(1500)  # formulas are typeset after the text is shown
     for summary in (booster, dataset):
         assert "$a$ <i>b</i>" in summary.inner_text()

@@ -1,3 +1,5 @@
+"""`live_plot` sends a notebook valid SVG frames that show the recorded metrics."""
+
 from xml.etree import ElementTree
 
 import numpy as np
@@ -39,7 +41,8 @@ def test_the_last_frame_has_every_round_up_to_an_early_stop(sets, monkeypatch):
 
 
 def test_one_callback_serves_several_runs(sets, monkeypatch):
-    outputs, plot = notebook_outputs(monkeypatch), bj.live_plot()
+    outputs = notebook_outputs(monkeypatch)
+    plot = bj.live_plot()
     bj.train({"verbosity": -1}, sets[0], 7, sets[1], callbacks=[plot])
     bj.cv({"verbosity": -1}, sets[0], 4, callbacks=[plot])
     assert [len(read(frames[-1]["image/svg+xml"])[0][0]) for frames in outputs] == [7, 4]

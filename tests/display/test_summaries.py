@@ -1,3 +1,5 @@
+"""The HTML summaries state the right facts, and escape users' names."""
+
 import pickle
 import re
 from html.parser import HTMLParser
@@ -14,7 +16,8 @@ ODD = '<script>&amp;"$x$'
 
 def text_of(value):
     """Return the text of the summary, with a bar between the parts."""
-    parts, parser = [], HTMLParser()
+    parts = []
+    parser = HTMLParser()
     parser.handle_data = lambda text: parts.append(text.strip())
     parser.feed(value._repr_html_())
     assert "<script" not in value._repr_html_()
@@ -33,8 +36,8 @@ def test_a_dataset_shows_kinds_missing_shares_bundles_and_memory():
         "2,000 rows × 10 features",
         f"|{ODD}|numeric|0%",
         f"|b|numeric|{X['b'].isna().mean():.1%}",
-        f"|kind|categorical, 3 levels|{X['kind'].isna().mean():.1%}",
-        "|day|date|0%|size|ordered, 3 levels",
+        f"|kind|categorical, 3 categories|{X['kind'].isna().mean():.1%}",
+        "|day|date|0%|size|ordered, 3 categories",
         "weight|1 to 2000, mean 1,000.5",
         f"extra|{ODD}",
         f"{X.memory_usage(index=False).sum() / 1000:.1f} kB",
@@ -50,7 +53,7 @@ def test_other_frames_read_the_same(library):
     frame = pytest.importorskip(library)
     columns = {"n": [1, None, 3, 4], "t": ["a", "b", None, None]}
     table = frame.DataFrame(columns) if library == "polars" else frame.table(columns)
-    assert "|n|numeric|25.0%|t|categorical, 2 levels|50.0%" in text_of(bj.Dataset(table))
+    assert "|n|numeric|25.0%|t|categorical, 2 categories|50.0%" in text_of(bj.Dataset(table))
 
 
 def test_odd_datasets_can_be_shown():
@@ -84,6 +87,46 @@ def test_an_objective_shows_its_source_parameters_and_link():
     assert "\n    return exposure * np.exp(raw) if y < 1 else raw" in text
     typed_in = pickle.loads(pickle.dumps(bj.loss(eval("lambda y, raw: raw"))))
     assert "source isn't available" in text_of(typed_in)
+
+
+def test_an_objective_shows_only_the_first_paragraph_of_its_docstring():
+    @bj.loss
+    def documented(y, raw):
+        """Return the squared error, (raw − y)²,
+        of one row.
+
+        Parameters
+        ----------
+        y : float
+            The label.
+        """
+        error = raw - y
+
+        return error**2
+
+    assert text_of(documented).endswith(
+        "|@bj.loss\n"
+        "def documented(y, raw):\n"
+        '    """Return the squared error, (raw − y)²,\n'
+        '    of one row."""\n'
+        "    error = raw - y\n"
+        "\n"
+        "    return error**2"
+    )
+
+
+def test_source_without_a_long_docstring_is_shown_unchanged():
+    @bj.loss
+    def brief(y, raw):
+        """Return the squared error."""
+
+        return (raw - y) ** 2
+
+    assert '"""Return the squared error."""\n\n    return (raw - y) ** 2' in text_of(brief)
+    losses = {
+        "not a statement": bj.loss(lambda y, raw: (raw - y) ** 4),
+    }
+    assert "lambda y, raw: (raw - y) ** 4" in text_of(losses["not a statement"])
 
 
 @pytest.mark.parametrize("name", bj.objectives.__all__)

@@ -76,7 +76,7 @@ def test_metric_curves_from_each_source(model, X_y):
 
 def test_estimators_are_taken(X_y):
     estimator = bj.BoostJITRegressor(n_estimators=3, importance_type="gain")
-    with pytest.raises(ValueError, match="Call fit"):
+    with pytest.raises(ValueError, match="Call its fit first"):
         bj.plot_importance(estimator)
     estimator.fit(*X_y, eval_set=[X_y])
     assert len(bj.plot_metric(estimator).lines[0].get_ydata()) == 3
@@ -99,12 +99,13 @@ def lopsided():
     return bj.train({}, data, 1)
 
 
-@pytest.mark.parametrize("shape", ["bushy", "lopsided", "upright"])
+@pytest.mark.parametrize("shape", ["bushy", "lopsided", "vertical"])
 def test_a_tree_of_31_leaves_is_legible(shape, model):
     chosen = lopsided() if shape == "lopsided" else model
-    ax = bj.plot_tree(chosen, orientation="vertical" if shape == "upright" else "horizontal")
+    ax = bj.plot_tree(chosen, orientation="vertical" if shape == "vertical" else "horizontal")
     ax.figure.draw_without_rendering()
-    boxes, page = [text.get_window_extent() for text in ax.texts], ax.figure.bbox
+    boxes = [text.get_window_extent() for text in ax.texts]
+    page = ax.figure.bbox
     assert len(boxes) == 61 + 60
     assert min(text.get_size() for text in ax.texts) >= 7
     assert all(page.contains(*box.min) and page.contains(*box.max) for box in boxes)
@@ -124,7 +125,8 @@ def test_a_tree_names_categories_and_marks_a_rows_path():
 
 
 def test_target_encoded_models_are_drawn_with_the_right_names(X_y):
-    X, data = X_y[0], bj.Dataset(*X_y)
+    X, y = X_y
+    data = bj.Dataset(X, y)
     model = bj.train({"categorical_encoding": "target"}, data, 2)
     splits = model.trees_to_dataframe().query("tree_index == 0")["split_feature"].dropna()
     labels = [text.get_text() for text in bj.plot_tree(model).texts]
@@ -144,14 +146,16 @@ def test_a_waterfall_ends_at_the_prediction(model, X_y):
 
 
 def test_dots_are_the_chosen_outputs_shap_values(X_y):
-    X, y = X_y[0][:400], X_y[1][:400]
+    X = X_y[0][:400]
+    y = X_y[1][:400]
     model = bj.train({"objective": "multiclass"}, bj.Dataset(X, labels_for("multiclass", y)), 3)
     values = model.predict(X, pred_contrib=True).reshape(len(X), 3, -1)[:, 2]
     ax = bj.plot_contributions(model, X, output=2)
     for name, dots in zip(row_names(ax), ax.collections, strict=True):
         assert dots.get_offsets()[:, 0].tolist() == values[:, X.columns.get_loc(name)].tolist()
 
-    ax, known = bj.plot_dependence(model, X, "b", output=2), X["b"].notna()
+    ax = bj.plot_dependence(model, X, "b", output=2)
+    known = X["b"].notna()
     np.testing.assert_array_equal(
         ax.collections[0].get_offsets().T, [X["b"][known], values[known, 1]]
     )
@@ -163,8 +167,8 @@ def test_dots_are_the_chosen_outputs_shap_values(X_y):
 def test_categories_get_their_mean(model, X_y):
     X = X_y[0]
     ax = bj.plot_dependence(model, X, "kind")
-    effects = pd.Series(model.predict(X, pred_contrib=True)[:, 4])
-    means = effects.groupby(X["kind"].astype(object).fillna("missing")).mean()
+    contributions = pd.Series(model.predict(X, pred_contrib=True)[:, 4])
+    means = contributions.groupby(X["kind"].astype(object).fillna("missing")).mean()
     assert ax.lines[0].get_xdata() == pytest.approx(means[row_names(ax)].to_numpy())
     assert len(row_names(ax)) == 4
 
@@ -180,7 +184,8 @@ def test_sparse_data_offsets_and_dates():
 
 
 def test_an_objective_plots_its_loss_and_derivatives():
-    raw, axes = np.linspace(-3, 3, 200), plt.subplots(1, 3)[1]
+    raw = np.linspace(-3, 3, 200)
+    _, axes = plt.subplots(1, 3)
     assert bj.objectives.binary.plot([1], raw, axes) is axes
     p = 1 / (1 + np.exp(-raw))
     for ax, expected in zip(axes, (-np.log(p), p - 1, p * (1 - p)), strict=True):

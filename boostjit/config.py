@@ -3,28 +3,23 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.metrics.builtin import BuiltinMetric
-from boostjit.metrics.catalog import NO_NAME, metric_named
+from boostjit.metrics.catalog import metric_named
 from boostjit.metrics.custom import LossMetric
 from boostjit.metrics.metric import Metric
 from boostjit.metrics.spec import MetricSpec
 from boostjit.objectives import catalog
 from boostjit.objectives.array_style import ArraySpec
+from boostjit.objectives.loss_params import split_params, warn_if_alpha_is_misread
 from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.objectives.spec import ObjectiveSpec
-from boostjit.params import (
-    MAIN_NAMES,
-    Settings,
-    merge_params,
-    parse_settings,
-    select_params,
-)
+from boostjit.params import Settings, merge_params, parse_settings, select_params
 
 DEFAULT_ROUNDS = 100
 
@@ -64,21 +59,37 @@ class TrainConfig:
         return bool(np.isin(label, (0, 1)).all() or np.isin(label, (-1, 1)).all())
 
 
-def parse_config(params: Mapping[str, Any] | None, fobj: Any = None) -> TrainConfig:
-    """Validate the user's parameters. `fobj` is `train`'s other way to give the objective."""
+class _MissingObjective:
+    """Takes the place of a LightGBM-style function that `Booster.update` has yet to be given."""
+
+    def __call__(self, preds: Array, data: Any) -> NoReturn:
+        raise ValueError(catalog.NO_FUNCTION_MESSAGE)
+
+
+def parse_config(
+    params: Mapping[str, Any] | None, fobj: Any = None, *, fobj_may_follow: bool = False
+) -> TrainConfig:
+    """Validate the user's parameters. `fobj` is `train`'s other way to give the objective.
+
+    With `fobj_may_follow`, an objective called "custom" or "none" needs no function yet.
+    """
     params = merge_params(params)
     names = parse_settings(select_params(params, "objective", "metric"))
+    if fobj is None and fobj_may_follow and catalog.is_no_name(names.objective):
+        fobj = _MissingObjective()
     objective = _choose_objective(names.objective, fobj)
     default_metric = _default_metric(objective, names.objective)
     reports_own_loss, builtin_metrics = _choose_metrics(names.metric, objective, default_metric)
 
-    loss_params = _pop_loss_params(params, objective, builtin_metrics)
+    of_metrics = {name for metric in builtin_metrics for name in metric.params}
+    loss_params, engine_params = split_params(params, objective, of_metrics)
     own_params = {name: loss_params[name] for name in objective.params if name in loss_params}
     if own_params:
         objective = objective_spec(objective.source.with_params(**own_params))
     # A built-in's metric follows it, as the quantile loss follows `alpha`.
     metric_params = objective.params | loss_params if default_metric else loss_params
-    settings = parse_settings(params)
+    settings = parse_settings(engine_params)
+    warn_if_alpha_is_misread(engine_params, settings.lambda_l1)
 
     metrics: list[MetricSpec] = [LossMetric(objective)] if reports_own_loss else []
     metrics += [metric.configured(metric_params, settings.eval_at) for metric in builtin_metrics]
@@ -92,18 +103,16 @@ def _choose_metrics(
     # Without a built-in default, the default metric is the objective's loss, under its own name.
     loss_name = None if default_metric or objective.is_lightgbm_style else objective.name
     names = names or [default_metric or loss_name or "none"]
-    builtin_names = [name for name in names if name != loss_name and name.lower() not in NO_NAME]
+    builtin_names = [name for name in names if name != loss_name and not catalog.is_no_name(name)]
     without_repeats = {metric.name: metric for metric in map(metric_named, builtin_names)}
     return loss_name in names and objective.has_loss, list(without_repeats.values())
 
 
 def _choose_objective(in_params: Any, fobj: Any) -> ObjectiveSpec:
     """Wrap the objective, however it was given, in the one interface that the engine uses."""
-    if isinstance(in_params, str) and in_params.lower() in NO_NAME:
-        in_params = None
     if fobj is None:
         return _wrap_objective("regression" if in_params is None else in_params)
-    if in_params is not None and in_params is not fobj:
+    if in_params is not None and in_params is not fobj and not catalog.is_no_name(in_params):
         if not isinstance(in_params, str):
             raise ValueError("There are two objectives, in params and in fobj. Keep one.")
         warn(f"fobj takes the place of objective={in_params!r}.")
@@ -135,56 +144,3 @@ def _default_metric(objective: ObjectiveSpec, in_params: Any) -> str | None:
         return None
     asks_for_rmse = isinstance(in_params, str) and in_params.lower() in catalog.RMSE_NAMES
     return "rmse" if asks_for_rmse else builtin.metric
-
-
-def _pop_loss_params(
-    params: dict[str, Any], objective: ObjectiveSpec, metrics: list[BuiltinMetric]
-) -> dict[str, Any]:
-    """Remove and return the parameters that belong to the objective or to a metric."""
-    metric_params = {name for metric in metrics for name in metric.params}
-    is_builtin = catalog.builtin_of(objective.source) is not None
-    popped = {}
-    for key in list(params):
-        _refuse_ambiguous(key, params[key], objective)
-        name = key if key in objective.params else catalog.PARAMETER_ALIASES.get(key, key)
-        if name in objective.params:
-            value = params.pop(key)
-            popped[name] = _parse_text(value) if is_builtin else value
-        elif name in metric_params:
-            popped[name] = _parse_text(params.pop(key))
-        elif name in catalog.PARAMETER_DEFAULTS and key not in MAIN_NAMES:
-            value = _parse_text(params.pop(key))
-            if not np.array_equal(value, catalog.PARAMETER_DEFAULTS[name]):
-                raise ValueError(
-                    f"Parameter {key!r} belongs to an objective or metric that isn't in use, so it "
-                    "would have no effect. Remove it; to weigh classes, give the rows weights."
-                )
-    return popped
-
-
-def _refuse_ambiguous(key: str, value: Any, objective: ObjectiveSpec) -> None:
-    """Refuse a key that names both a parameter of the objective and a setting of the engine."""
-    if key not in objective.params or key not in MAIN_NAMES:
-        return
-    builtin = catalog.builtin_of(objective.source)
-    if key == "alpha" and builtin and builtin.metric in ("quantile", "huber"):
-        return  # there it is the objective's, as in LightGBM
-    aliases = (alias for alias, main in MAIN_NAMES.items() if main == MAIN_NAMES[key])
-    free_alias = next((alias for alias in aliases if alias not in objective.params), key)
-    raise ValueError(
-        f"{key!r} is both a parameter of `{objective.name}` and one of the engine's. "
-        f"For the loss, use {objective.name}.with_params({key}={value!r}); for the "
-        f"engine, {free_alias!r}."
-    )
-
-
-def _parse_text(value: Any) -> Any:
-    """Parse a value written as text, as LightGBM allows: "true", "0.5" or "0,1,3"."""
-    if not isinstance(value, str):
-        return value
-    if value.lower() in ("true", "false"):
-        return value.lower() == "true"
-    try:
-        return tuple(map(float, value.split(","))) if "," in value else float(value)
-    except ValueError:
-        return value

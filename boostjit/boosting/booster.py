@@ -65,7 +65,7 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
         if sum(source is not None for source in (train_set, model_file, model_str)) != 1:
             raise TypeError("Give Booster exactly one of train_set=, model_file= and model_str=.")
         if train_set is not None:
-            self._set_session(TrainingSession.start(params, train_set))
+            self._set_session(TrainingSession.start(params, train_set, fobj_may_follow=True))
         else:
             text = model_str if model_file is None else read_text(model_file)
             self._set_state(ModelState(*read_model(text or "")))

@@ -53,12 +53,16 @@ class TrainingSession:
         init_state: ModelState | None = None,
         num_boost_round: int | None = None,
         plan: Plan | None = None,
+        fobj_may_follow: bool = False,
     ) -> "TrainingSession":
-        """Prepare training on this machine. A preset makes its `plan`, unless it is given one."""
+        """Prepare training on this machine. A preset makes its `plan`, unless it is given one.
+
+        With `fobj_may_follow`, a custom objective's function may be left to `update`.
+        """
         require_dataset(train_set, "train_set")
         init_forest = None if init_state is None else init_state.select_rounds()
         params = merge_params(contents_of(train_set).params, params)
-        config = parse_config(params, fobj)
+        config = parse_config(params, fobj, fobj_may_follow=fobj_may_follow)
         if config.settings.preset and plan is None:
             plan = make_plan(config, params, train_set, init_forest, num_boost_round)
 
@@ -137,6 +141,7 @@ class TrainingSession:
             forest = self.state.forest
             trainer = Trainer(config, dataset, forest if forest.trees else None)
             self._set_trainer(trainer)
+            self._record_params(params)  # so that `refit` uses `fobj` too
         with Progress(params), trainer.pool:
             trainer.boost()
         self.state.metadata.best_iteration = 0
@@ -157,10 +162,7 @@ class TrainingSession:
     def reset_parameter(self, params: Mapping[str, Any]) -> None:
         """Change parameters for the rounds to come."""
         self.require_trainer().reset(params)
-        current = self.state.metadata.params
-        merged = merge_params(current, params)
-        current.clear()  # in place, since callbacks see this dict
-        current.update(merged)
+        self._record_params(merge_params(self.state.metadata.params, params))
 
     def evaluate(self, sets: dict[str, Dataset], feval: Any) -> list[Result]:
         """Evaluate the configured metrics and `feval` on any sets, once."""
@@ -170,6 +172,11 @@ class TrainingSession:
     def _make_evaluator(self, sets: dict[str, Dataset], feval: Any) -> Evaluator:
         trainer = self.require_trainer()
         return Evaluator(trainer, sets, collect_metrics(trainer.config, feval))
+
+    def _record_params(self, params: dict[str, Any]) -> None:
+        """Replace the model's parameters. That is done in place, since callbacks see the dict."""
+        self.state.metadata.params.clear()
+        self.state.metadata.params.update(params)
 
     def _set_trainer(self, trainer: RoundTrainer | None) -> None:
         self.trainer = trainer

@@ -15,9 +15,6 @@ from boostjit.metrics.builtin import (
 from boostjit.metrics.ranking import Queries
 from boostjit.objectives.catalog import BINARY, NOT_NEGATIVE, POSITIVE, PROBABILITIES
 
-# As in LightGBM, these names stand for no metric, or for no built-in objective.
-NO_NAME = ("none", "null", "na", "custom")
-
 METRICS: tuple[BuiltinMetric, ...] = (
     PointwiseMetric("l2", "mean_squared_error mse regression_l2 regression", pointwise.l2),
     RootMeanSquaredError("rmse", "root_mean_squared_error l2_root"),

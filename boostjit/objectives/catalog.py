@@ -77,6 +77,14 @@ _BY_NAME = {
     for name in (builtin.objective.name, *builtin.aliases.split())
 } | dict.fromkeys(RMSE_NAMES, regression.regression)
 
+# As in LightGBM, these names stand for no metric, or for an objective that is given as a function.
+_NO_NAME = ("none", "null", "na", "custom")
+NO_FUNCTION_MESSAGE = (
+    "The objective is 'custom' or 'none', which stands for a function of your own, but no function "
+    "was given. Pass it as the objective, or as fobj= to train, cv or update; or name a built-in "
+    "objective. A model file holds no code, so refit needs objective= again."
+)
+
 PARAMETER_ALIASES = {
     "unbalance": "is_unbalance",
     "unbalanced_sets": "is_unbalance",
@@ -116,10 +124,17 @@ _PARAMETER_RULES = {
 }
 
 
+def is_no_name(value: Any) -> bool:
+    """Tell whether `value` is one of the names that select no built-in objective or metric."""
+    return isinstance(value, str) and value.lower() in _NO_NAME
+
+
 def objective_named(name: str) -> Objective:
     """Return the built-in objective with this name or alias."""
     if name.lower() in _BY_NAME:
         return _BY_NAME[name.lower()]
+    if is_no_name(name):
+        raise ValueError(NO_FUNCTION_MESSAGE)
     nearest = difflib.get_close_matches(name.lower(), _BY_NAME, n=1, cutoff=0.0)[0]
     raise ValueError(
         f"Unknown objective {name!r}. Did you mean {nearest!r}? "

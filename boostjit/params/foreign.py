@@ -1,10 +1,17 @@
 """Parameters of LightGBM and XGBoost that are not settings of boostjit.
 
 One that can't change the model is ignored. One that would change it is refused, unless its value
-switches the feature off. docs/from-lightgbm.md lists both kinds.
+switches the feature off. docs/from-lightgbm.md lists both kinds. The names in a `params` dict also
+tell which of the two libraries it was written for.
 """
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
+
+from boostjit.params.aliases import select_params
+from boostjit.params.parsers import from_text
 
 
 def _names(text: str) -> list[str]:
@@ -85,6 +92,42 @@ UNSUPPORTED = {
     for name in _names(names)
 }
 
+# Names that mark a script for XGBoost, though LightGBM knows a few as rare aliases.
+_XGBOOST_NAMES = frozenset(
+    _names("""
+    eta gamma min_split_loss lambda max_leaves colsample_bylevel nthread booster eval_metric
+    grow_policy tree_method num_parallel_tree enable_categorical validate_parameters
+    """)
+)
+# XGBoost's names that are just as common in scripts for LightGBM.
+_SHARED_NAMES = frozenset(_names("subsample colsample_bytree colsample_bynode min_child_weight"))
+# No one objective reads two of these, so they meet only in a list of all of LightGBM's parameters.
+_LISTING_NAMES = frozenset(_names("alpha fair_c poisson_max_delta_step tweedie_variance_power"))
+
+
+def has_xgboost_objective(params: Mapping[str, Any]) -> bool:
+    """Tell whether the objective has one of XGBoost's names, which all hold a colon."""
+    return ":" in _objective_name(params)
+
+
+def has_xgboost_names(params: Mapping[str, Any]) -> bool:
+    """Tell whether `params` seems to be written for XGBoost rather than for LightGBM."""
+    if has_xgboost_objective(params) or not _XGBOOST_NAMES.isdisjoint(params):
+        return True
+    has_lightgbm_names = bool(_objective_name(params)) or "num_leaves" in params
+    return not has_lightgbm_names and not _SHARED_NAMES.isdisjoint(params)
+
+
+def is_lightgbm_listing(params: Mapping[str, Any]) -> bool:
+    """Tell whether `params` lists all parameters, in use or not, as LightGBM's model files do."""
+    return _LISTING_NAMES.issubset(params)
+
+
+def _objective_name(params: Mapping[str, Any]) -> str:
+    """Return the objective if it is given by name, and otherwise ""."""
+    objectives = select_params(params, "objective").values()
+    return next((each for each in objectives if isinstance(each, str)), "")
+
 
 def require_switched_off(name: str, value: Any) -> None:
     """Raise a ValueError unless `value` switches off the unsupported parameter `name`."""
@@ -97,10 +140,11 @@ def require_switched_off(name: str, value: Any) -> None:
 
 def _is_switched_off(value: Any, off_values: tuple[Any, ...]) -> bool:
     """Return whether `value` is None, empty, or one of `off_values`, possibly written as text."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     is_empty = hasattr(value, "__len__") and len(value) == 0
     if value is None or is_empty:
         return True
     if isinstance(value, str):
-        text = value.lower()
-        value = {"true": True, "false": False}.get(text, text)
+        value = from_text(value.strip().lower())
     return isinstance(value, str | int | float) and value in off_values

@@ -101,6 +101,18 @@ def check_integer(value: Any, name: str) -> int:
     return int(value)
 
 
+def from_text(value: Any) -> Any:
+    """Return the value that text like "true", "0.5" or "0,1,3" spells, and anything else as is."""
+    if not isinstance(value, str):
+        return value
+    if value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    try:
+        return tuple(map(float, value.split(","))) if "," in value else float(value)
+    except ValueError:
+        return value
+
+
 def _to_float(value: Any) -> float:
     """Return `value` as a float. Booleans and non-numbers become NaN, which is in no range."""
     if isinstance(value, bool | np.bool_):

@@ -65,7 +65,6 @@ def test_the_parameters_that_lightgbm_reports_for_a_model_are_accepted():
     model = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(X.values, y), 2)
     params = lightgbm.Booster(model_str=model.model_to_string()).params
     assert len(params) > 80
-    del params["alpha"]  # unused by LightGBM's "binary", but L1 here
     assert bj.train(params, bj.Dataset(X, y)).current_iteration() == 2
 
 

@@ -6,6 +6,7 @@ import boostjit as bj
 
 # `import *` leaves these out, since they need optional dependencies.
 LAZY_NAMES = ["BoostJITRegressor", "BoostJITClassifier", "BoostJITRanker", "dask"]
+TOP_LEVEL = {name: getattr(bj, name) for name in (*bj.__all__, *LAZY_NAMES)}
 
 
 def members_of(name, owner):
@@ -28,8 +29,8 @@ def objects_in(name, value):
 
 
 def all_public_objects():
-    for name in (*bj.__all__, *LAZY_NAMES):
-        yield from objects_in(name, getattr(bj, name))
+    for name, value in TOP_LEVEL.items():
+        yield from objects_in(name, value)
     # Users get these from decorators, and never call the classes themselves.
     yield from members_of("<objective>", type(bj.objectives.regression))
     yield from members_of("<metric>", type(bj.metric(lambda y, prediction: 0.0)))

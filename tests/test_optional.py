@@ -1,3 +1,5 @@
+"""Importing optional dependencies."""
+
 import math
 
 import pytest

@@ -152,7 +152,7 @@ def test_threads_and_bundling_change_nothing(case):
     assert trees(case.train(num_threads=3, enable_bundle=False)) == trees(case.model)
 
 
-def test_training_in_two_goes_changes_nothing(case):
+def test_continued_training_changes_nothing(case):
     first = bj.Booster(model_str=case.train(rounds=1).model_to_string())
     assert trees(case.train(rounds=ROUNDS - 1, init_model=first)) == trees(case.model)
 

@@ -4,6 +4,7 @@ import inspect
 from pathlib import Path
 
 import pytest
+from public_objects import PUBLIC_OBJECTS, TOP_LEVEL
 
 import boostjit as bj
 
@@ -20,26 +21,11 @@ def signature(name, function):
     return f"{name}{found.replace(parameters=bare, return_annotation=found.empty)}"
 
 
-def surface(name, value):
-    if inspect.ismodule(value):
-        for member in value.__all__:
-            yield from surface(f"{name}.{member}", getattr(value, member))
-    elif inspect.isclass(value):
-        yield signature(name, value.__init__)
-        for member, each in inspect.getmembers(value):
-            owner = getattr(getattr(each, "fget", each), "__module__", None) or ""
-            if not member.startswith("_") and owner.startswith("boostjit"):
-                yield signature(f"{name}.{member}", each) if callable(each) else f"{name}.{member}"
-    else:
-        yield signature(name, value)
-
-
-def public_names():
-    lazy = ["BoostJITRegressor", "BoostJITClassifier", "BoostJITRanker", "dask"]
-    return {name: getattr(bj, name) for name in (*bj.__all__, *lazy)} | {
-        "<objective>": type(bj.objectives.regression),
-        "<metric>": type(bj.metric(lambda y, prediction: 0.0)),
-    }
+def describe(name, value):
+    """Return the line that records a class, a function, a method or a property."""
+    if inspect.isclass(value):
+        return signature(name, value.__init__)
+    return signature(name, value) if callable(value) else name
 
 
 def instances():
@@ -92,8 +78,7 @@ def aliases():
 
 
 def public_surface():
-    lines = {line for name, value in public_names().items() for line in surface(name, value)}
-    lines = {line for line in lines if not line.startswith(("<objective>(", "<metric>("))}
+    lines = {describe(name, value) for name, value in PUBLIC_OBJECTS.items()}
     for name, instance in instances().items():
         lines.update(attributes(name, instance))
     return lines | set(aliases())
@@ -139,7 +124,7 @@ def test_a_property_is_recorded_like_a_plain_attribute():
         assert list(attributes("Model", kind())) == ["Model.score"]
 
 
-@pytest.mark.parametrize("name", [name for name in public_names() if name[0] != "<"])
+@pytest.mark.parametrize("name", TOP_LEVEL)
 def test_public_names_have_an_example(name):
-    value = public_names()[name]
+    value = TOP_LEVEL[name]
     assert ">>>" in value.__doc__ or (inspect.ismodule(value) and value.__doc__)

@@ -1,3 +1,5 @@
+"""`bj.compare`, which cross-validates several candidates on the same folds."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,9 +84,9 @@ def test_classifiers_of_each_form_share_folds_and_a_link():
     assert 0.5 < row["top"] < 1
 
 
-def test_a_metric_that_cannot_judge_a_model_is_nan(tips):
+def test_a_metric_that_cannot_score_a_model_is_nan(tips):
     data = bj.Dataset(*tips[:2])
-    candidates = {"mean": QUICK, "spread": QUICK | {"objective": "gaussian"}}
+    candidates = {"mean": QUICK, "distribution": QUICK | {"objective": "gaussian"}}
     table = bj.compare(candidates, data, nfold=2)
     assert table[["l2", "gaussian"]].isna().to_numpy().tolist() == [[False, True], [True, False]]
     with pytest.raises(ValueError, match="one prediction for each label"):

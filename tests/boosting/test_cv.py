@@ -1,3 +1,5 @@
+"""Cross-validation with `bj.cv`."""
+
 import lightgbm
 import numpy as np
 import pytest

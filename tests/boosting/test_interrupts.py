@@ -26,8 +26,8 @@ PARAMS = {"num_threads": 2, "subsample": 0.8, "num_leaves": 8}
 
 
 @pytest.fixture(autouse=True)
-def hearing_ctrl_c():
-    """A process that a shell started in the background would ignore it."""
+def default_sigint_handler():
+    """Install Python's handler: a process that a shell started in the background ignores SIGINT."""
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, handler)
@@ -64,7 +64,7 @@ def interrupt(run, delay):
 
 
 @pytest.mark.parametrize("delay", np.linspace(0.001, 0.02, 6))
-def test_going_on_equals_never_having_stopped(delay, table):
+def test_continuing_an_interrupted_model_equals_uninterrupted_training(delay, table):
     X, y = table
     data = bj.Dataset(X, y)
     seen = interrupt(lambda **rest: bj.train(PARAMS, data, valid_sets=[data], **rest), delay)
@@ -83,7 +83,7 @@ def test_cv_keeps_each_fold(table):
     assert set(rounds) <= {seen, seen + 1}
 
 
-def test_an_older_model_never_passes_for_one_that_had_not_begun(table, monkeypatch):
+def test_an_interrupt_before_the_first_round_keeps_only_the_init_model(table, monkeypatch):
     data = bj.Dataset(*table)
     interrupt(lambda **rest: bj.train(PARAMS, data, **rest), 0.001)
     kept = bj.last_interrupted()
@@ -107,28 +107,28 @@ def test_the_traceback_shows_the_users_code_but_not_the_engine_alone(table):
 
 
 @kernel
-def _until_aborted(rank, signals, size):
+def _until_aborted(thread, barrier, size):
     for _ in range(10**9):
-        if not wait_at_barrier(signals, size):
+        if not wait_at_barrier(barrier, size):
             return
-    signals[1] = 1
+    barrier[1] = 1
 
 
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_long_kernel_is_cut_short(size, monkeypatch):
     monkeypatch.setattr(thread_pool, "_LONG_SECONDS", -1)
-    with ThreadPool(size) as threads:
-        signals = threads.barrier
-        _until_aborted(0, np.ones_like(signals), 1)
+    with ThreadPool(size) as pool:
+        barrier = pool.barrier
+        _until_aborted(0, np.ones_like(barrier), 1)
         monkeypatch.setattr(thread_pool, "report_waiting", press_ctrl_c)
         outcomes = []
 
-        def work(rank):
-            _until_aborted(rank, signals, size)
-            outcomes.append(signals[1])
+        def work(thread):
+            _until_aborted(thread, barrier, size)
+            outcomes.append(barrier[1])
 
         with pytest.raises(KeyboardInterrupt):
-            threads.run(size, work)
+            pool.run(size, work)
     assert (outcomes, our_threads()) == ([0] * size, [])
 
 

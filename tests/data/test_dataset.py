@@ -1,9 +1,12 @@
+"""The public `Dataset`: its arguments, fields, subsets and cached bins."""
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
+import tables
 
 import boostjit as bj
 
@@ -24,7 +27,7 @@ def test_categorical_feature_is_taken_wherever_lightgbm_takes_it(given):
     assert fits_exactly(bj.Dataset(X, Y), categorical_feature=given)
 
 
-def test_no_run_changes_the_next():
+def test_cached_bins_follow_each_runs_parameters():
     data = bj.Dataset(X, Y)
     assert not fits_exactly(data)
     assert fits_exactly(data, categorical_feature=[1])
@@ -122,3 +125,21 @@ def test_fields_by_name_and_as_attributes():
     np.testing.assert_array_equal([data.label, data.get_field("weight")], [Y, Y + 1])
     with pytest.raises(ValueError, match="no field 'extra'"):
         data.get_field("extra")
+
+
+def test_other_runs_on_a_dataset_dont_change_its_next_model():
+    data = bj.Dataset(*tables.mixed_frame())
+    expected = bj.train({}, data, 3).model_to_string()
+    other = bj.train({"max_bin": 7, "min_data_in_bin": 60}, data, 3)
+    bj.train({}, data, 1, init_model=other)
+    assert bj.train({}, data, 3).model_to_string() == expected
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [((2**31, 1), "rows; the limit is 2,147,483,647"), ((1, 10**7 + 1), "columns; the limit")],
+)
+def test_tables_beyond_the_limits_are_refused_before_they_are_read(shape, message):
+    for table in np.broadcast_to(1.0, shape), sp.coo_matrix(shape):
+        with pytest.raises(ValueError, match=message):
+            bj.Dataset(table)

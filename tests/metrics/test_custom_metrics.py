@@ -1,3 +1,5 @@
+"""Metrics from `@bj.metric` functions and from losses."""
+
 import math
 
 import numpy as np
@@ -24,14 +26,14 @@ def train(feval, objective="poisson", y=COUNTS, **options):
     )
 
 
-def test_it_is_a_weighted_mean_of_predictions_with_columns_and_parameters():
+def test_a_metric_is_a_weighted_mean_of_predictions_with_columns_and_parameters():
     model = train([near, near.with_params(within=0.5)])
     error = np.abs(COUNTS - model.predict(X))
     expected = [np.average(COST * (error < limit), weights=WEIGHT) for limit in (1, 0.5)]
     assert model.best_score["all"] == pytest.approx({"near": expected[0], "near_2": expected[1]})
 
 
-def test_its_direction_reaches_callbacks():
+def test_a_metrics_direction_reaches_callbacks():
     seen = []
     train(near, callbacks=[lambda env: seen.append(env.evaluation_result_list[0][3])])
     assert seen == [True] * 10

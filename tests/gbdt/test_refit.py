@@ -1,3 +1,5 @@
+"""Refitting a model's leaf values on new data."""
+
 import lightgbm as lgb
 import numpy as np
 import pytest
@@ -16,14 +18,16 @@ def huber(y, raw):  # not the built-in of this name
 
 @pytest.mark.parametrize("objective", ["regression", "binary", "multiclass"])
 @pytest.mark.parametrize("decay", [0.0, 0.9])
-def test_it_equals_lightgbms(objective, decay):
+def test_refit_equals_lightgbms(objective, decay):
     classes = {"num_class": 3} if objective == "multiclass" else {}
     params = {"objective": objective, "num_leaves": 6, "lambda_l2": 2.0, "verbose": -1} | classes
-    peer = lgb.train(params, lgb.Dataset(X, tables.labels_for(objective, Y)), 8)
+    reference = lgb.train(params, lgb.Dataset(X, tables.labels_for(objective, Y)), 8)
     y = tables.labels_for(objective, Y_NEW + X_NEW[:, 1])
-    model = bj.Booster(model_str=peer.model_to_string())
+    model = bj.Booster(model_str=reference.model_to_string())
     ours = model.refit(X_NEW, y, decay, lambda_l2=2.0, leaf_step="newton")
-    np.testing.assert_allclose(ours.predict(X), peer.refit(X_NEW, y, decay).predict(X), atol=1e-5)
+    np.testing.assert_allclose(
+        ours.predict(X), reference.refit(X_NEW, y, decay).predict(X), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("objective", ["regression", "multiclass", "gaussian", "lambdarank"])
@@ -38,7 +42,7 @@ def test_on_its_own_data_a_model_stays_as_it_is(objective):
     np.testing.assert_allclose(refitted.predict(table), model.predict(table), atol=1e-4)
 
 
-def test_the_decay_decides_how_far_it_moves():
+def test_the_decay_decides_how_far_predictions_move():
     model = bj.train({}, bj.Dataset(X, Y), 30)
     before = model.predict(X)
     moves = [model.refit(X_NEW, Y_NEW + 5, d).predict(X) - before for d in (1, 0.9, 0.5, 0)]
@@ -59,7 +63,7 @@ def test_a_class_that_the_new_rows_lack_is_not_wiped_out():
     assert 0.1 < model.refit(X[y < 2], y[y < 2]).predict(X)[:, 2].mean() < 0.3
 
 
-def test_a_custom_loss_without_curvature():
+def test_a_custom_loss_without_hessians():
     model, y = bj.train({}, bj.Dataset(X, Y), 40, fobj=huber), 3 * Y_NEW + 100
     assert (model.refit(X_NEW, y, 0.0).predict(X_NEW) > y).mean() == pytest.approx(0.8, abs=0.03)
     loaded = bj.Booster(model_str=model.model_to_string())

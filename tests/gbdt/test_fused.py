@@ -37,8 +37,12 @@ CASES = {
         {"label": np.abs(Y), "extra": {"exposure": RNG.uniform(1, 2, len(Y))}},
         True,
     ),
-    "unsafe leaves": ({"objective": "binary"}, {"label": np.quantile(Y, 0.98) < Y}, True),
-    "faint hessians": ({}, {"label": Y, "weight": np.where(X[:, 0] > 0, 1e12, 0.7)}, False),
+    "large steps": ({"objective": "binary"}, {"label": np.quantile(Y, 0.98) < Y}, True),
+    "hessians of very different sizes": (
+        {},
+        {"label": Y, "weight": np.where(X[:, 0] > 0, 1e12, 0.7)},
+        False,
+    ),
     "negative hessians": ({"objective": cauchy}, {"label": Y}, False),
 }
 
@@ -59,13 +63,13 @@ def test_fusing_changes_nothing(case, monkeypatch):
     assert bj.train(params, data, 6).model_to_string() == fused
 
 
-def test_the_case_of_unsafe_leaves_has_some():
-    params, dataset, _ = CASES["unsafe leaves"]
+def test_the_case_of_large_steps_has_some():
+    params, dataset, _ = CASES["large steps"]
     model = bj.train(params | {"leaf_step": "newton"}, bj.Dataset(X, **dataset), 1)
     assert np.ptp(model.predict(X, raw_score=True)) > 2
 
 
-def test_an_error_in_a_later_range_names_the_row_of_the_whole_table():
+def test_an_error_in_a_later_block_names_the_row_of_the_whole_table():
     @bj.objective
     def fragile(y, raw, flag):
         if flag and abs(raw) > 0:
@@ -77,10 +81,10 @@ def test_an_error_in_a_later_range_names_the_row_of_the_whole_table():
         bj.train({"objective": fragile, "boost_from_average": False}, data, 3)
 
 
-def test_the_floats_take_no_memory(monkeypatch):
+def test_fusing_allocates_no_float_buffers(monkeypatch):
     data = bj.Dataset(X, Y)
 
-    def held():
+    def allocated_bytes():
         sizes = []
         tracemalloc.start()
         try:
@@ -92,12 +96,12 @@ def test_the_floats_take_no_memory(monkeypatch):
         return sizes[-1][0]
 
     bj.train({}, data, 2)
-    fused = held()
+    fused = allocated_bytes()
     monkeypatch.setattr(FusedPass, "run", lambda *_: None)
-    assert held() - fused > 15 * len(Y)
+    assert allocated_bytes() - fused > 15 * len(Y)
 
 
-def test_long_ranges_and_a_change_of_sampling_midway_change_nothing(monkeypatch):
+def test_many_blocks_and_a_change_of_sampling_midway_change_nothing(monkeypatch):
     data = bj.Dataset(*tables.numbers(300_000))
 
     def model():
@@ -125,7 +129,7 @@ def test_a_refused_reset_changes_nothing(change):
 
 
 @pytest.mark.parametrize("leaf_step", ["newton", "search"])
-def test_an_array_parameter_is_read_once_for_all_ranges(leaf_step):
+def test_an_array_parameter_is_read_once_for_all_blocks(leaf_step):
     @bj.objective
     def scaled(y, raw, table=(1.0,)):
         return table[0] * (raw - y), table[0]

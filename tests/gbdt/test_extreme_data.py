@@ -1,4 +1,4 @@
-"""Data at the edges of what is allowed, and beyond them."""
+"""Training on degenerate tables, on extreme shapes, and on labels and weights of extreme size."""
 
 import pickle
 
@@ -62,7 +62,7 @@ def test_degenerate_tables_give_usable_models(name):
 
 @pytest.mark.parametrize("name", ["one cell", "all missing", "constant", "no stored entry"])
 @pytest.mark.parametrize("mode", [{"verbose": -1}, LOOSE, {"preset": "accurate", "verbose": -1}])
-def test_features_that_say_nothing_give_the_mean(name, mode):
+def test_uninformative_features_give_the_mean(name, mode):
     X = TABLES[name]
     y = RAMP[: X.shape[0]] + 5
     predictions = bj.train(mode, bj.Dataset(X, y), 3).predict(X)
@@ -105,7 +105,7 @@ def test_no_rows_can_be_predicted_but_not_trained_on(make, encoding):
 @pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["partition", "target"])
 def test_a_hundred_thousand_categories(encoding):
-    # Ten common levels, which sort last, hold the signal.
+    # Ten common categories, which sort last, hold the signal.
     ids = np.concatenate([np.tile(np.arange(100_000), 3), np.repeat(np.arange(10), 2000) + 10**6])
     X, y = pd.DataFrame({"id": pd.Categorical(ids)}), (ids >= 10**6) * (ids % 3 + 1.0)
     params = {"categorical_encoding": encoding, "learning_rate": 1, "cat_l2": 0}
@@ -186,29 +186,3 @@ def test_labels_whose_squares_overflow_are_refused():
     X, y = tables.numbers(200)
     with pytest.raises(ValueError, match="huge labels"):
         bj.train({}, bj.Dataset(X, y * 1e200), 3)
-
-
-@pytest.mark.parametrize(
-    ("shape", "message"),
-    [((2**31, 1), "rows; the limit is 2,147,483,647"), ((1, 10**7 + 1), "columns; the limit")],
-)
-def test_tables_beyond_the_limits_are_refused_before_they_are_read(shape, message):
-    for X in np.broadcast_to(1.0, shape), scipy.sparse.coo_matrix(shape):
-        with pytest.raises(ValueError, match=message):
-            bj.Dataset(X)
-
-
-@pytest.mark.parametrize(
-    ("params", "label", "message"),
-    [
-        ({"num_leaves": 131_073}, RAMP, "at most 131072"),
-        ({"max_bin": 65_536}, RAMP, "at most 65535"),
-        ({"num_threads": 10**6}, RAMP, "at most 4096"),
-        ({"objective": "multiclass", "num_class": 1001}, RAMP, "at most 1000"),
-        ({"objective": "multiclass"}, RAMP * 10**9, "1,?000"),
-        ({"objective": "multi_quantile", "quantiles": np.linspace(0.1, 0.9, 1001)}, RAMP, "1,?000"),
-    ],
-)
-def test_settings_beyond_the_limits_are_refused(params, label, message):
-    with pytest.raises(ValueError, match=message):
-        bj.train(params, bj.Dataset(RAMP[:, None], label), 1)

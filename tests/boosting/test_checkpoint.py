@@ -1,10 +1,7 @@
-"""A kill or a full disk while a model is written. The earlier file must survive."""
+"""A checkpoint survives a kill or a full disk, and training resumes from it."""
 
-import errno
 import os
 import signal
-import stat
-import threading
 
 import processes
 import pytest
@@ -31,22 +28,6 @@ def limit_file_size(size):
 
 
 @needs_fork
-@pytest.mark.parametrize("method", ["save_model", "to_lightgbm"])
-def test_a_disk_that_fills_up_halfway_leaves_the_earlier_file(method, tmp_path):
-    model, path = train({}, 3), tmp_path / "model"
-    path.write_text("earlier")
-
-    def save():
-        limit_file_size(1000)
-        with pytest.raises(OSError, match="model") as failure:
-            getattr(model, method)(path)
-        return failure.value.errno
-
-    assert in_a_fork(save) == errno.EFBIG
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
-
-
-@needs_fork
 @pytest.mark.parametrize("failure", ["full disk", "killed writing", "killed renaming"])
 @pytest.mark.parametrize(
     "params",
@@ -56,7 +37,7 @@ def test_a_disk_that_fills_up_halfway_leaves_the_earlier_file(method, tmp_path):
 def test_a_checkpoint_survives_and_resumes_to_the_uninterrupted_model(params, failure, tmp_path):
     path, expected = tmp_path / "model", train(params, 14).model_to_string()
 
-    def arm(env):
+    def prepare_failure(env):
         if env.iteration != 8:  # two checkpoints are written by now
             return
         if failure == "killed renaming":
@@ -71,7 +52,7 @@ def test_a_checkpoint_survives_and_resumes_to_the_uninterrupted_model(params, fa
 
     def run():
         with pytest.raises(OSError, match="model"):
-            train(params, 14, callbacks=[arm, bj.checkpoint(path, 4)])
+            train(params, 14, callbacks=[prepare_failure, bj.checkpoint(path, 4)])
         return "raised"
 
     try:
@@ -83,48 +64,15 @@ def test_a_checkpoint_survives_and_resumes_to_the_uninterrupted_model(params, fa
     assert train(params, 6, init_model=path).model_to_string() == expected
 
 
-def test_a_reader_never_sees_half_of_a_file_that_threads_keep_saving(tmp_path):
-    models, path = [train({}, rounds) for rounds in (1, 8)], tmp_path / "model"
-    texts = {model.save_model(path).model_to_string() for model in models}
-    writers = [
-        threading.Thread(target=lambda model=model: [model.save_model(path) for _ in range(10)])
-        for model in models
-    ]
-    for writer in writers:
-        writer.start()
-    while any(writer.is_alive() for writer in writers):
-        assert path.read_text(encoding="utf-8") in texts
-    assert list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.skipif(os.name != "posix", reason="Links and modes are POSIX's.")
-def test_saving_keeps_a_files_mode_and_writes_through_a_link(tmp_path):
-    target, link = tmp_path / ("é" * 120), tmp_path / "latest"
-    target.touch(0o600)
-    link.symlink_to(target)
-    model = train({}, 1).save_model(link)
-    assert link.is_symlink()
-    assert stat.S_IMODE(target.stat().st_mode) == 0o600
-    assert target.read_text(encoding="utf-8") == model.model_to_string()
-
-
-def test_a_path_that_cannot_be_written_is_named(tmp_path):
-    model = train({}, 1)
-    for path in tmp_path / "absent" / "model", tmp_path:
-        with pytest.raises(OSError, match=path.name):
-            model.save_model(path)
-    assert not list(tmp_path.iterdir())
-
-
 @pytest.mark.slow
 def test_kills_at_arbitrary_moments_never_damage_a_checkpoint(tmp_path):
     script = f"""
         import os, tables, boostjit as bj
 
-        earlier = "model" if os.path.exists("model") else None
+        saved = "model" if os.path.exists("model") else None
         callbacks = [bj.checkpoint("model", 1), lambda env: print(flush=True)]
         data = bj.Dataset(*tables.mixed_frame(1000))
-        bj.train({SAMPLED}, data, 10**6, init_model=earlier, callbacks=callbacks)
+        bj.train({SAMPLED}, data, 10**6, init_model=saved, callbacks=callbacks)
     """
     for rounds in 3, 10, 17:
         with processes.start(script, tmp_path) as process:
@@ -135,3 +83,13 @@ def test_kills_at_arbitrary_moments_never_damage_a_checkpoint(tmp_path):
     saved = bj.Booster(model_file=tmp_path / "model")
     assert saved.current_iteration() >= 27
     assert saved.model_to_string() == train(SAMPLED, saved.current_iteration()).model_to_string()
+
+
+def test_the_checkpoint_of_a_run_that_stops_early_is_its_model(tmp_path):
+    callbacks = [bj.early_stopping(2, verbose=False), bj.checkpoint(tmp_path / "model", 1000)]
+    valid = bj.Dataset(*tables.mixed_frame(600, seed=1))
+    data = bj.Dataset(*tables.mixed_frame())
+    model = bj.train({"eta": 0.9}, data, 300, [valid], callbacks=callbacks)
+    saved = bj.Booster(model_file=tmp_path / "model")
+    assert saved.best_iteration == model.best_iteration > 0
+    assert saved.dump_model() == model.dump_model()

@@ -1,3 +1,5 @@
+"""`preset="accurate"`, which chooses the parameters and averages several models."""
+
 import threading
 
 import numpy as np
@@ -15,8 +17,8 @@ ACCURATE = {"preset": "accurate"}
 
 
 @pytest.fixture
-def brief(monkeypatch):
-    """The same steps with fewer rounds."""
+def few_rounds(monkeypatch):
+    """Make the preset run all its stages, but with fewer rounds."""
     monkeypatch.setattr(holdout, "_MAX_ROUNDS", 10)
     monkeypatch.setattr(plan, "_TARGET_ROUNDS", 10)
 
@@ -25,7 +27,7 @@ def error(model):
     return np.mean((model.predict(X_NEW) - Y_NEW) ** 2)
 
 
-def test_it_beats_the_defaults_and_is_an_ordinary_model():
+def test_the_preset_beats_the_defaults_and_is_an_ordinary_model():
     model = bj.train(ACCURATE, bj.Dataset(X, Y))
     assert type(model) is bj.Booster
     assert error(model) < 0.85 * error(bj.train({}, bj.Dataset(X, Y)))
@@ -35,14 +37,14 @@ def test_it_beats_the_defaults_and_is_an_ordinary_model():
     np.testing.assert_allclose(parts.sum(axis=1), model.predict(X_NEW[:20]), atol=1e-9)
 
 
-def test_it_does_not_fit_pure_noise():
+def test_the_preset_does_not_fit_pure_noise():
     model = bj.train(ACCURATE, bj.Dataset(X, np.random.default_rng(0).normal(size=len(X))))
     assert model.predict(X_NEW).std() < 0.15
 
 
-@pytest.mark.usefixtures("brief")
-class TestBriefly:
-    def test_threads_and_weightless_rows_make_no_difference(self):
+@pytest.mark.usefixtures("few_rounds")
+class TestWithFewRounds:
+    def test_threads_and_zero_weight_rows_make_no_difference(self):
         running, weight = threading.active_count(), np.arange(len(Y)) % 7 > 0
         first = bj.train(ACCURATE | {"num_threads": 1}, bj.Dataset(X[weight], Y[weight]))
         second = bj.train(ACCURATE | {"num_threads": 9}, bj.Dataset(X, Y, weight=weight))
@@ -99,7 +101,7 @@ class TestBriefly:
             bj.train(ACCURATE, bj.Dataset(X, Y, group=[300, 300]))
 
 
-def test_derivatives_alone_judge_as_the_loss_does():
+def test_the_holdout_search_chooses_the_same_rounds_from_derivatives_alone():
     def square(preds, data):
         return preds - data.get_label(), np.ones_like(preds)
 
@@ -111,7 +113,7 @@ def test_derivatives_alone_judge_as_the_loss_does():
     assert 3 < outcomes[0] == outcomes[1] < 100
 
 
-def test_the_judge_weighs_classes_as_the_objective_does():
+def test_a_loss_as_a_metric_weighs_classes_as_the_objective_does():
     y = np.quantile(Y, 0.9) < Y
     data, unbalanced = bj.Dataset(X, y), bj.objectives.binary.with_params(is_unbalance=True)
     model = bj.train({"objective": unbalanced}, data, 5, valid_sets=[data], feval=unbalanced)

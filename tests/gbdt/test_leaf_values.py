@@ -1,4 +1,4 @@
-"""Leaf values: Newton's where that is sound, and searched where it isn't."""
+"""Leaf values: Newton's step where that is safe, and a line search where it isn't."""
 
 import math
 
@@ -24,7 +24,7 @@ def pinball(y, raw, q=0.5):
 
 
 @bj.objective
-def pinball_slope(y, raw, q=0.5):
+def pinball_gradient(y, raw, q=0.5):
     return (raw >= y) - q, 0.0
 
 
@@ -57,7 +57,7 @@ def ratio_to_lightgbm(loss, q, params, y=Y, weight=None):
     ("loss", "params", "weight"),
     [
         (pinball, {}, None),
-        (pinball_slope, {}, None),
+        (pinball_gradient, {}, None),
         (pinball, {}, WEIGHT),
         (pinball, {"lambda_l2": 10}, None),
         (pinball, {"lambda_l1": 1}, None),
@@ -93,7 +93,7 @@ def test_scores_need_not_be_in_the_labels_units():
 
 
 @pytest.mark.parametrize("unit", [0.1, 3, 1e4])
-def test_curvature_that_all_but_vanishes(unit):
+def test_hessians_that_almost_vanish(unit):
     log_cosh = bj.loss(lambda y, raw: bj.math.log_cosh(y - raw))
     errors = [
         np.abs(held_out({"objective": loss}, Y * unit) / unit - TRUTH[2000:]).mean()
@@ -114,9 +114,10 @@ def test_a_leaf_moves_to_about_its_weighted_median(weight):
 
 def test_penalties_shrink_searched_steps():
     free = leaves({"objective": pinball})
-    rows, slope = by_side(np.ones(4000)), np.abs(by_side(np.sign(Y) / 2))
+    rows = by_side(np.ones(4000))
+    abs_grad = np.abs(by_side(np.sign(Y) / 2))
     shrunk = leaves({"objective": pinball, "lambda_l2": 500, "lambda_l1": 100})
-    np.testing.assert_allclose(shrunk, free * rows / (rows + 500) * (1 - 100 / slope), rtol=1e-6)
+    np.testing.assert_allclose(shrunk, free * rows / (rows + 500) * (1 - 100 / abs_grad), rtol=1e-6)
     np.testing.assert_allclose(leaves({"objective": pinball, "max_delta_step": 5}), [-5, 5])
 
 

@@ -1,3 +1,5 @@
+"""Target encoding of categorical features."""
+
 import json
 import pickle
 
@@ -19,10 +21,10 @@ from boostjit.objectives.binding import bind_objective
 TARGET = {"categorical_encoding": "target"}
 
 
-def shops(rows=3000, levels=800, seed=0):
-    """Most shops are too rare for a split on sets of levels to use."""
+def shops(rows=3000, num_shops=800, seed=0):
+    """Most shops are too rare for a split on sets of categories to use."""
     rng = np.random.default_rng(seed)
-    shop, kind, x = rng.integers(levels, size=rows), rng.integers(3, size=rows), rng.random(rows)
+    shop, kind, x = rng.integers(num_shops, size=rows), rng.integers(3, size=rows), rng.random(rows)
     y = np.sin(shop * 7.0) * 2 + (kind == 1) + x + 0.3 * rng.normal(size=rows)
     return pd.DataFrame({"shop": [f"s{k}" for k in shop], "x": x, "kind": pd.Categorical(kind)}), y
 
@@ -40,18 +42,18 @@ def error(model, X=X_NEW, y=Y_NEW):
     return np.mean((model.predict(X) - y) ** 2)
 
 
-def training_view(data, params=TARGET, known=None):
+def training_view(data, params=TARGET, init_encoder=None):
     """Return the encoder, the rows' folds, and the columns that the rows are trained on."""
     config, data = parse_config(params), TrainingData(data)
     with ThreadPool(1) as pool:
         objective = bind_objective(config.objective, data, config.settings, pool)
-        encoder, rows = prepare_encoding(config, data, objective, known, pool)
+        encoder, rows = prepare_encoding(config, data, objective, init_encoder, pool)
     encoder = statistics.add_rows(encoder, rows)
     return encoder, rows.folds, np.array(statistics.out_of_fold(encoder, rows)[0])
 
 
-def naive_effect(levels, y, weight, level, smoothing):
-    prior, mine = np.average(y, weights=weight), levels == level
+def naive_effect(categories, y, weight, category, smoothing):
+    prior, mine = np.average(y, weights=weight), categories == category
     added = smoothing * weight.mean()
     return ((weight * y)[mine].sum() + added * prior) / (weight[mine].sum() + added) - prior
 
@@ -65,8 +67,8 @@ def test_statistics_equal_a_naive_computation():
         expected = naive_effect(shop[rest], Y[rest], weight[rest], shop[row], smoothing)
         assert columns[1, row] == pytest.approx(expected, abs=1e-12)
         assert columns[0, row] == ((shop == shop[row]).sum() - 1) / len(Y)
-        level = X_NEW["shop"][row]
-        expected = [(shop == level).mean(), naive_effect(shop, Y, weight, level, smoothing)]
+        category = X_NEW["shop"][row]
+        expected = [(shop == category).mean(), naive_effect(shop, Y, weight, category, smoothing)]
         assert new.iloc[row, 1:3].tolist() == pytest.approx(expected, abs=1e-12)
 
 
@@ -88,7 +90,7 @@ def test_a_group_is_in_one_fold():
     assert (folds == folds[:, :1]).all()
 
 
-def test_it_learns_levels_that_are_too_rare_for_a_partition(model):
+def test_encoding_learns_categories_that_are_too_rare_for_a_partition(model):
     assert error(model) < 0.5 * error(bj.train({}, bj.Dataset(X, Y), 30))
 
 
@@ -100,32 +102,34 @@ def test_pairs_are_found():
     assert model.feature_importance("gain").std() < 0.1 * model.feature_importance("gain").mean()
 
 
-@pytest.mark.parametrize("levels", [50, 1000, 10**9])
-def test_identifiers_of_pure_noise_change_nothing(levels):
-    numbers = np.random.default_rng(levels).integers(levels, size=(2, len(Y)))
+@pytest.mark.parametrize("num_ids", [50, 1000, 10**9])
+def test_identifiers_of_pure_noise_change_nothing(num_ids):
+    numbers = np.random.default_rng(num_ids).integers(num_ids, size=(2, len(Y)))
     ids = np.char.add("id", numbers.astype(str))
     model = bj.train(TARGET, bj.Dataset(X[["x"]].assign(id=ids[0]), Y), 20)
     without = bj.train({}, bj.Dataset(X[["x"]], Y), 20)
     np.testing.assert_array_equal(model.predict(X_NEW.assign(id=ids[1])), without.predict(X_NEW))
 
 
-def test_large_levels_that_matter_only_in_an_interaction_are_kept():
+def test_large_categories_that_matter_only_in_an_interaction_are_kept():
     rng = np.random.default_rng(0)
-    level, x = np.repeat(np.arange(25), 200 + 10 * np.arange(25)), rng.choice([-1.0, 1.0], 8000)
-    table, y = np.column_stack([level, x]), np.sin(level * 7.0) * x
+    category, x = np.repeat(np.arange(25), 200 + 10 * np.arange(25)), rng.choice([-1.0, 1.0], 8000)
+    table, y = np.column_stack([category, x]), np.sin(category * 7.0) * x
     model = bj.train(TARGET, bj.Dataset(table, y, categorical_feature=[0]), 30)
     assert error(model, table, y) < 0.2 * y.var()
 
 
-def test_unseen_levels_get_the_prior_and_missing_is_a_level():
+def test_unseen_categories_get_the_prior_and_missing_is_a_category():
     absent = np.arange(len(Y)) % 10 == 0
     model = bj.train(TARGET, bj.Dataset(X.assign(shop=X["shop"].mask(absent)), Y + 10 * absent), 60)
-    unseen, missing = (model.predict(X_NEW.assign(shop=level)).mean() for level in ("new", None))
+    unseen, missing = (
+        model.predict(X_NEW.assign(shop=category)).mean() for category in ("new", None)
+    )
     assert unseen == pytest.approx(Y.mean(), abs=0.5)
     assert missing == pytest.approx(Y.mean() + 10, abs=0.5)
 
 
-def test_auto_encodes_only_columns_with_many_levels():
+def test_auto_encodes_only_columns_with_many_categories():
     params = {"categorical_encoding": "auto"}
     splits = bj.train(params, bj.Dataset(X, Y), 30).trees_to_dataframe()["split_feature"]
     assert {"kind", "shop (label effect)"} <= set(splits)
@@ -143,7 +147,7 @@ def test_explanations_speak_of_the_original_columns(model):
     np.testing.assert_allclose(parts.sum(axis=1), model.predict(X_NEW), atol=1e-10)
 
 
-def test_it_can_be_plotted(model):
+def test_an_encoded_model_can_be_plotted(model):
     assert any("shop (label effect)" in text.get_text() for text in bj.plot_tree(model).texts)
     assert bj.plot_dependence(model, X_NEW[:200], "shop").has_data()
 
@@ -164,7 +168,7 @@ def test_validation_scores_are_those_of_predict():
     assert model.best_score["valid_0"]["l2"] == pytest.approx(error(model), rel=1e-12)
 
 
-def test_containers_threads_and_weightless_rows_make_no_difference(model):
+def test_containers_threads_and_zero_weight_rows_make_no_difference(model):
     matrix = X.assign(shop=X["shop"].str[1:].astype(int)).to_numpy(float)
     params, expected = TARGET | {"categorical_feature": [0, 2]}, model.predict(X)
     for table in (matrix, scipy.sparse.csr_matrix(matrix)):
@@ -176,7 +180,7 @@ def test_containers_threads_and_weightless_rows_make_no_difference(model):
     np.testing.assert_array_equal(model.predict(X[["kind", "x", "shop"]][:1]), expected[:1])
 
 
-def test_it_is_saved_with_the_model(model):
+def test_the_encoder_is_saved_with_the_model(model):
     for copy in (bj.Booster(model_str=model.model_to_string()), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(copy.predict(X_NEW), model.predict(X_NEW))
     with pytest.raises(ValueError, match="can't express target encoding"):
@@ -199,7 +203,7 @@ def test_it_is_saved_with_the_model(model):
     ],
     ids=str,
 )
-def test_a_damaged_tally_is_refused(model, change):
+def test_damaged_category_statistics_are_refused(model, change):
     document = json.loads(model.model_to_string())
     document["encoder"]["tallies"][0] |= change
     with pytest.raises(ValueError, match="Can't open the model"):
@@ -212,7 +216,7 @@ def test_training_resumed_from_a_file_equals_one_run(model):
     np.testing.assert_array_equal(resumed.predict(X_NEW), model.predict(X_NEW))
 
 
-def test_continued_training_takes_in_each_row_once(model):
+def test_continued_training_counts_each_row_once(model):
     other = X_NEW.assign(shop="new " + X_NEW["shop"])
     before, both = model.predict(other), bj.Dataset(pd.concat([X, other]), np.r_[Y, Y_NEW])
     continued = model
@@ -225,28 +229,28 @@ def test_continued_training_takes_in_each_row_once(model):
 
 def test_a_model_keeps_its_encoding(model):
     data = bj.Dataset(X, Y)
-    for earlier, other in ((model, "partition"), (bj.train({}, data, 2), "target")):
+    for init_model, other in ((model, "partition"), (bj.train({}, data, 2), "target")):
         with pytest.raises(ValueError, match="can't read categories any other way"):
-            bj.train({"categorical_encoding": other}, data, 1, init_model=earlier)
+            bj.train({"categorical_encoding": other}, data, 1, init_model=init_model)
 
 
 def test_a_loss_with_an_exposure_gets_the_statistic_of_its_rate():
     rng = np.random.default_rng(0)
-    level = rng.integers(400, size=8000)
-    rate, exposure = np.exp(np.sin(level * 7.0)), np.exp(2 * np.sin(level * 3.0))
-    data = bj.Dataset(level[:, None], rng.poisson(rate * exposure), init_score=np.log(exposure))
+    category = rng.integers(400, size=8000)
+    rate, exposure = np.exp(np.sin(category * 7.0)), np.exp(2 * np.sin(category * 3.0))
+    data = bj.Dataset(category[:, None], rng.poisson(rate * exposure), init_score=np.log(exposure))
     model = bj.train(TARGET | {"objective": "poisson", "categorical_feature": [0]}, data, 60)
-    found = model.predict(level[:, None], init_score=np.zeros(8000))
+    found = model.predict(category[:, None], init_score=np.zeros(8000))
     assert np.corrcoef(np.log(found), np.log(rate))[0, 1] > 0.85
 
 
-def test_a_fitted_spread_gets_a_statistic_of_its_own():
+def test_a_fitted_standard_deviation_gets_a_statistic_of_its_own():
     rng = np.random.default_rng(0)
-    level = rng.integers(300, size=6000)[:, None]
-    spread = np.exp(np.sin(level[:, 0] * 7.0))
-    data = bj.Dataset(level, spread * rng.normal(size=6000), categorical_feature=[0])
-    found = bj.train(TARGET | {"objective": "gaussian"}, data, 30).predict(level)[:, 1]
-    assert np.corrcoef(found, spread)[0, 1] > 0.85
+    category = rng.integers(300, size=6000)[:, None]
+    std = np.exp(np.sin(category[:, 0] * 7.0))
+    data = bj.Dataset(category, std * rng.normal(size=6000), categorical_feature=[0])
+    found = bj.train(TARGET | {"objective": "gaussian"}, data, 30).predict(category)[:, 1]
+    assert np.corrcoef(found, std)[0, 1] > 0.85
 
 
 def test_several_labels_and_array_functions():
@@ -262,7 +266,7 @@ def test_several_labels_and_array_functions():
 
 
 @pytest.mark.parametrize("shop", [["a"], [None] * 3, ["a", "b", None, "a"]], ids=str)
-def test_hardly_any_rows_or_levels(shop):
+def test_hardly_any_rows_or_categories(shop):
     table = pd.DataFrame({"shop": pd.Categorical(shop, ["a", "b"])})
     model = bj.train(TARGET, bj.Dataset(table, np.full(len(shop), 2.0)), 2)
     assert model.predict(table).tolist() == [2.0] * len(shop)

@@ -11,7 +11,7 @@ os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture(autouse=True)
-def no_team_outlives_its_call():
+def no_thread_pool_outlives_its_call():
     before = set(threading.enumerate())
     yield
     assert [each for each in set(threading.enumerate()) - before if each.name == "boostjit"] == []

@@ -17,6 +17,13 @@ PACKAGE = Path(boostjit.__file__).parent
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="This system can't fork.")
 
 
+def limit_file_size(size):
+    """Make this process's writes stop short and fail, as they do on a full disk."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
 def start(script, folder, **variables):
     """Run `script` in `folder`. It can import boostjit and the tests' own modules."""
     paths = os.pathsep.join([str(PACKAGE.parent), str(Path(__file__).parent)])

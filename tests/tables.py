@@ -34,11 +34,11 @@ def numbers(rows=2000, columns=6, seed=0):
     return X, X[:, 0] + np.sin(2 * X[:, 1]) + X[:, 2] * X[:, 3] + 0.3 * rng.normal(size=rows)
 
 
-def one_hot(rows=3000, fields=5, levels=30, seed=0):
+def one_hot(rows=3000, fields=5, categories=30, seed=0):
     rng = np.random.default_rng(seed)
-    columns = rng.integers(levels, size=(rows, fields)) + np.arange(fields) * levels
+    columns = rng.integers(categories, size=(rows, fields)) + np.arange(fields) * categories
     parts = np.ones(columns.size), columns.ravel(), np.arange(rows + 1) * fields
-    X = scipy.sparse.csr_matrix(parts, (rows, fields * levels))
+    X = scipy.sparse.csr_matrix(parts, (rows, fields * categories))
     return X, X @ rng.normal(size=X.shape[1]) + 0.3 * rng.normal(size=rows)
 
 

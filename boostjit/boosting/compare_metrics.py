@@ -14,7 +14,7 @@ from boostjit.boosting.model import state_of
 from boostjit.config import TrainConfig, parse_config
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.training_data import TrainingData
-from boostjit.display.text import show_call
+from boostjit.display.text import format_call
 from boostjit.metrics.builtin import BuiltinMetric
 from boostjit.metrics.catalog import metric_named
 from boostjit.metrics.custom import ArrayMetric, LossMetric, wrap_metric
@@ -65,7 +65,7 @@ class SharedMetrics:
             for metric in self._metrics:
                 params = metric.params if self._num_settings[metric.name] > 1 else {}
                 for score in self._score(metric, rows, raw):
-                    title = show_call(score.name, params)
+                    title = format_call(score.name, params)
                     while title in values or title in OTHER_COLUMNS:
                         title += "'"
                     values[title] = score.value

@@ -9,7 +9,7 @@ from boostjit._jit import Array
 from boostjit.data.targets import Targets
 from boostjit.display.axes import PLAIN_TEXT, Axes, add_legend, decorate_axes, new_axes
 from boostjit.display.colors import GREY
-from boostjit.display.text import format_value, shorten, show_call
+from boostjit.display.text import format_call, format_value, shorten
 from boostjit.objectives.links import raw_score_for
 from boostjit.objectives.spec import DecoratedSpec
 from boostjit.progress.report import Progress
@@ -161,7 +161,7 @@ def _draw_panels(
 
 
 def _title(objective: DecoratedSpec) -> str:
-    return shorten(show_call(objective.name, objective.params), _MAX_TITLE_LENGTH)
+    return shorten(format_call(objective.name, objective.params), _MAX_TITLE_LENGTH)
 
 
 def _format_label(label: Array) -> str:

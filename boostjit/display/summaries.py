@@ -12,12 +12,12 @@ from boostjit.display import markup
 from boostjit.display.columns import as_series
 from boostjit.display.source import abridged_source
 from boostjit.display.text import (
+    format_call,
     format_count,
     format_number,
     format_params,
     format_value,
     shorten,
-    show_call,
 )
 from boostjit.forest.forest import Forest
 from boostjit.formats.native import ModelMetadata
@@ -58,7 +58,7 @@ def booster_html(forest: Forest, metadata: ModelMetadata, gains: Array, splits: 
     other_params = {name: value for name, value in metadata.params.items() if name != "objective"}
     has_one_link = len(set(forest.link)) == 1
     fields = {
-        "objective": show_call(forest.objective_name, getattr(objective, "params", {})),
+        "objective": format_call(forest.objective_name, getattr(objective, "params", {})),
         "link": forest.link[0] if has_one_link else ", ".join(forest.link),
         "parameters": format_params(other_params),
     }

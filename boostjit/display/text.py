@@ -57,7 +57,7 @@ def format_params(params: dict[str, Any]) -> str:
     return ", ".join(f"{name}={_format_param(value)}" for name, value in params.items())
 
 
-def show_call(name: str, params: dict[str, Any]) -> str:
+def format_call(name: str, params: dict[str, Any]) -> str:
     """Return a call such as "huber(alpha=0.9)", or the name alone if there are no parameters."""
     return f"{name}({format_params(params)})" if params else name
 

@@ -6,7 +6,7 @@ import signal
 import processes
 import pytest
 import tables
-from processes import in_a_fork, needs_fork
+from processes import in_a_fork, limit_file_size, needs_fork
 
 import boostjit as bj
 
@@ -18,13 +18,6 @@ SAMPLED = {"subsample": 0.7, "colsample_bytree": 0.7, "learning_rate": 0.4}
 
 def train(params, rounds, **arguments):
     return bj.train(params, bj.Dataset(X, Y), rounds, **arguments)
-
-
-def limit_file_size(size):
-    """Make this process's writes stop short and fail, as they do on a full disk."""
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 @needs_fork

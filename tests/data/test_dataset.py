@@ -1,5 +1,8 @@
 """The public `Dataset`: its arguments, fields, subsets and cached bins."""
 
+import copy
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -143,3 +146,17 @@ def test_tables_beyond_the_limits_are_refused_before_they_are_read(shape, messag
     for table in np.broadcast_to(1.0, shape), sp.coo_matrix(shape):
         with pytest.raises(ValueError, match=message):
             bj.Dataset(table)
+
+
+class KeepsItsAttributes(bj.Dataset):
+    def __getstate__(self):
+        return dict(vars(self))
+
+
+@pytest.mark.parametrize("kind", [bj.Dataset, KeepsItsAttributes])
+def test_copies_and_subsets_leave_the_original_alone(kind):
+    data = kind(np.eye(6), np.arange(6))
+    for duplicate in (copy.copy(data), pickle.loads(pickle.dumps(data))):
+        duplicate.set_label(np.zeros(6))
+    assert data.subset([1, 3]).num_data() == 2
+    assert data.get_label().tolist() == list(range(6))

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 import tables
-from processes import in_a_fork, needs_fork
+from processes import in_a_fork, limit_file_size, needs_fork
 
 import boostjit as bj
 
@@ -18,13 +18,6 @@ X, Y = tables.mixed_frame(1000)
 
 def train(rounds):
     return bj.train({}, bj.Dataset(X, Y), rounds)
-
-
-def limit_file_size(size):
-    """Make this process's writes stop short and fail, as they do on a full disk."""
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 @needs_fork

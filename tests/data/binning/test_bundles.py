@@ -9,7 +9,7 @@ import boostjit as bj
 
 @pytest.mark.parametrize("dense", [False, True])
 def test_one_hot_fields_get_a_column_each(dense):
-    X, y = tables.one_hot(20_000, fields=6, levels=50)
+    X, y = tables.one_hot(20_000, fields=6, categories=50)
     data = bj.Dataset(X.toarray() if dense else X, y)
     assert len(data.bundles) <= 12
     assert sorted(name for bundle in data.bundles for name in bundle) == sorted(

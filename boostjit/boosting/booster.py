@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from boostjit.boosting.inspection import InspectionMixin
 from boostjit.boosting.model import ModelState
+from boostjit.boosting.overrides import override_params
 from boostjit.boosting.prediction import PredictionMixin
 from boostjit.boosting.saving import SavingMixin
 from boostjit.boosting.session import TrainingSession
@@ -17,7 +18,6 @@ from boostjit.formats.native import ModelMetadata
 from boostjit.formats.reading import read_model
 from boostjit.gbdt.evaluation import Result
 from boostjit.gbdt.refit import refit
-from boostjit.params import merge_params
 
 
 class Booster(PredictionMixin, InspectionMixin, SavingMixin):
@@ -69,7 +69,7 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
         else:
             text = model_str if model_file is None else read_text(model_file)
             self._set_state(ModelState(*read_model(text or "")))
-            self.params = merge_params(self.params, params)
+            self.params = override_params(self.params, params)
 
     def _set_session(self, session: TrainingSession) -> None:
         self._session = session
@@ -153,7 +153,7 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
             categorical_feature=categorical_feature,
             extra=extra,
         )
-        params = merge_params(self.params, dataset_params, params)
+        params = override_params(self.params, dataset_params, params)
         forest = refit(parse_config(params), dataset, self._state.select_rounds(), decay_rate)
         return make_booster(TrainingSession(ModelState(forest, ModelMetadata(params))))
 

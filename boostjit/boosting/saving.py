@@ -11,6 +11,8 @@ import cloudpickle
 
 from boostjit._warn import warn
 from boostjit.boosting.model import Model, ModelState
+from boostjit.data.category_source import CategorySource
+from boostjit.data.schema import Schema
 from boostjit.formats import lightgbm_writer, native
 from boostjit.formats.files import FilePath, write_atomically
 from boostjit.formats.native import ModelMetadata
@@ -95,6 +97,9 @@ class SavingMixin(Model):
     def to_lightgbm(self, path: FilePath | None = None) -> str:
         """Export the model, up to `best_iteration`, in LightGBM's text format.
 
+        The parameters are written too, for LightGBM's `refit` and continued training. A model that
+        LightGBM would read differently is refused with a ValueError.
+
         Parameters
         ----------
         path : str or path, default=None
@@ -110,7 +115,7 @@ class SavingMixin(Model):
         >>> bj.train({}, bj.Dataset(*bj.datasets.load_tips()), 5).to_lightgbm().split()[:2]
         ['tree', 'version=v4']
         """
-        text = lightgbm_writer.write(self._state.select_rounds())
+        text = lightgbm_writer.write(self._state.select_rounds(), self.params)
         if path is not None:
             write_atomically(path, text)
         return text
@@ -121,6 +126,7 @@ class SavingMixin(Model):
         state = {
             "model": native.write(self._state.forest, metadata),
             "best_iteration": self.best_iteration,
+            "category_sources": _category_sources(self._state.forest.schema),
         }
         # A model predicts without its loss, so a loss that can't be pickled must not stop it.
         with contextlib.suppress(Exception):
@@ -129,6 +135,7 @@ class SavingMixin(Model):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         forest, metadata = native.read(state["model"])
+        forest.schema = _with_category_sources(forest.schema, state.get("category_sources", {}))
         metadata.best_iteration = state["best_iteration"]
         if "params" not in state:
             _warn_if_objective_is_lost(metadata.params, "it couldn't be pickled")
@@ -138,6 +145,18 @@ class SavingMixin(Model):
             except Exception as error:
                 _warn_if_objective_is_lost(metadata.params, repr(error))
         self._set_state(ModelState(forest, metadata))
+
+
+def _category_sources(schema: Schema) -> dict[int, tuple[Any, ...]]:
+    """Return what `to_lightgbm` needs and a model's text lacks, by feature, in plain tuples."""
+    return {index: tuple(each.source) for index, each in enumerate(schema.features) if each.source}
+
+
+def _with_category_sources(schema: Schema, sources: dict[int, tuple[Any, ...]]) -> Schema:
+    features = list(schema.features)
+    for index, source in sources.items():
+        features[index] = replace(features[index], source=CategorySource(*source))
+    return replace(schema, features=tuple(features))
 
 
 def _warn_if_objective_is_lost(text_params: dict[str, Any], reason: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from boostjit._warn import warn
 from boostjit.boosting.model import ModelState
+from boostjit.boosting.overrides import override_params
 from boostjit.config import parse_config
 from boostjit.data.dataset import Dataset, contents_of, require_dataset
 from boostjit.formats.native import ModelMetadata
@@ -135,7 +136,7 @@ class TrainingSession:
         """Add a round. A new trainer takes over if the data or the objective has changed."""
         trainer = self.trainer
         dataset = train_set or self.require_trainer().dataset
-        params = merge_params(self.state.metadata.params, {"objective": fobj})
+        params = override_params(self.state.metadata.params, {"objective": fobj})
         if trainer is None or not _can_continue(trainer, dataset, fobj):
             config = trainer.config if trainer and fobj is None else parse_config(params)
             forest = self.state.forest

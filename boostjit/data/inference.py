@@ -13,6 +13,7 @@ import pandas as pd
 from boostjit._jit import Array
 from boostjit._parallel import SINGLE_WORKER, Communicator
 from boostjit._warn import warn
+from boostjit.data.category_source import describe_categories
 from boostjit.data.columns import (
     Column,
     DictionaryColumn,
@@ -59,7 +60,8 @@ def infer_schema(
         if isinstance(column, DictionaryColumn) and column.ordered and not is_listed:
             # An ordinal feature keeps all of its declared categories, in their declared order.
             _, categories = factorize(np.asarray(column.values), name)
-            features.append(Feature(name, categories=pd.unique(categories)))
+            source = describe_categories(column, categories)
+            features.append(Feature(name, categories=pd.unique(categories), source=source))
             continue
 
         codes, values = factorize(column, name)
@@ -67,8 +69,9 @@ def infer_schema(
         if not is_listed and not is_declared_categorical(column):
             _warn_if_mostly_numbers(name, values, counts)
         categories = _choose_categories(values, counts, min_category_rows)
+        feature = Feature(name, categorical=True, categories=categories, from_numbers=is_numeric)
         features.append(
-            Feature(name, categorical=True, categories=categories, from_numbers=is_numeric)
+            feature if is_numeric else replace(feature, source=describe_categories(column, values))
         )
     return Schema(tuple(features), table.names)
 

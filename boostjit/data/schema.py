@@ -9,6 +9,7 @@ import numpy as np
 
 from boostjit._cached import cached_property
 from boostjit._jit import Array
+from boostjit.data.category_source import CategorySource
 from boostjit.data.columns import (
     TIME_KINDS,
     Column,
@@ -21,6 +22,9 @@ from boostjit.data.columns import (
     look_like_numbers,
 )
 from boostjit.data.table import Table, unique_names
+
+# LightGBM reads every number of at most this magnitude as 0.
+LIGHTGBM_ZERO = float(np.float32(1e-35))
 
 # A float64 holds every integer up to this one exactly.
 _MAX_EXACT_INTEGER = 2**53
@@ -49,6 +53,8 @@ class Feature:
     zero_is_missing: bool = False
     # Whether categories are truncated, so that 1.5 is category 1. Only in a model from LightGBM.
     drops_fractions: bool = False
+    # How the training table held the categories. A model file doesn't record it.
+    source: CategorySource | None = None
 
     @property
     def needs_encoding(self) -> bool:
@@ -64,7 +70,9 @@ class Feature:
             raise self._wrong_kind_error("text")
         if holds_times(column) != self.is_time and not np.isnan(values).all():
             raise self._wrong_kind_error("numbers" if self.is_time else "times")
-        return np.where(values == 0, np.nan, values) if self.zero_is_missing else values
+        if self.zero_is_missing:
+            return np.where((values >= -LIGHTGBM_ZERO) & (values <= LIGHTGBM_ZERO), np.nan, values)
+        return values
 
     def factorize(self, column: Column) -> tuple[Array, Array]:
         """Factorize a column into `(codes, values)`, with values comparable to `categories`.
@@ -257,7 +265,7 @@ class Schema:
 
 def lightgbm_name(name: str) -> str:
     """Return a name with underscores for the characters that LightGBM's files can't hold."""
-    return re.sub(r'[\x00-\x20"\\]', "_", name) or "_"
+    return re.sub(r'[\x00-\x20"\\\ud800-\udfff]', "_", name) or "_"
 
 
 def feature_names(table: Table, given: Any) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit.data.columns import as_text
 from boostjit.encoding.encoder import MAX_CATEGORIES
 
 _MAX_NESTING = 20  # of lists and dicts in one value
@@ -62,7 +63,7 @@ def as_categories(values: Any) -> Array:
         require(not np.isnan(categories).any(), "a category is NaN")
     else:
         require(types <= {str, int, float, bool}, "categories must be numbers or text")
-        categories = np.array(list(map(str, values)), object)
+        categories = as_text(np.array(values, object))
     require(len(set(categories.tolist())) == len(categories), "a category is listed twice")
     return categories
 

@@ -20,11 +20,21 @@ NAN_IS_MISSING = 8
 # LightGBM's objectives of one output, by the link that they apply. A model with any other
 # objective is written with the first name for its link.
 OBJECTIVES_BY_LINK = {
-    "identity": ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank"),
+    "identity": (
+        *("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
+        *("lambdarank", "rank_xendcg"),
+    ),
     "logit": ("binary", "cross_entropy"),
     "log": ("poisson", "gamma", "tweedie"),
 }
 
+CUSTOM = "custom"  # the objective of a model that was trained with a function
+
 # The start of the last line, in which LightGBM's Python package lists the categories of a
 # DataFrame's "category" columns as JSON.
 PANDAS_CATEGORICAL = "\npandas_categorical:"
+
+
+def unsupported(problem_and_cure: str) -> ValueError:
+    """Return the error for a model that can't be exported."""
+    return ValueError(f"LightGBM's format can't express {problem_and_cure}, or use save_model.")

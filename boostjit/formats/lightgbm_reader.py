@@ -1,24 +1,27 @@
 """Reading a forest from LightGBM's text format. `lightgbm_format` describes it."""
 
 import json
+import re
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.schema import Feature, Schema
+from boostjit.data.schema import LIGHTGBM_ZERO, Feature, Schema
 from boostjit.encoding.encoder import MAX_CATEGORIES
 from boostjit.forest.forest import Forest
 from boostjit.formats.checks import ModelFileError, as_categories, require
 from boostjit.formats.lightgbm_format import (
     CATEGORICAL,
+    CUSTOM,
     DEFAULT_LEFT,
     NAN_IS_MISSING,
     OBJECTIVES_BY_LINK,
     PANDAS_CATEGORICAL,
     ZERO_IS_MISSING,
 )
+from boostjit.formats.lightgbm_params import read_params
 from boostjit.formats.native import ModelMetadata
 from boostjit.formats.tree_builder import NodeArrays, SplitArrays, build_tree, count_categories
 from boostjit.objectives.links import Link
@@ -27,11 +30,14 @@ from boostjit.tree.tree import Tree
 
 _LINK_OF_OBJECTIVE = {
     **{name: link for link, names in OBJECTIVES_BY_LINK.items() for name in names},
-    "custom": "identity",
-    "rank_xendcg": "identity",
+    CUSTOM: "identity",
     "multiclass": "softmax",
     "multiclassova": "logit",
 }
+_OLD_OBJECTIVE_NAMES = {"xentropy": "cross_entropy"}
+
+# The first line after the trees. Early files of version 2 go straight on to the importances.
+_FOOTER_START = re.compile(r"\n(end of trees|feature[ _]importances:)")
 
 _MISSING_TYPE_BITS = ZERO_IS_MISSING | NAN_IS_MISSING
 _MAX_DECISION_TYPE = CATEGORICAL | DEFAULT_LEFT | NAN_IS_MISSING
@@ -80,16 +86,26 @@ def read(text: str) -> tuple[Forest, ModelMetadata]:
         objective_name=objective_name,
         trees=trees,
     )
-    return forest, ModelMetadata(params={"objective": objective_name})
+    return forest, ModelMetadata(params=read_params(footer, objective_name))
 
 
 def _split_sections(text: str) -> tuple[_Fields, list[_Fields], str]:
     """Return the header's fields, each tree's fields, and the text after the last tree."""
-    body, end_of_trees, footer = text.replace("\r\n", "\n").partition("\nend of trees")
-    parameters_are_whole = ("\nparameters:" in footer) == ("\nend of parameters" in footer)
-    require(end_of_trees and parameters_are_whole, "it is cut short")
+    body, *rest = _FOOTER_START.split(text.replace("\r\n", "\n"), maxsplit=1)
+    footer = "".join(rest)
     header, *blocks = map(_parse_fields, body.split("\nTree="))
+    trees_are_whole = footer or _lists_all_trees(header, blocks, body)
+    parameters_are_whole = ("\nparameters:" in footer) == ("\nend of parameters" in footer)
+    require(trees_are_whole and parameters_are_whole, "it is cut short")
     return header, blocks, footer
+
+
+def _lists_all_trees(header: _Fields, blocks: list[_Fields], body: str) -> bool:
+    """Tell whether a file without a footer is one of version 2 that holds all of its trees."""
+    if header.get("version") != "v2" or not blocks:
+        return False
+    last_is_whole = "shrinkage" in blocks[-1] and body.endswith("\n")
+    return last_is_whole and len(blocks) == len(header.get("tree_sizes", "").split())
 
 
 def _parse_fields(section: str) -> _Fields:
@@ -127,7 +143,8 @@ def _read_objective(header: _Fields) -> tuple[str, Link]:
     num_outputs = _read_int(header, "num_tree_per_iteration")
     require(0 < num_outputs <= MAX_OUTPUTS, f"it must have from 1 to {MAX_OUTPUTS} outputs")
     line = header.get("objective", "")
-    name, *options = line.split() or ["custom"]
+    name, *options = line.split() or [CUSTOM]
+    name = _OLD_OBJECTIVE_NAMES.get(name, name)
     # Any other option, such as "sqrt" or "sigmoid:2", changes the link.
     has_standard_link = all(
         option == "sigmoid:1" or option.startswith("num_class:") for option in options
@@ -260,7 +277,7 @@ def _read_tree(
     zero_goes_left = decisions.threshold >= 0
     missing_left = np.where(has_missing_type, default_left, zero_goes_left)
 
-    threshold = decisions.threshold.copy()
+    threshold = _move_away_from_zero(decisions.threshold)
     left_categories = [np.empty(0, np.int64)] * num_splits
     for k, left_codes in decisions.left_codes.items():
         categories = features[decisions.feature[k]].categories
@@ -281,6 +298,13 @@ def _read_tree(
     if "shrinkage" in block:
         learning_rate = float(_read_numbers(block, "shrinkage", float, 1)[0])
     return build_tree(splits, per_node, num_categories, learning_rate)
+
+
+def _move_away_from_zero(thresholds: Array) -> Array:
+    """Return thresholds that send the tiny numbers which LightGBM reads as 0 the way of 0."""
+    below_zero = np.nextafter(-LIGHTGBM_ZERO, -np.inf)
+    moved = np.where(thresholds < 0, below_zero, LIGHTGBM_ZERO)
+    return np.where(np.abs(thresholds) <= LIGHTGBM_ZERO, moved, thresholds)
 
 
 def _read_structure(block: _Fields, num_splits: int) -> tuple[Array, Array]:

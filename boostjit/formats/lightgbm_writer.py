@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.schema import Feature, Schema, lightgbm_name
+from boostjit.data.schema import LIGHTGBM_ZERO, Feature, Schema, lightgbm_name
 from boostjit.forest.forest import Forest
+from boostjit.formats.lightgbm_categories import Numbering, number_categories
 from boostjit.formats.lightgbm_format import (
     CATEGORICAL,
     DEFAULT_LEFT,
@@ -15,30 +16,40 @@ from boostjit.formats.lightgbm_format import (
     OBJECTIVES_BY_LINK,
     PANDAS_CATEGORICAL,
     ZERO_IS_MISSING,
+    unsupported,
 )
+from boostjit.formats.lightgbm_params import describe_training, write_params
 from boostjit.tree.tree import LEAF, Tree
 
-# A bitset has a bit for every code up to the split's highest, so high codes make large files.
-_MAX_CATEGORY_CODE = 2**24 - 1
 _MAX_BITSET_BITS = 2**32  # in all splits together; as text they take 256 MB or more
 
 # For each feature, the integer by which LightGBM knows each category, or None if it is numeric.
 _CategoryCodes: TypeAlias = list[Array | None]
 
 
-def write(forest: Forest) -> str:
+def write(forest: Forest, params: dict[str, Any]) -> str:
     """Return a forest as the text of a LightGBM model, or raise ValueError if there is none."""
     if forest.encoder:
-        raise _unsupported("target encoding. Train with categorical_encoding='partition'")
+        raise unsupported("target encoding. Train with categorical_encoding='partition'")
     features = forest.schema.features
     names = [lightgbm_name(feature.name) for feature in features]
     if len(set(names)) < len(names):
-        raise _unsupported("feature names that differ only in spaces or quotes. Rename them")
-    objective = _objective_line(forest)
-    trees = forest.trees_with_intercept()
-    codes = [_category_codes(feature) for feature in features]
+        raise unsupported("feature names that differ only in spaces or quotes. Rename them")
+    training = describe_training(params, forest)
+    objective = _objective_line(forest, training.objective_name)
+    trees = _trees_with_intercept(forest)
+    numberings = [number_categories(feature) for feature in features]
+    codes = [
+        numbering.codes if numbering and feature.categorical else None
+        for feature, numbering in zip(features, numberings, strict=True)
+    ]
     _check_bitset_sizes(trees, codes)
+    _check_thresholds(trees, features)
 
+    blocks = [
+        _format_fields({"Tree": index} | _tree_fields(tree, features, codes)) + "\n\n\n"
+        for index, tree in enumerate(trees)
+    ]
     header: dict[str, Any] = {
         "version": "v4",
         "num_class": forest.num_outputs,
@@ -50,16 +61,29 @@ def write(forest: Forest) -> str:
         header["objective"] = objective
     header["feature_names"] = names
     header["feature_infos"] = _feature_infos(trees, codes)
+    header["tree_sizes"] = [len(block) for block in blocks]  # in bytes, since they are ASCII
 
-    blocks = ["tree\n" + _format_fields(header)]
-    for index, tree in enumerate(trees):
-        blocks.append(_format_fields({"Tree": index} | _tree_fields(tree, features, codes)))
-    blocks.append(_footer(forest, objective))
-    return "\n\n".join(blocks)
+    objective_name = objective.split()[0] if objective else None
+    return "".join(
+        [
+            f"tree\n{_format_fields(header)}\n\n",
+            *blocks,
+            "end of trees\n\nfeature_importances:\n\n",
+            f"parameters:\n{write_params(training, objective_name, forest)}\nend of parameters\n",
+            _pandas_categorical_line(forest.schema, numberings),
+        ]
+    )
 
 
-def _unsupported(problem_and_cure: str) -> ValueError:
-    return ValueError(f"LightGBM's format can't express {problem_and_cure}, or use save_model.")
+def _trees_with_intercept(forest: Forest) -> list[Tree]:
+    """Return the trees to write. As in LightGBM, one that holds an intercept has the rate 1.
+
+    LightGBM's `refit` starts from a score of 0, so such a tree has to take the whole step.
+    """
+    trees = forest.trees_with_intercept()
+    for output in np.flatnonzero(forest.intercept):
+        trees[output] = trees[output]._replace(learning_rate=1.0)
+    return trees
 
 
 def _format_fields(fields: dict[str, Any]) -> str:
@@ -73,7 +97,7 @@ def _format_fields(fields: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _objective_line(forest: Forest) -> str | None:
+def _objective_line(forest: Forest, preferred_name: str) -> str | None:
     """Return an objective, with its options, that makes LightGBM apply the forest's link.
 
     Returns None for several outputs without a link, for which LightGBM needs no objective.
@@ -81,7 +105,9 @@ def _objective_line(forest: Forest) -> str | None:
     num_outputs = forest.num_outputs
     if num_outputs == 1 and forest.link[0] in OBJECTIVES_BY_LINK:
         names = OBJECTIVES_BY_LINK[forest.link[0]]
-        name = forest.objective_name if forest.objective_name in names else names[0]
+        name = next(
+            each for each in (preferred_name, forest.objective_name, *names) if each in names
+        )
         return "binary sigmoid:1" if name == "binary" else name
     links = set(forest.link)
     if links == {"softmax"}:
@@ -90,29 +116,24 @@ def _objective_line(forest: Forest) -> str | None:
         return f"multiclassova num_class:{num_outputs} sigmoid:1"
     if links == {"identity"}:
         return None
-    raise _unsupported(
+    raise unsupported(
         f"{num_outputs} outputs with the link {forest.link}. Train with identity links and apply "
         "yours after predicting"
     )
 
 
-def _category_codes(feature: Feature) -> Array | None:
-    """Return the integer by which LightGBM knows each category, or None for a numeric feature.
-
-    LightGBM takes plain numbers as they are, and numbers other categories by their position.
-    """
-    categories = feature.categories
-    if not feature.categorical or categories is None:
-        return None
-    if not feature.from_numbers:
-        return np.arange(len(categories))
-    is_in_range = (categories >= 0) & (categories <= _MAX_CATEGORY_CODE)
-    if not is_in_range.all() or (categories % 1).any():
-        raise _unsupported(
-            f"the categories of {feature.name!r}: as plain numbers they must be whole, from 0 to "
-            f"{_MAX_CATEGORY_CODE:,}. Train with that column as a pandas category"
-        )
-    return categories.astype(np.int64)
+def _check_thresholds(trees: list[Tree], features: tuple[Feature, ...]) -> None:
+    """Raise ValueError if a split separates numbers that LightGBM would all read as 0."""
+    for tree in trees:
+        splits = tree.nodes[tree.nodes["left"] != LEAF]
+        magnitudes = np.abs(splits["threshold"])
+        tiny_splits = splits[(magnitudes > 0) & (magnitudes < LIGHTGBM_ZERO)]
+        if len(tiny_splits):
+            name = features[tiny_splits["feature"][0]].name
+            raise unsupported(
+                f"the split of {name!r} at {tiny_splits['threshold'][0]:g}, since it reads numbers "
+                "within ±1e-35 as 0. Train with that column rescaled, or with its logarithm"
+            )
 
 
 def _check_bitset_sizes(trees: list[Tree], codes: _CategoryCodes) -> None:
@@ -123,7 +144,7 @@ def _check_bitset_sizes(trees: list[Tree], codes: _CategoryCodes) -> None:
         split_features = tree.nodes["feature"][tree.nodes["categorical"]]
         num_bits += int(max_codes[split_features].sum())
     if num_bits > _MAX_BITSET_BITS:
-        raise _unsupported(
+        raise unsupported(
             "so many splits on such high category numbers in a file of sensible size. Train with "
             "such a column as a pandas category, or with fewer categories"
         )
@@ -202,7 +223,7 @@ def _tree_fields(
     }
     if words:
         fields |= {"cat_boundaries": boundaries, "cat_threshold": words}
-    return fields | {"is_linear": 0, "shrinkage": 1}
+    return fields | {"is_linear": 0, "shrinkage": tree.learning_rate}
 
 
 def _bitset(codes: Array) -> list[int]:
@@ -223,28 +244,10 @@ def _decision_types(splits: Array, features: tuple[Feature, ...]) -> Array:
     )
 
 
-def _footer(forest: Forest, objective: str | None) -> str:
-    """Return everything that follows the last tree."""
-    objective_name = objective.split()[0] if objective else "custom"
-    footer = (
-        "end of trees\n\n"
-        "feature_importances:\n\n"
-        "parameters:\n"
-        "[boosting: gbdt]\n"
-        f"[objective: {objective_name}]\n"
-        f"[num_class: {forest.num_outputs}]\n\n"
-        "end of parameters\n"
-    )
-    if forest.schema.pandas_categories is None:  # read from a file that lacked this line too
-        return footer
-    return f"{footer}{PANDAS_CATEGORICAL}{json.dumps(_pandas_categorical(forest.schema))}\n"
-
-
-def _pandas_categorical(schema: Schema) -> list[list[Any]] | None:
-    """Return the categories of the columns that LightGBM expects with the dtype "category"."""
-    arrays = schema.pandas_categories or [
-        feature.categories
-        for feature in schema.features
-        if feature.categories is not None and not feature.from_numbers
-    ]
-    return [categories.tolist() for categories in arrays] or None
+def _pandas_categorical_line(schema: Schema, numberings: list[Numbering | None]) -> str:
+    """Return the line that lists the categories of the columns with the dtype "category"."""
+    if schema.pandas_categories is None:  # read from a file that lacked this line too
+        return ""
+    lists = [categories.tolist() for categories in schema.pandas_categories]
+    lists += [each.listed for each in numberings if each and each.listed is not None]
+    return f"{PANDAS_CATEGORICAL}{json.dumps(lists or None)}\n"

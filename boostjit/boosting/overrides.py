@@ -1,0 +1,44 @@
+"""Applying the user's parameters on top of those that a model was trained with."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from boostjit.objectives import catalog
+from boostjit.objectives.objective import Objective
+from boostjit.params import merge_params, select_params
+
+
+def override_params(saved: Mapping[str, Any], *layers: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Merge like `merge_params`, but let an objective that is replaced take its parameters along.
+
+    Otherwise a quantile's `alpha` would stay behind, and be read as the L1 penalty.
+    """
+    changes = merge_params(*layers)
+    of_old_objective = _objective_param_names(saved)
+    dropped = {
+        _loss_param_name(key) for key in changes if _loss_param_name(key) in of_old_objective
+    }
+    may_be_for_metric = bool(select_params(saved, "metric"))
+    if select_params(changes, "objective") and not may_be_for_metric:
+        dropped |= set(of_old_objective) - set(_objective_param_names(changes))
+    kept = {
+        key: value
+        for key, value in saved.items()
+        if key in changes or _loss_param_name(key) not in dropped
+    }
+    return merge_params(kept, changes)
+
+
+def _loss_param_name(key: str) -> str:
+    return catalog.PARAMETER_ALIASES.get(key, key)
+
+
+def _objective_param_names(params: Mapping[str, Any]) -> Collection[str]:
+    """Return the parameters that the objective in `params` takes, if they are known."""
+    objective = next(iter(select_params(params, "objective").values()), None)
+    if isinstance(objective, str):
+        try:
+            objective = catalog.objective_named(objective)
+        except ValueError:
+            return ()
+    return objective.params if isinstance(objective, Objective) else ()

@@ -17,6 +17,7 @@ from boostjit.objectives.compiler import loops
 from boostjit.objectives.function import FunctionSpec
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import GroupLoss, Loss, RowLoss
+from boostjit.objectives.right_limit import RightLimitFunction
 from boostjit.params import MAX_OUTPUTS
 
 
@@ -160,13 +161,21 @@ class RowSpec(DecoratedSpec):
     """An objective of one row at a time, from `@bj.loss` or `@bj.objective`."""
 
     def make_loss(self, targets: Targets, num_outputs: int, dataset: Dataset | None = None) -> Loss:
-        loop = loops.autodiff_loop if self.uses_autodiff else loops.grad_hess_loop
+        value_function = self.make_value_function(targets, num_outputs)
+        is_builtin = (self._function.function.__module__ or "").startswith("boostjit.")
+        derivative_function: BoundFunction
+        if self.uses_autodiff and value_function is not None and not is_builtin:
+            width = self._score_width(num_outputs)
+            derivative_function = RightLimitFunction(self._function, targets, width, value_function)
+        else:
+            loop = loops.autodiff_loop if self.uses_autodiff else loops.grad_hess_loop
+            derivative_function = self._bind(self._function, loop, targets, num_outputs)
         return RowLoss(
             self.name,
             targets,
             num_outputs,
-            self._bind(self._function, loop, targets, num_outputs),
-            self.make_value_function(targets, num_outputs),
+            derivative_function,
+            value_function,
             uses_autodiff=self.uses_autodiff,
         )
 
@@ -175,10 +184,13 @@ class RowSpec(DecoratedSpec):
             return None
         return self._bind(self._loss, loops.value_loop, targets, num_outputs)
 
+    def _score_width(self, num_outputs: int) -> int:
+        return 0 if self.outputs is None else num_outputs
+
     def _bind(
         self, function: FunctionSpec, loop: Any, targets: Targets, num_outputs: int
     ) -> BoundFunction:
-        width = 0 if self.outputs is None else num_outputs
+        width = self._score_width(num_outputs)
         # With autodiff, values use dual numbers too, so that the function is compiled only once.
         return BoundFunction(function, loop, targets, width, differentiate=self.uses_autodiff)
 

@@ -3,6 +3,10 @@
 At a kink, such as `abs` at 0, the derivatives are those just to the right, because comparisons
 break a tie by the first derivative. All the pieces of a smooth formula like
 max(x, 0) + log1p(exp(−|x|)) then agree on the side, and its derivatives are correct at 0 too.
+
+An infinite value, such as an outer cut point divided by a scale, has meaningless derivatives. It
+can reach a finite loss only through a function that is flat there, such as `sigmoid`, or as a
+divisor. Both multiply those derivatives by 0, and `absorbing_product` makes that 0 and not NaN.
 """
 
 from dataclasses import dataclass
@@ -91,11 +95,9 @@ class Jet:
 
         (g∘f)′ = g′·f′, and (g∘f)″ = g″·f′² + g′·f″.
         """
-        return Jet(
-            value,
-            _scale(first, self.first),
-            _scale(second, self.first * self.first) + _scale(first, self.second),
-        )
+        outer_term = absorbing_product(second, self.first * self.first)
+        inner_term = absorbing_product(first, self.second)
+        return Jet(value, absorbing_product(first, self.first), outer_term + inner_term)
 
     def __add__(self, other: Any) -> "Jet":
         other = self.lift(other)
@@ -118,25 +120,49 @@ class Jet:
     def __truediv__(self, other: Any) -> "Jet":
         other = self.lift(other)
         value = self.value / other.value
-        first = (self.first - value * other.first) / other.value
-        second = (self.second - 2 * first * other.first - value * other.second) / other.value
+        first = (self.first - absorbing_product(value, other.first)) / other.value
+        cross_term = absorbing_product(2 * first, other.first)
+        second = (self.second - cross_term - absorbing_product(value, other.second)) / other.value
         return Jet(value, first, second)
 
     def __lt__(self, other: Any) -> Symbol:
         other = self.lift(other)
-        tie_break = self.value.lift(self.first) < other.first
-        return (self.value < other.value) | (self.value.equals(other.value) & tie_break)
+        return (self.value < other.value) | self._falls_below(other)
 
     def __le__(self, other: Any) -> Symbol:
         other = self.lift(other)
-        tie_break = self.value.lift(self.first) <= other.first
-        return (self.value < other.value) | (self.value.equals(other.value) & tie_break)
+        return (self.value <= other.value) & ~other._falls_below(self)
 
     def __gt__(self, other: Any) -> Symbol:
         return self.lift(other) < self
 
     def __ge__(self, other: Any) -> Symbol:
         return self.lift(other) <= self
+
+    def _falls_below(self, other: "Jet") -> Symbol:
+        """Return whether the values are finite and equal, and this one has the lower derivative."""
+        is_tie = (self.value - other.value).equals(0)  # ∞ − ∞ is NaN
+        return is_tie & (self.value.lift(self.first) < other.first)
+
+    def is_below(self, other: Any) -> Symbol:
+        """Return `self < other`, with a tie of the first derivatives broken by the second.
+
+        This is for choosing between two finished values, as in max(0, r²). `<` doesn't go so far,
+        because it may guard a branch that is undefined at the tie.
+        """
+        other = self.lift(other)
+        difference = self - other
+        is_tie = difference.value.equals(0) & self.value.lift(difference.first).equals(0)
+        return (self < other) | (is_tie & (self.value.lift(difference.second) < 0))
+
+
+def seed(context: Any, builder: Any, score: Any, is_variable: Any) -> Any:
+    """Return a raw score as a dual number, whose derivative is 1 if `is_variable` and else 0.
+
+    The last two arguments and the result are LLVM values.
+    """
+    first = Symbol(context, builder, is_variable).select(1, 0)
+    return Jet(Symbol(context, builder, score), first).pack()
 
 
 def select(condition: Symbol, if_true: Jet, if_false: Jet) -> Jet:
@@ -149,14 +175,11 @@ def select(condition: Symbol, if_true: Jet, if_false: Jet) -> Jet:
     return Jet(value, first, second)
 
 
-def _scale(factor: Number, derivative: Number) -> Number:
-    """Return `factor * derivative`, or 0 if `derivative` is 0.
-
-    A term that doesn't depend on `raw` then adds nothing, even if `factor` is infinite.
-    """
-    if is_constant_zero(derivative) or is_constant_zero(factor):
+def absorbing_product(a: Number, b: Number) -> Number:
+    """Return `a * b`, or 0 if either is 0, even if the other is infinite or NaN."""
+    if is_constant_zero(a) or is_constant_zero(b):
         return 0.0
-    return derivative.equals(0).select(0, factor * derivative)
+    return (a.equals(0) | b.equals(0)).select(0, a * b)
 
 
 def _cast_to_dual(context: Any, builder: Any, from_type: Any, to_type: Any, value: Any) -> Any:

@@ -158,8 +158,8 @@ _PIECEWISE_CONSTANT = (
 _PYTHON_BUILTIN_RULES: dict[Any, Rule | None] = {
     abs: rules.absolute,
     pow: rules.power,
-    max: rules.maximum,
-    min: rules.minimum,
+    max: rules.python_max,
+    min: rules.python_min,
     round: None,
 }
 _BJ_MATH_RULES: dict[Any, Rule] = {

@@ -11,13 +11,15 @@ import numpy as np
 
 from boostjit import _normal_tail
 from boostjit.objectives.autodiff import elementary
-from boostjit.objectives.autodiff.dual import Jet, select
+from boostjit.objectives.autodiff.dual import Jet, absorbing_product, select
 from boostjit.objectives.autodiff.symbols import Number, Symbol
 
 # Returns f′(x) and f″(x), given x and f = f(x).
 Derivatives = Callable[[Symbol, Symbol], tuple[Number, Number]]
 
 _ERF_FACTOR = 2 / math.sqrt(math.pi)
+# A sum below this share of one of its terms is rounding error.
+_CANCELLATION = 2e-15
 
 
 # Smooth functions of one argument
@@ -49,6 +51,32 @@ def _zero_at_cusp(x: Symbol, derivative: Symbol) -> Symbol:
     return is_cusp.select(0, derivative)
 
 
+def _with_root_kink(result: Jet, radicand: Jet, *, sign: Number = 1) -> Jet:
+    """Return `result`, with the right-hand derivatives of sign·√radicand where that has a kink.
+
+    Where the radicand touches 0 as c·t², as in √(r²) or the norm of a zero vector, its root is
+    √c·|t|. The chain rule would give ∞·0.
+    """
+    if radicand.is_constant:
+        return result
+    is_touching = radicand.value.equals(0) & radicand.first.equals(0) & (radicand.second >= 0)
+    at_kink = Jet(result.value, sign * elementary.sqrt(0.5 * radicand.second))
+    return select(is_touching, at_kink, result)
+
+
+def _finish_square_root(root: Jet, x: Jet) -> Jet:
+    """Correct the chain rule's result for √x where x is a square.
+
+    The two terms of the second derivative then cancel. Their rounding error must not pass for a
+    hessian, since it would weight the rows at random.
+    """
+    if x.is_constant:
+        return root
+    is_noise = abs(root.second * root.value) < _CANCELLATION * root.first * root.first
+    second = is_noise.select(0, root.second)
+    return _with_root_kink(Jet(root.value, root.first, second), x)
+
+
 def _root_derivatives(x: Symbol, value: Symbol, n: float) -> tuple[Symbol, Symbol]:
     """Return the derivatives of `value` = xⁿ."""
     return _zero_at_cusp(x, n * value / x), _zero_at_cusp(x, n * (n - 1) * value / x / x)
@@ -63,7 +91,12 @@ def _inverse_sqrt(u: Symbol, half_du: Symbol, *, sign: float = 1) -> tuple[Symbo
 def _gaussian(x: Symbol, *, height: float, rate: float) -> tuple[Symbol, Symbol]:
     """Return height·exp(−rate·x²) and its derivative."""
     value = height * elementary.exp(-rate * x * x)
-    return value, -2 * rate * x * value
+    return value, absorbing_product(-2 * rate * x, value)
+
+
+def _atan_derivatives(x: Symbol, value: Symbol) -> tuple[Symbol, Symbol]:
+    first = 1 / (1 + x * x)
+    return first, first.equals(0).select(0, -2 * x / (1 + x * x) / (1 + x * x))
 
 
 def _gamma_derivatives(x: Symbol, value: Symbol) -> tuple[Symbol, Symbol]:
@@ -73,23 +106,42 @@ def _gamma_derivatives(x: Symbol, value: Symbol) -> tuple[Symbol, Symbol]:
 
 exp = _unary_rule(elementary.exp, lambda x, f: (f, f))
 expm1 = _unary_rule(elementary.expm1, lambda x, f: (elementary.exp(x), elementary.exp(x)))
-sqrt = _unary_rule(elementary.sqrt, lambda x, f: _root_derivatives(x, f, 1 / 2))
+_smooth_sqrt = _unary_rule(elementary.sqrt, lambda x, f: _root_derivatives(x, f, 1 / 2))
 cbrt = _numba_rule(np.cbrt, lambda x, f: _root_derivatives(x, f, 1 / 3))
 sin = _numba_rule(math.sin, lambda x, f: (x.call_numba(math.cos), -f))
 cos = _numba_rule(math.cos, lambda x, f: (-x.call_numba(math.sin), -f))
 tan = _numba_rule(math.tan, lambda x, f: (1 + f * f, 2 * f * (1 + f * f)))
-asin = _numba_rule(math.asin, lambda x, f: _inverse_sqrt(1 - x * x, -x))
-acos = _numba_rule(math.acos, lambda x, f: _inverse_sqrt(1 - x * x, -x, sign=-1))
-atan = _numba_rule(math.atan, lambda x, f: (1 / (1 + x * x), -2 * x / (1 + x * x) / (1 + x * x)))
+_smooth_asin = _numba_rule(math.asin, lambda x, f: _inverse_sqrt(1 - x * x, -x))
+_smooth_acos = _numba_rule(math.acos, lambda x, f: _inverse_sqrt(1 - x * x, -x, sign=-1))
+atan = _numba_rule(math.atan, _atan_derivatives)
 sinh = _numba_rule(math.sinh, lambda x, f: (x.call_numba(math.cosh), f))
 cosh = _numba_rule(math.cosh, lambda x, f: (x.call_numba(math.sinh), f))
 asinh = _numba_rule(math.asinh, lambda x, f: _inverse_sqrt(x * x + 1, x))
-acosh = _numba_rule(math.acosh, lambda x, f: _inverse_sqrt(x * x - 1, x))
+_smooth_acosh = _numba_rule(math.acosh, lambda x, f: _inverse_sqrt(x * x - 1, x))
 atanh = _numba_rule(math.atanh, lambda x, f: (1 / (1 - x * x), 2 * x / (1 - x * x) / (1 - x * x)))
 erf = _numba_rule(math.erf, lambda x, f: _gaussian(x, height=_ERF_FACTOR, rate=1))
 erfc = _numba_rule(math.erfc, lambda x, f: _gaussian(x, height=-_ERF_FACTOR, rate=1))
 gamma = _numba_rule(math.gamma, _gamma_derivatives)
 lgamma = _numba_rule(math.lgamma, lambda x, f: elementary.digamma_and_trigamma(x))
+
+
+# Functions that are square roots at the edge of their domain
+
+
+def sqrt(x: Jet) -> Jet:
+    return _finish_square_root(_smooth_sqrt(x), x)
+
+
+def asin(x: Jet) -> Jet:
+    return _with_root_kink(_smooth_asin(x), x.lift(1) - x * x, sign=-x.value)
+
+
+def acos(x: Jet) -> Jet:
+    return _with_root_kink(_smooth_acos(x), x.lift(1) - x * x, sign=x.value)
+
+
+def acosh(x: Jet) -> Jet:
+    return _with_root_kink(_smooth_acosh(x), x * x - 1)
 
 
 # Logarithms, powers and angles
@@ -124,9 +176,10 @@ def power(base: Jet, exponent: Jet) -> Jet:
     value = elementary.power(x, n)
     x_to_n_minus_1 = elementary.small_power(x, n - 1, otherwise=value / x)
     x_to_n_minus_2 = elementary.small_power(x, n - 2, otherwise=x_to_n_minus_1 / x)
-    first = _zero_at_cusp(x, n * x_to_n_minus_1)
-    second = _zero_at_cusp(x, n * (n - 1) * x_to_n_minus_2)
-    with_fixed_exponent = base.chain(value, first, second)
+    first = _zero_at_cusp(x, absorbing_product(n, x_to_n_minus_1))
+    second = _zero_at_cusp(x, absorbing_product(n * (n - 1), x_to_n_minus_2))
+    smooth = base.chain(value, first, second)
+    with_fixed_exponent = select(n.equals(0.5), _finish_square_root(smooth, base), smooth)
     if exponent.is_constant:
         return with_fixed_exponent
 
@@ -150,7 +203,7 @@ def _is_nan(x: Jet) -> Symbol:
 
 
 def absolute(x: Jet) -> Jet:
-    return select(x < 0, -x, x)
+    return select(x.is_below(0), -x, x)
 
 
 def copysign(x: Jet, y: Jet) -> Jet:
@@ -163,33 +216,43 @@ def sign(x: Jet) -> Jet:
 
 
 def heaviside(x: Jet, at_zero: Jet) -> Jet:
-    return select(x.value.equals(0), at_zero, Jet((x > 0).select(1, 0)))
+    return select((x <= 0) & (x >= 0), at_zero, Jet((x > 0).select(1, 0)))
 
 
-def maximum(*values: Jet) -> Jet:
-    """Return the largest value, or NaN if any is NaN."""
+def python_max(*values: Jet) -> Jet:
+    """Return the largest value. As in Python, a NaN is passed over unless it comes first."""
     largest = values[0]
     for value in values[1:]:
-        largest = select((value > largest) | _is_nan(value), value, largest)
+        largest = select(largest.is_below(value), value, largest)
     return largest
 
 
-def minimum(*values: Jet) -> Jet:
-    """Return the smallest value, or NaN if any is NaN."""
+def python_min(*values: Jet) -> Jet:
+    """Return the smallest value. As in Python, a NaN is passed over unless it comes first."""
     smallest = values[0]
     for value in values[1:]:
-        smallest = select((value < smallest) | _is_nan(value), value, smallest)
+        smallest = select(value.is_below(smallest), value, smallest)
     return smallest
+
+
+def maximum(x: Jet, y: Jet) -> Jet:
+    """Return the larger value, or NaN if either is NaN."""
+    return select(x.is_below(y) | _is_nan(y), y, x)
+
+
+def minimum(x: Jet, y: Jet) -> Jet:
+    """Return the smaller value, or NaN if either is NaN."""
+    return select(y.is_below(x) | _is_nan(y), y, x)
 
 
 def fmax(x: Jet, y: Jet) -> Jet:
     """Return the larger value, ignoring a NaN."""
-    return select((y > x) | _is_nan(x), y, x)
+    return select(x.is_below(y) | _is_nan(x), y, x)
 
 
 def fmin(x: Jet, y: Jet) -> Jet:
     """Return the smaller value, ignoring a NaN."""
-    return select((y < x) | _is_nan(x), y, x)
+    return select(y.is_below(x) | _is_nan(x), y, x)
 
 
 def where(condition: Jet, if_true: Jet, if_false: Jet) -> Jet:
@@ -291,7 +354,7 @@ def norm_logcdf(x: Jet) -> Jet:
     density, _ = _norm_pdf_and_derivative(z)
     hazard = density / (z > 0).select(smaller_tail, 1 - smaller_tail)
     value = (z > 0).select(elementary.log(smaller_tail), elementary.log1p(-smaller_tail))
-    near = x.chain(value, hazard, -hazard * (hazard - z))
+    near = x.chain(value, hazard, absorbing_product(-hazard, hazard - z))
 
     # Far into the lower tail Φ underflows and h − z cancels, so compute h − z directly.
     excess = _normal_tail.hazard_excess(z)

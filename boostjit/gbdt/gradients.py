@@ -10,6 +10,7 @@ from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.objectives.losses import GradientSums, Loss
+from boostjit.objectives.one_vs_rest import OneVsRest
 from boostjit.sampling.rows import RowSampler
 from boostjit.tree.histogram.quantize import FloatGradients
 from boostjit.tree.learner import TreeGradients
@@ -24,6 +25,7 @@ class OutputGradients(TreeGradients):
     # The loss's own weighted gradients and hessians, (rows,) each, if every leaf is to get a line
     # search. The tree itself may be grown on surrogate hessians.
     for_line_search: tuple[Array, Array] | None
+    one_vs_rest: OneVsRest | None = None  # a cheaper form of the loss, if it has many classes
 
 
 class RoundGradients(NamedTuple):
@@ -56,12 +58,14 @@ class BufferedGradientSource:
         pool: ThreadPool,
         *,
         snapshot_scores: bool = True,
+        make_one_vs_rest: Callable[[Array], OneVsRest] | None = None,
     ) -> None:
         self._loss = loss
         self._policy = policy
         self._row_sampler = row_sampler
         self._pool = pool
         self._snapshot_scores = snapshot_scores
+        self._make_one_vs_rest = make_one_vs_rest
         self._grad = np.empty((loss.num_outputs, loss.targets.num_rows))
         self._hess = np.empty_like(self._grad)
 
@@ -75,8 +79,10 @@ class BufferedGradientSource:
         # A line search works at the current scores, so it must see earlier outputs' trees.
         searches_all_leaves = uses_surrogate or self._policy.always_searches
         is_sequential = num_outputs == 1 or searches_all_leaves
+        one_vs_rest = None
         if self._snapshot_scores and not is_sequential:
             scores = scores.copy()
+            one_vs_rest = self._make_one_vs_rest(scores) if self._make_one_vs_rest else None
 
         def for_output(output: int) -> OutputGradients:
             if is_sequential and output > 0:
@@ -91,6 +97,7 @@ class BufferedGradientSource:
                 output=output,
                 scores=scores,
                 for_line_search=(grad, hess) if chosen.needs_line_search else None,
+                one_vs_rest=one_vs_rest,
             )
 
         return RoundGradients(num_outputs, is_sequential, for_output)

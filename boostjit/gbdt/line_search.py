@@ -64,6 +64,10 @@ class LeafLoss:
         self._loss = loss
         self._scores = gradients.scores
         self._output = gradients.output
+        if gradients.one_vs_rest is not None:
+            self._loss = gradients.one_vs_rest.loss_of(gradients.output)
+            self._scores = gradients.one_vs_rest.log_odds_of(gradients.output)
+            self._output = 0
         self._sample = gradients.sample
         self._leaf_of_row = leaf_of_row
         self._num_nodes = num_nodes

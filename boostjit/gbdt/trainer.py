@@ -22,6 +22,7 @@ from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurr
 from boostjit.gbdt.scores import ScoreUpdater, predict_scores
 from boostjit.objectives.binding import BoundObjective, bind_objective
 from boostjit.objectives.losses import RowLoss
+from boostjit.objectives.one_vs_rest import one_vs_rest_for
 from boostjit.params import Settings, change_settings
 from boostjit.sampling.features import FeatureSampler
 from boostjit.sampling.rows import RowSampler
@@ -165,7 +166,7 @@ class Trainer:
         make_buffered = partial(BufferedGradientSource, loss, policy, row_sampler, self.pool)
         needs_floats = row_sampler.needs_gradients or policy.always_searches
         if needs_floats or loss.num_outputs > 1 or not isinstance(loss, RowLoss):
-            return make_buffered()
+            return make_buffered(make_one_vs_rest=one_vs_rest_for(self._objective))
         min_leaf_hess = make_tree_params(settings, self._data.num_rows).min_leaf_hess
         return FusedGradientSource(loss, row_sampler, min_leaf_hess, self.pool, make_buffered)
 

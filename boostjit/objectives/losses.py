@@ -6,6 +6,7 @@ Raw scores, gradients and hessians are float64 arrays of shape (outputs, rows).
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -196,6 +197,15 @@ class RowLoss(Loss):
         if with_values and self._value_function is not None:
             part._value_function = self._value_function.with_targets(part.targets)
         return part
+
+    def with_label(self, label: Array) -> Self:
+        """Return this loss on the same rows and weights, with other labels."""
+        other: Self = copy.copy(self)
+        other.targets = replace(self.targets, label=label)
+        other._derivative_function = self._derivative_function.with_targets(other.targets)
+        if self._value_function is not None:
+            other._value_function = self._value_function.with_targets(other.targets)
+        return other
 
     def unweighted_derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int

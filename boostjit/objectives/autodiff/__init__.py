@@ -12,6 +12,7 @@ From the bottom up:
 - `rules`: the derivatives of each supported function.
 - `lowering`: how a rule becomes something that Numba can type and compile.
 - `registry`: which rule each operator and function follows.
+- `row_view`: what a function gets in the place of a tuple of many raw scores.
 - `vectors`, `broadcasting` and `array_functions`: NumPy-style code on one row's raw scores.
 - `sequences`: building a tuple with an item for each output.
 

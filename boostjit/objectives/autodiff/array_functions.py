@@ -1,8 +1,8 @@
 """Functions that take all of a row's raw scores: reductions, `np.dot`, `np.array` and others.
 
-The scores may be a tuple, a list or a vector. As usual with Numba's `@overload`, a function named
-`_overload_*` or `choose_implementation` gets the types of the arguments, and returns the code to
-compile for them, or None if it doesn't apply.
+The scores may be a tuple, a row view, a list or a vector. As usual with Numba's `@overload`, a
+function named `_overload_*` or `choose_implementation` gets the types of the arguments, and returns
+the code to compile for them, or None if it doesn't apply.
 """
 
 import math
@@ -18,6 +18,7 @@ from boostjit import math as bj_math
 from boostjit._jit.decorators import compile_lazily
 from boostjit.objectives.autodiff.dual import is_number
 from boostjit.objectives.autodiff.registry import REPLACEMENTS
+from boostjit.objectives.autodiff.row_view import RowViewType
 from boostjit.objectives.autodiff.vectors import (
     VectorType,
     empty_vector,
@@ -158,11 +159,11 @@ def _replace_reduction(original: Any, implementation: Implementation) -> None:
 
 
 def _overload_python_reduction(function: Any, implementation: Implementation) -> None:
-    """Make Python's `sum`, `max` or `min` compile for a sequence of dual numbers."""
+    """Make Python's `sum`, `max` or `min` compile for a row view, or for dual numbers."""
 
     @overload(function, **_INLINED)
     def choose_implementation(values: Any) -> Implementation | None:
-        return implementation if holds_duals(values) else None
+        return implementation if holds_duals(values) or isinstance(values, RowViewType) else None
 
 
 def _replace_array_constructor(original: Any) -> None:
@@ -222,8 +223,8 @@ _replace_reduction(np.sum, _sum)
 _np_sum = REPLACEMENTS[np.sum]
 _replace_reduction(np.mean, _mean)
 _replace_reduction(np.prod, _reduce_with(operator.mul))
-_replace_reduction(np.max, _reduce_with(_max))
-_replace_reduction(np.min, _reduce_with(_min))
+_replace_reduction(np.max, _reduce_with(_np_maximum))
+_replace_reduction(np.min, _reduce_with(_np_minimum))
 _replace_reduction(np.argmax, _index_of_best(operator.gt))
 _replace_reduction(np.argmin, _index_of_best(operator.lt))
 _replace_reduction(np.cumsum, _cumsum)

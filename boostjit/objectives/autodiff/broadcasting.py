@@ -17,6 +17,7 @@ from boostjit.objectives.autodiff.registry import (
     ELEMENTWISE_FUNCTIONS,
     IN_PLACE_OPERATORS,
 )
+from boostjit.objectives.autodiff.row_view import RowViewType
 from boostjit.objectives.autodiff.vectors import (
     VECTOR_OVERLOAD_OPTIONS,
     VectorType,
@@ -121,7 +122,8 @@ def _needs_broadcasting(arg_types: ArgTypes, *, is_operator: bool) -> bool:
     if not all(is_sequence(each) or is_number(each) for each in arg_types):
         return False
     has_array = any(isinstance(each, types.Array | VectorType) for each in arg_types)
-    has_tuple_or_list = any(isinstance(each, types.BaseTuple | types.List) for each in arg_types)
+    python_sequences = types.BaseTuple | types.List | RowViewType
+    has_tuple_or_list = any(isinstance(each, python_sequences) for each in arg_types)
     return (has_array and _has_duals(arg_types)) or (has_tuple_or_list and not is_operator)
 
 

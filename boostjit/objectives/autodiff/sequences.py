@@ -1,4 +1,4 @@
-"""Building a tuple with an item for each of a row's outputs, without allocating."""
+"""Building a tuple with an item for each of a row's outputs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,18 +7,31 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from boostjit.objectives.autodiff.vectors import empty_floats
+
+_JIT_OPTIONS = {"forceinline": True, "error_model": "numpy", "boundscheck": False, "_nrt": True}
+
 
 def each_output(function: Callable[..., float], values: tuple[float, ...], *shared: Any) -> Any:
     """Return the tuple of `function(k, values[k], *shared)` for each output `k`.
 
-    This works in compiled code too, where Numba has no tuple comprehension.
+    This works in compiled code too, where Numba has no tuple comprehension. There, a tuple gives a
+    tuple without allocating, and a sequence whose length is known only at run time gives an array.
     """
     return tuple(function(k, value, *shared) for k, value in enumerate(values))
 
 
-@overload(each_output, strict=False, jit_options={"forceinline": True, "error_model": "numpy"})
+@overload(each_output, strict=False, jit_options=_JIT_OPTIONS)
 def _overload_each_output(function: Any, values: Any, *shared: Any) -> Any:
-    return lambda function, values, *shared: _each_output(function, values, shared)
+    def to_array(function: Any, values: Any, *shared: Any) -> Any:
+        results = empty_floats(len(values))
+        for k in range(len(results)):
+            results[k] = function(k, values[k], *shared)
+        return results
+
+    if isinstance(values, types.UniTuple):
+        return lambda function, values, *shared: _each_output(function, values, shared)
+    return to_array
 
 
 @intrinsic

@@ -19,6 +19,7 @@ from numba.extending import (
 )
 
 from boostjit.objectives.autodiff.dual import dual, is_number
+from boostjit.objectives.autodiff.row_view import RowViewType
 
 # Options of `@overload` for code that allocates or indexes vectors. `_nrt` turns on Numba's
 # reference counting. `strict=False` lets an implementation's signature differ from the overload's.
@@ -47,6 +48,9 @@ class VectorType(types.IterableType):
 
 vector = VectorType()
 
+# Besides tuples and arrays, the sequences that a row's function can work on.
+_SEQUENCE_TYPES = (types.List, VectorType, RowViewType)
+
 
 @register_model(VectorType)
 class _VectorModel(models.StructModel):
@@ -60,17 +64,17 @@ make_attribute_wrapper(VectorType, "storage", "storage")
 
 
 def is_sequence(numba_type: Any) -> bool:
-    """Return whether this is the type of a tuple of numbers, a list, a vector or a 1-D array."""
+    """Return whether this is the type of a 1-D array, or of another sequence of numbers."""
     if isinstance(numba_type, types.BaseTuple):
         return len(numba_type) > 0 and all(map(is_number, numba_type))
-    return isinstance(numba_type, types.List | VectorType) or getattr(numba_type, "ndim", 0) == 1
+    return isinstance(numba_type, _SEQUENCE_TYPES) or getattr(numba_type, "ndim", 0) == 1
 
 
 def holds_duals(numba_type: Any) -> bool:
-    """Return whether this is the type of a tuple, a list or a vector with a dual number in it."""
+    """Return whether this is the type of a sequence with a dual number in it."""
     if isinstance(numba_type, types.BaseTuple):
         return dual in numba_type.types
-    return isinstance(numba_type, types.List | VectorType) and numba_type.dtype == dual
+    return isinstance(numba_type, _SEQUENCE_TYPES) and numba_type.dtype == dual
 
 
 @intrinsic

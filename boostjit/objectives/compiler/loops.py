@@ -27,8 +27,8 @@ from numba.extending import intrinsic
 
 from boostjit._jit import Array, inline, u64
 from boostjit._jit.intrinsics import prefetch
-from boostjit.objectives.autodiff.dual import Jet, dual
-from boostjit.objectives.autodiff.symbols import Symbol
+from boostjit.objectives.autodiff.dual import dual, seed
+from boostjit.objectives.autodiff.row_view import RowViewType, make_row_view
 from boostjit.objectives.compiler.results import (
     make_group_result_checker,
     make_row_result_checker,
@@ -39,6 +39,11 @@ Loop = Callable[..., None]
 
 # The `output` of `read_row` when no raw score is being differentiated.
 _NO_OUTPUT = -1
+
+# Up to this length a tuple compiles quickly, and is faster than a view: its loops are unrolled.
+_MAX_TUPLE_WIDTH = 16
+# The width in a layout that passes a view of any length in the place of a tuple.
+_ANY_WIDTH = -1
 
 # With more outputs than this, the processor's own prefetcher no longer follows all of them.
 _MAX_OUTPUTS_WITHOUT_PREFETCH = 8
@@ -53,6 +58,13 @@ class ArgumentLayout(NamedTuple):
     score_width: int  # the length of the tuple `raw`, or 0 if `raw` is a number
     is_column: tuple[bool, ...]  # for each further argument: a column of `extra`, or a parameter
     differentiate: bool  # whether the raw scores are passed as dual numbers
+
+    def with_views(self) -> "ArgumentLayout":
+        """Return this layout with views in the place of long tuples, the same for any length."""
+        return self._replace(
+            label_width=_ANY_WIDTH if self.label_width > _MAX_TUPLE_WIDTH else self.label_width,
+            score_width=_ANY_WIDTH if self.score_width > _MAX_TUPLE_WIDTH else self.score_width,
+        )
 
 
 # Loops over rows
@@ -73,7 +85,7 @@ def value_loop(function: Any, layout: ArgumentLayout) -> Loop:
 def autodiff_loop(function: Any, layout: ArgumentLayout) -> Loop:
     """Build a loop that differentiates a loss with respect to one output, and writes the result."""
     read_row = _make_row_reader(layout)
-    has_several_outputs = layout.score_width > 1
+    has_several_outputs = layout.score_width not in (0, 1)
 
     def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
         # For a single output, use a constant: LLVM can then fold the seed of 1 into the formulas.
@@ -89,9 +101,10 @@ def grad_hess_loop(function: Any, layout: ArgumentLayout) -> Loop:
     """Build a loop that writes the `(grad, hess)` that a function returns, for all outputs."""
     read_row = _make_row_reader(layout)
     check_result = make_row_result_checker(layout.score_width)
-    num_outputs = layout.score_width or 1
+    width = layout.score_width or 1
 
     def loop(y, raw, arguments, grad_out, hess_out, output, start, stop):  # type: ignore[no-untyped-def]
+        num_outputs = len(raw) if width == _ANY_WIDTH else width
         for row in range(u64(start), u64(stop)):
             if num_outputs > _MAX_OUTPUTS_WITHOUT_PREFETCH and row % u64(_ROWS_PER_CACHE_LINE) == 0:
                 _prefetch_row(raw, grad_out, hess_out, row + u64(_PREFETCH_DISTANCE))
@@ -126,10 +139,8 @@ def _make_row_reader(layout: ArgumentLayout) -> Any:
     def read_row(
         typing_context: Any, y: Any, raw: Any, arguments: Any, output: Any, row: Any
     ) -> Any:
-        label_type = _number_or_tuple(y.dtype, layout.label_width)
-        score_type = _number_or_tuple(
-            dual if layout.differentiate else types.float64, layout.score_width
-        )
+        label_type = _row_type(y.dtype, layout.label_width)
+        score_type = _row_type(dual if layout.differentiate else types.float64, layout.score_width)
         further_types = [
             arg_type.dtype if is_column else arg_type
             for arg_type, is_column in zip(arguments, layout.is_column, strict=True)
@@ -146,22 +157,26 @@ def _make_row_reader(layout: ArgumentLayout) -> Any:
                 pointer = cgutils.get_item_pointer(context, builder, array_type, struct, indices)
                 return builder.load(pointer)
 
-            def seed(k: int, score: Any) -> Any:
-                """Return raw score `k` as a dual number: its derivative is 1 or 0."""
+            def load_item(item_type: Any, array_type: Any, array: Any, k: int) -> Any:
+                number = load(array_type, array, k)
+                if item_type != dual:
+                    return number
                 is_variable = builder.icmp_signed("==", output_arg, output_arg.type(k))
-                first = Symbol(context, builder, is_variable).select(1, 0)
-                return Jet(Symbol(context, builder, score), first).pack()
+                return seed(context, builder, number, is_variable)
 
-            def pack(numba_type: Any, items: list[Any]) -> Any:
-                if isinstance(numba_type, types.UniTuple):
-                    return context.make_tuple(builder, numba_type, items)
-                return items[0]
+            def load_row(row_type: Any, array_type: Any, array: Any) -> Any:
+                """Return `array[:, row]` as a value of `row_type`."""
+                if isinstance(row_type, RowViewType):
+                    struct = context.make_array(array_type)(context, builder, array)
+                    return make_row_view(builder, struct, row_arg, output_arg)
+                if isinstance(row_type, types.UniTuple):
+                    items = [
+                        load_item(each, array_type, array, k) for k, each in enumerate(row_type)
+                    ]
+                    return context.make_tuple(builder, row_type, items)
+                return load_item(row_type, array_type, array, 0)
 
-            labels = [load(y, y_arg, k) for k in range(layout.label_width or 1)]
-            scores = [load(raw, raw_arg, k) for k in range(layout.score_width or 1)]
-            if layout.differentiate:
-                scores = [seed(k, score) for k, score in enumerate(scores)]
-            values = [pack(label_type, labels), pack(score_type, scores)]
+            values = [load_row(label_type, y, y_arg), load_row(score_type, raw, raw_arg)]
 
             further = cgutils.unpack_tuple(builder, arguments_arg, len(arguments))
             for arg_type, value, is_column in zip(
@@ -178,7 +193,10 @@ def _make_row_reader(layout: ArgumentLayout) -> Any:
     return read_row
 
 
-def _number_or_tuple(item_type: Any, width: int) -> Any:
+def _row_type(item_type: Any, width: int) -> Any:
+    """Return the type of a row's labels or scores: a number, a tuple or a view."""
+    if width == _ANY_WIDTH:
+        return RowViewType(item_type)
     return types.UniTuple(item_type, width) if width else item_type
 
 

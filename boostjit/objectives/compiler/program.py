@@ -1,5 +1,6 @@
 """Compiling a snapshot of a user's function, at most once for each fingerprint."""
 
+import contextlib
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import Any
 import numba
 
 from boostjit._jit.decorators import compile_lazily
-from boostjit.objectives.compiler.errors import translate_error
+from boostjit.objectives.compiler.errors import CompileError, translate_error
 from boostjit.objectives.compiler.loops import ArgumentLayout, Loop
 from boostjit.objectives.compiler.snapshot import Snapshot
 
@@ -44,7 +45,13 @@ class Program:
     def compile_loop(
         self, make_loop: LoopBuilder, layout: ArgumentLayout, example_args: tuple[Any, ...]
     ) -> Loop:
-        """Return a loop around the function, compiled for the types of `example_args`."""
+        """Return a loop around the function, compiled for the types of `example_args`.
+
+        Long tuples are passed as views, unless the function needs more than a view can do.
+        """
+        if layout.with_views() != layout:
+            with contextlib.suppress(CompileError):
+                return self.compile_loop(make_loop, layout.with_views(), example_args)
         key = (make_loop, layout)
         if key not in self._dispatchers:
             self._dispatchers[key] = self._make_dispatcher(make_loop, layout)

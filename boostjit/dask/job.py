@@ -14,7 +14,8 @@ from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple, NoReturn, Self
 
-from boostjit.dask import local_data, mailbox, partitions, worker
+from boostjit._warn import warn
+from boostjit.dask import local_data, mailbox, partitions, relay, worker
 from boostjit.dask.mesh import CHECK_INTERVAL_SECONDS, PeerDisconnectedError
 from boostjit.dask.partitions import Partition
 
@@ -122,6 +123,19 @@ class Job:
         while not self._inbox:
             self.send(None)
         return self._unpickle(self._inbox.popleft())
+
+    def relay_warnings(self, last_round: int) -> None:
+        """Issue all workers' warnings up to a round of this job. Setting up is round 0.
+
+        A worker that doesn't answer is skipped, since that must not cost a finished model.
+        """
+        request = partial(self._run_on, self._workers, relay.fetch, last_round, on_error="ignore")
+        by_worker = {}
+        with contextlib.suppress(Exception):
+            by_worker = self._start_request(request).result(2 * relay.FETCH_TIMEOUT_SECONDS)
+        for address in self._workers:
+            for notice in by_worker.get(address, ()):
+                warn(*notice)
 
     # Starting
 
@@ -252,8 +266,8 @@ class Job:
                 live_workers = self._client.nthreads()
         return [address for address in self._workers if address not in live_workers]
 
-    def _stop_tasks(self) -> list[Exception]:
-        """Stop the tasks that can be reached, and return the errors that they had."""
+    def _stop_tasks(self) -> list[worker.Failure]:
+        """Stop the tasks that can be reached, and return the failures that they had."""
         if not self._is_serving or not self._client_is_running():
             return []
         self._is_serving = False
@@ -284,7 +298,11 @@ class Job:
         When one worker fails or dies, the others see their connections break. Those errors are
         only consequences, and are not raised.
         """
-        errors = self._stop_tasks()
+        errors = []
+        for failure in self._stop_tasks():
+            errors.append(failure.error)
+            for notice in failure.notices:
+                warn(*notice)
         causes = [error for error in errors if not isinstance(error, PeerDisconnectedError)]
         lost = self._lost_workers()
         if not lost:

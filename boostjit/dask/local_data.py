@@ -9,6 +9,7 @@ import pandas as pd
 from boostjit._jit import Array
 from boostjit._optional import require
 from boostjit._parallel import Communicator
+from boostjit._warn import redirect_warnings
 from boostjit.dask.partitions import Partition
 from boostjit.data.columns import DictionaryColumn
 from boostjit.data.dataset import Dataset, contents_of
@@ -23,7 +24,8 @@ def count_rows(partitions: dict[str, Partition]) -> dict[str, int] | Exception:
     counts = {}
     for title, partition in partitions.items():
         try:
-            data = _read(partition)
+            with redirect_warnings(lambda _: None):  # `join` reads it again, and warns then
+                data = _read(partition)
         except (TypeError, ValueError) as error:
             error.args = (f"In {title}: {error}",)
             if "group" in partition and "`group`" in str(error):
@@ -75,7 +77,8 @@ def _join_tables(tables: list[Any]) -> Any:
     if hasattr(first, "tocsr"):
         return require("scipy.sparse", "sparse").vstack(tables, format="csr")
     if not isinstance(first, pd.DataFrame):
-        return np.concatenate(tables)
+        is_masked = any(map(np.ma.is_masked, tables))
+        return np.ma.concatenate(tables) if is_masked else np.concatenate(tables)
     columns = [_join_columns([t.iloc[:, at] for t in tables]) for at in range(first.shape[1])]
     return pd.DataFrame(dict(zip(first.columns, columns, strict=True)), copy=False)
 

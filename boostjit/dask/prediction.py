@@ -12,12 +12,13 @@ import numpy as np
 from dask.task_spec import Alias
 
 from boostjit._optional import require
-from boostjit._warn import warn
+from boostjit._warn import redirect_warnings, warn
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.conversion import as_booster
 from boostjit.boosting.model import state_of
 from boostjit.boosting.prediction import MISSING_OFFSET
 from boostjit.dask.partitions import Partition, require_collection, to_partitions
+from boostjit.dask.relay import PredictionRelay
 
 
 def predict(
@@ -80,7 +81,7 @@ def predict(
     if state_of(booster).forest.uses_offset and init_score is None and not pred_leaf:
         warn(MISSING_OFFSET)
     options = start_iteration, num_iteration, raw_score, pred_leaf, pred_contrib
-    task = partial(_predict_partition, options)
+    task = partial(_predict_partition, options, PredictionRelay(client))
     # Predicting on no rows validates the columns and the options now, and gives the result's shape.
     example = task(booster, _empty_partition(X, booster.num_feature()))
 
@@ -120,13 +121,14 @@ def _build_graph(
 
 
 def _predict_partition(
-    options: tuple[Any, ...], model: Booster, X: Any, init_score: Any = None
+    options: tuple[Any, ...], relay: PredictionRelay, model: Booster, X: Any, init_score: Any = None
 ) -> Any:
     if init_score is None and state_of(model).forest.uses_offset:  # the client has warned of that
         init_score = np.zeros((X.shape[0], model.num_model_per_iteration()))
     X = X.tocsr() if hasattr(X, "tocsr") else X
     # One thread, since Dask runs a task on each of a worker's threads.
-    result = model.predict(X, *options, init_score=init_score, num_threads=1)
+    with redirect_warnings(relay):
+        result = model.predict(X, *options, init_score=init_score, num_threads=1)
     if isinstance(result, list):  # sparse SHAP values, a matrix for each output
         return require("scipy.sparse", "sparse").hstack(result, format="csr")
     return result

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
 
+from boostjit._warn import warn
 from boostjit.config import TrainConfig
 from boostjit.dask.job import Job
 from boostjit.dask.worker import BoostRequest, RoundReport
@@ -29,6 +30,7 @@ class RemoteTrainer:
         self.config = config
         self.forest = forest
         self.last_report: RoundReport | None = None
+        self.rounds_received = 0
         self._job = job
         self._rounds_per_request = rounds_per_request
         self._rounds_pending = 0
@@ -42,7 +44,10 @@ class RemoteTrainer:
             self._rounds_pending = self._rounds_per_request
         self.last_report = report = self._job.receive()
         self._rounds_pending -= 1
+        self.rounds_received += 1
         self.forest.trees += report.trees
+        for notice in report.notices:
+            warn(*notice)
 
     def last_results(self) -> list[Result]:
         """Return the metrics that the workers evaluated after the last round."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import distributed
 
+from boostjit._warn import warn_once_each
 from boostjit.boosting.booster import Booster, make_booster
 from boostjit.boosting.callbacks import Callback
 from boostjit.boosting.conversion import as_booster
@@ -32,6 +33,7 @@ from boostjit.progress.report import Progress
 _ON_LOOPBACK = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
+@warn_once_each  # the client and every worker may come upon the same cause
 def train(
     client: Any,
     params: Mapping[str, Any],
@@ -138,6 +140,7 @@ def train(
         try:
             job.start(partitions, spec)
             forest = job.receive()  # without trees
+            job.relay_warnings(last_round=0)
             forest.trees += init_forest.trees if init_forest else []
             rounds_per_request = num_rounds if _workers_may_run_ahead(callbacks) else 1
             trainer = RemoteTrainer(job, config, forest, rounds_per_request)
@@ -156,6 +159,7 @@ def train(
                 callbacks=callbacks,
                 progress=progress,
             )
+            job.relay_warnings(trainer.rounds_received)
         except WorkerLostError as error:
             error.model = model
             raise

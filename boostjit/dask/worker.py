@@ -15,12 +15,14 @@ from distributed import get_worker, secede
 
 from boostjit._jit.compiling import Cancelled, waiter
 from boostjit._parallel import Communicator, ThreadPool
+from boostjit._warn import Notice
 from boostjit.config import TrainConfig, parse_config
 from boostjit.dask import local_data
 from boostjit.dask.communicator import ClusterCommunicator
 from boostjit.dask.mailbox import Mailbox
 from boostjit.dask.mesh import Mesh
 from boostjit.dask.partitions import Partition
+from boostjit.dask.relay import WarningLog, log_warnings
 from boostjit.data.dataset import Dataset
 from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
@@ -55,6 +57,14 @@ class RoundReport(NamedTuple):
     # The traffic between rank 0 and the other workers, since the job began.
     bytes_sent: int
     round_trips: int
+    notices: list[Notice]  # rank 0's new warnings
+
+
+class Failure(NamedTuple):
+    """What the client gets when it stops a task that has failed."""
+
+    error: Exception
+    notices: list[Notice]  # the worker's warnings before the error
 
 
 class Failed:
@@ -69,7 +79,11 @@ def serve(
     The task ends only when the client stops it, so that the client gets all its messages.
     """
     worker = get_worker()
-    with Mailbox(job, worker) as mailbox, contextlib.suppress(Cancelled):
+    with (
+        Mailbox(job, worker) as mailbox,
+        log_warnings(job, worker.address) as log,
+        contextlib.suppress(Cancelled),
+    ):
         secede()  # or two jobs could each hold a thread that the other is waiting for
         waiter.on_wait = mailbox.check
         try:
@@ -78,9 +92,9 @@ def serve(
                 addresses, spec = mailbox.receive()
                 mesh.connect(addresses)
                 comm = ClusterCommunicator(mesh, local_rows, num_rows)
-                _train(pickle.loads(spec), sets, worker.state.nthreads, comm, mesh, mailbox)
+                _train(pickle.loads(spec), sets, worker.state.nthreads, comm, mesh, mailbox, log)
         except Exception as error:
-            mailbox.failure = _pickle_error(error, worker.address)
+            mailbox.failure = _pickle_failure(error, log.up_to(log.round), worker.address)
             mailbox.send(Failed())
         while True:
             mailbox.receive()
@@ -93,6 +107,7 @@ def _train(
     comm: Communicator,
     mesh: Mesh,
     mailbox: Mailbox,
+    log: WarningLog,
 ) -> None:
     config = parse_config(spec.params)
     train_set = local_data.join(sets[0], spec.dataset_options)
@@ -106,6 +121,7 @@ def _train(
     with ThreadPool(num_threads if num_threads > 0 else default_threads, comm) as pool:
         trainer = Trainer(config, train_set, spec.init_forest, pool)
         evaluator = Evaluator(trainer, valid_sets, collect_metrics(config, spec.feval))
+        log.finish_round()
         if is_root:
             mailbox.send(replace(trainer.forest, trees=[]))
         while True:
@@ -117,9 +133,11 @@ def _train(
                 mailbox.check()
                 trainer.boost()
                 results = evaluator.evaluate()
+                notices = log.finish_round()
                 if is_root:
                     trees = trainer.forest.last_round()
-                    mailbox.send(RoundReport(trees, results, mesh.bytes_sent, mesh.round_trips))
+                    report = RoundReport(trees, results, mesh.bytes_sent, mesh.round_trips, notices)
+                    mailbox.send(report)
 
 
 def _require_one_negative_label(config: TrainConfig, dataset: Dataset, comm: Communicator) -> None:
@@ -136,14 +154,15 @@ def _require_one_negative_label(config: TrainConfig, dataset: Dataset, comm: Com
         )
 
 
-def _pickle_error(error: Exception, address: str) -> bytes:
+def _pickle_failure(error: Exception, notices: list[Notice], address: str) -> bytes:
     """Pickle an error with a note on where it happened, or its text if it can't be restored."""
     error.add_note(f"This happened on the worker {address}. Row numbers count its own rows only.")
     if not isinstance(error, ValueError | TypeError | ConnectionError):  # those explain themselves
         error.add_note("".join(traceback.format_tb(error.__traceback__)))
     try:
-        pickled = cloudpickle.dumps(error)
+        pickled = cloudpickle.dumps(Failure(error, notices))
         pickle.loads(pickled)
     except Exception:
-        pickled = pickle.dumps(RuntimeError("".join(traceback.format_exception(error))))
+        as_text = RuntimeError("".join(traceback.format_exception(error)))
+        pickled = pickle.dumps(Failure(as_text, notices))
     return bytes(pickled)

@@ -6,7 +6,6 @@ Functions that take a `name` use it only to name the column in error messages.
 import datetime
 import decimal
 import numbers
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,9 +32,8 @@ _TIME_TYPES = (
     pd.Period,
 )
 
-# Matches numbers in text, including formatted ones such as "1,5", "1 200.50", "$3" and "15%".
-_NUMBER_PATTERN = re.compile(r"\s*[-+−]?[$€£]?(\d[\d,.' ]*|[.,]\d+)([eE][-+]?\d+)?\s*[%$€£]?\s*")
-_MAX_NUMBER_LENGTH = 40  # only this many characters of a text are matched
+# pandas 2 compares the values of an array of nothing but strings only up to their first NUL.
+_CUTS_STRINGS_SHORT = len(pd.unique(np.array(["\0a", "\0b"], object))) == 1
 
 # If a dictionary has over this many categories for each row, the unused ones are dropped first.
 _MAX_CATEGORIES_PER_ROW = 8
@@ -49,6 +47,7 @@ class DictionaryColumn:
     values: Any  # (values,) array or pandas Index: the dictionary
     declared: bool = True  # whether the user's dtype is categorical, rather than plain text
     ordered: bool = False  # whether the user's dtype says that `values` are in order
+    is_order_known: bool = True  # False if the orders of Arrow's chunks don't add up to one
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -58,7 +57,9 @@ class DictionaryColumn:
         codes = self.codes[rows]
         if isinstance(rows, int):
             return None if codes < 0 else self.values[codes]
-        return DictionaryColumn(codes, self.values, self.declared, self.ordered)
+        return DictionaryColumn(
+            codes, self.values, self.declared, self.ordered, self.is_order_known
+        )
 
 
 def is_declared_categorical(column: Column) -> bool:
@@ -82,6 +83,11 @@ def holds_times(column: Column) -> bool:
         return values.dtype.kind in TIME_KINDS
     first_present = next((value for value in values if not pd.isna(value)), None)
     return isinstance(first_present, _TIME_TYPES)
+
+
+def is_all_missing(column: Column) -> bool:
+    """Return whether a column that isn't dictionary-encoded has no value at all."""
+    return bool(pd.isna(column[:1]).all() and pd.isna(column).all())  # one row mostly settles it
 
 
 def as_numbers(column: Column, name: str) -> Array | None:
@@ -168,13 +174,24 @@ def factorize(column: Column, name: str) -> tuple[Array, Array]:
         return _factorize_dictionary(column, name)
     column = _as_hashable(column, name)
     try:
-        codes, values = pd.factorize(column)
+        codes, values = find_distinct(column)
     except (TypeError, ValueError):
         raise TypeError(
             f"Column {name!r} holds lists or other containers, but each argument must be a string "
             "or a number. Spread them over several columns."
         ) from None
     return codes, _normalize_categories(np.asarray(values), name)
+
+
+def find_distinct(values: Column) -> tuple[Array, Any]:
+    """Return what `pandas.factorize` does, but tell all different strings apart."""
+    is_python_text = isinstance(values.dtype, pd.StringDtype) and values.dtype.storage == "python"
+    if not (_CUTS_STRINGS_SHORT and (values.dtype == object or is_python_text)):
+        codes, distinct = pd.factorize(values)
+        return codes, distinct
+    # With one value that isn't a string, pandas compares Python objects.
+    codes, distinct = pd.factorize(np.append(np.asarray(values, object), np.array([None])))
+    return codes[:-1], distinct
 
 
 def _factorize_dictionary(column: DictionaryColumn, name: str) -> tuple[Array, Array]:
@@ -231,7 +248,7 @@ def as_text(values: Array) -> Array:
     return np.array([to_string(value) for value in values.tolist()], object)
 
 
-def look_like_numbers(texts: Array) -> Array:
-    """Return, for each string, whether it is a number in some common format."""
-    matches = [_NUMBER_PATTERN.fullmatch(text[:_MAX_NUMBER_LENGTH]) for text in texts]
-    return np.array([match is not None for match in matches], bool)
+def count_rows(codes: Array, num_values: int) -> Array:
+    """Return how many rows of a factorized column have each value."""
+    # Shift the codes by one, to count the missing rows at index 0 and then drop them.
+    return np.bincount(np.add(codes, 1, dtype=np.intp), minlength=num_values + 1)[1:]

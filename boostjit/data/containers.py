@@ -12,7 +12,8 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit._optional import require
-from boostjit.data.columns import NUMERIC_KINDS, Column, DictionaryColumn
+from boostjit.data import arrow
+from boostjit.data.columns import NUMERIC_KINDS, TIME_KINDS, Column, DictionaryColumn
 
 # Up to this many rows, Polars takes longer to plan a query than Python takes to read the values.
 _MAX_SHORT_POLARS_ROWS = 1000
@@ -33,7 +34,8 @@ def _is_instance_from(module: str, value: Any, *class_names: str) -> bool:
 def as_frame(data: Any) -> tuple[Any, list[Any]] | None:
     """Return `data` as a frame, with its column labels, or None if it has no named columns.
 
-    A frame is a pandas or Polars DataFrame, an Arrow table or a NumPy structured array.
+    A frame is a pandas or Polars DataFrame, an Arrow table or a NumPy structured array. An Arrow
+    table may have more columns than labels: see `arrow.set_index_aside`.
     """
     if isinstance(data, np.ndarray):
         if data.dtype.names and data.ndim == 1:
@@ -43,13 +45,18 @@ def as_frame(data: Any) -> tuple[Any, list[Any]] | None:
         return data, data.columns.tolist()
     if _is_instance_from("polars", data, "DataFrame"):
         return data, data.columns
-    if _is_instance_from("pyarrow", data, "Table", "RecordBatch"):
-        return data, data.schema.names
+    if is_arrow_table(data):
+        return arrow.set_index_aside(data)
     if _is_instance_from("polars", data, "LazyFrame"):
         raise TypeError("A Polars LazyFrame holds no values yet. Call its collect() first.")
     if hasattr(data, "__arrow_c_stream__") and not _is_series(data):
         return as_frame(require("pyarrow", "arrow").table(data))
     return None
+
+
+def is_arrow_table(frame: Any) -> bool:
+    """Return whether a frame from `as_frame` is Arrow's."""
+    return _is_instance_from("pyarrow", frame, "Table", "RecordBatch")
 
 
 def _is_series(values: Any) -> bool:
@@ -69,10 +76,10 @@ def frame_column(frame: Any, position: int) -> Column:
         return as_column(frame.iloc[:, position])
     if isinstance(frame, np.ndarray):
         field_names = frame.dtype.names or ()
-        return frame[field_names[position]]
+        return as_column(frame[field_names[position]])
     if _is_instance_from("polars", frame, "DataFrame"):
         return _from_polars(frame.to_series(position))
-    return _from_arrow(frame.column(position))
+    return arrow.from_arrow(frame.column(position))
 
 
 def short_float_frame_as_matrix(frame: Any) -> Array | None:
@@ -98,15 +105,28 @@ def as_column(values: Any) -> Column:
     if _is_instance_from("polars", values, "Series"):
         return _from_polars(values)
     if _is_instance_from("pyarrow", values, "Array", "ChunkedArray"):
-        return _from_arrow(values)
+        return arrow.from_arrow(values)
+    if isinstance(values, list | tuple) and values and isinstance(values[0], np.ma.MaskedArray):
+        values = np.ma.stack(values)  # rows that each have their own mask
     if np.ma.is_masked(values):
-        dtype = float if values.dtype.kind in NUMERIC_KINDS else object
-        return np.where(values.mask, np.nan, values.data.astype(dtype))
+        return _from_masked(values)
     array = np.asarray(values)
     if array.dtype.kind in "SU":
         # Convert again to objects, since NumPy turns the numbers of a mixed list into text.
         return np.asarray(values, object)
     return array
+
+
+def _from_masked(array: Any) -> Column:
+    """Convert a masked array to a plain one, with missing values in place of the masked ones."""
+    kind = array.dtype.kind
+    if kind in TIME_KINDS:
+        return np.where(array.mask, np.array("NaT", array.dtype), array.data)
+    if kind in "iu" and array.ndim == 1:
+        # Keep them as integers, since floats can't hold all large identifiers.
+        return pd.arrays.IntegerArray(array.data.astype(f"{kind}8"), array.mask)
+    dtype = float if kind in NUMERIC_KINDS else object
+    return np.where(array.mask, np.nan, array.data.astype(dtype))
 
 
 def _from_pandas(array: Any) -> Column:
@@ -115,7 +135,7 @@ def _from_pandas(array: Any) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return DictionaryColumn(array.codes, dtype.categories, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype):
-        return _from_arrow(array.__arrow_array__())
+        return arrow.from_arrow(array.__arrow_array__())
     if isinstance(dtype, pd.StringDtype) or isinstance(array, _NULLABLE_ARRAYS):
         return array
     if isinstance(dtype, pd.PeriodDtype):
@@ -155,33 +175,3 @@ def _encode_polars_text(series: Any) -> DictionaryColumn:
     values = series.unique().drop_nulls().cast(polars.String)
     codes = series.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
     return DictionaryColumn(codes.to_numpy(), values.to_numpy(), declared)
-
-
-def _from_arrow(array: Any) -> Column:
-    """Convert an Arrow Array or ChunkedArray to a `Column`."""
-    types = sys.modules["pyarrow"].types
-    dtype = array.type
-    if len(array) == 0:  # Arrow can't combine an empty list of chunks
-        return np.empty(0)
-    if types.is_string_view(dtype):  # few of Arrow's functions accept string views
-        return _from_arrow(array.cast("large_string"))
-    if types.is_dictionary(dtype):
-        return _from_arrow_dictionary(array, declared=True)
-    if types.is_string(dtype) or types.is_large_string(dtype):
-        return _from_arrow_dictionary(array.dictionary_encode(), declared=False)
-    if array.null_count and types.is_boolean(dtype):
-        array = array.cast("float32")
-    elif array.null_count and types.is_integer(dtype):
-        return pd.arrays.IntegerArray(np.asarray(array.fill_null(0)), np.asarray(array.is_null()))
-    return array.to_numpy(zero_copy_only=False)
-
-
-def _from_arrow_dictionary(array: Any, declared: bool) -> DictionaryColumn:
-    if isinstance(array, sys.modules["pyarrow"].ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    return DictionaryColumn(
-        codes=array.indices.cast("int32").fill_null(-1).to_numpy(),
-        values=array.dictionary.to_numpy(zero_copy_only=False),
-        declared=declared,
-        ordered=array.type.ordered,
-    )

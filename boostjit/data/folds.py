@@ -4,6 +4,7 @@ Every splitter keeps a Dataset's groups whole. It therefore assigns *units*: the
 are any, and otherwise the rows.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,11 +117,18 @@ def _validate_pairs(pairs: Any, num_rows: int) -> list[Fold]:
     try:
         folds = [Fold(as_positions(train), as_positions(test)) for train, test in pairs]
     except (TypeError, ValueError):
-        folds = []
-    if not folds:
         raise ValueError(
             "folds must be 'time', a scikit-learn splitter, or pairs of (train, test) row "
             "positions. For a splitter that needs groups, pass splitter.split(X, y, groups)."
+        ) from None
+    if not folds and isinstance(pairs, Iterator):
+        raise ValueError(
+            "folds is an empty iterator, probably used up by an earlier call. To use the same "
+            "folds twice, keep them in a list: folds = list(splitter.split(X, y))."
+        )
+    if not folds:
+        raise ValueError(
+            "folds is empty. It needs at least one pair of (train, test) row positions."
         )
     return folds
 

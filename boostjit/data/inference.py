@@ -13,25 +13,29 @@ import pandas as pd
 from boostjit._jit import Array
 from boostjit._parallel import SINGLE_WORKER, Communicator
 from boostjit._warn import warn
+from boostjit.data import arrow
 from boostjit.data.category_source import describe_categories
 from boostjit.data.columns import (
     Column,
     DictionaryColumn,
     as_text,
+    count_rows,
     factorize,
+    find_distinct,
     holds_categories,
     holds_times,
+    is_all_missing,
     is_declared_categorical,
-    look_like_numbers,
 )
-from boostjit.data.schema import Feature, Schema
+from boostjit.data.containers import is_arrow_table
+from boostjit.data.feature import Feature
+from boostjit.data.schema import Schema
 from boostjit.data.table import Table
+from boostjit.data.text import warn_if_misread
 from boostjit.params import MAX_BINS
 
-# A text column gets a warning if at least this fraction of it looks like numbers.
-_MOSTLY_NUMBERS_FRACTION = 0.9
-# How many of a text column's distinct values are checked for that.
-_MAX_VALUES_CHECKED = 2000
+# The names that an unnamed pandas index gets, once it is saved and read back as a column.
+_SAVED_INDEX_NAMES = frozenset({"", "Unnamed: 0", "__index_level_0__", "__null_dask_index__"})
 
 
 def infer_schema(
@@ -47,32 +51,31 @@ def infer_schema(
     is in `categorical`. Categories with fewer than `min_category_rows` rows count as missing.
     """
     listed = set(categorical)
-    has_categories, has_times = _find_column_kinds(table, names, comm)
+    has_categories, has_times, has_values = _find_column_kinds(table, names, comm)
     features = []
     for position, name in enumerate(names):
         is_listed = position in listed
         is_numeric = not has_categories[position]
         if is_numeric and not is_listed:
-            features.append(Feature(name, is_time=has_times[position]))
+            was_empty = not has_values[position] if table.is_frame else None
+            features.append(Feature(name, is_time=has_times[position], was_empty=was_empty))
             continue
 
         column = table.column(position)
         if isinstance(column, DictionaryColumn) and column.ordered and not is_listed:
-            # An ordinal feature keeps all of its declared categories, in their declared order.
-            _, categories = factorize(np.asarray(column.values), name)
-            source = describe_categories(column, categories)
-            features.append(Feature(name, categories=pd.unique(categories), source=source))
+            features.append(_ordinal_feature(name, column))
             continue
 
         codes, values = factorize(column, name)
         values, counts = _count_values(codes, values, comm)
         if not is_listed and not is_declared_categorical(column):
-            _warn_if_mostly_numbers(name, values, counts)
+            warn_if_misread(name, values, counts)
         categories = _choose_categories(values, counts, min_category_rows)
         feature = Feature(name, categorical=True, categories=categories, from_numbers=is_numeric)
         features.append(
             feature if is_numeric else replace(feature, source=describe_categories(column, values))
         )
+    _warn_if_saved_index(table, [at for at, each in enumerate(features) if not each.needs_encoding])
     return Schema(tuple(features), table.names)
 
 
@@ -102,9 +105,10 @@ def _add_new_categories(
     known = feature.categories
     assert known is not None
     codes, values = feature.factorize(column)
+    feature.match(column, codes, values)  # for its warnings, before other spellings are added
     values, counts = _count_values(codes, values, comm)
     found = _choose_categories(values, counts, min_category_rows)
-    is_new = np.isnan(feature.encode(found))
+    is_new = np.isnan(feature.look_up(found))
     capacity = max(0, MAX_BINS - len(known))
     new = found[is_new][:capacity]
     if len(new) == 0:
@@ -115,10 +119,10 @@ def _add_new_categories(
 
 def _find_column_kinds(
     table: Table, names: tuple[str, ...], comm: Communicator
-) -> tuple[list[bool], list[bool]]:
-    """Return whether each column holds categories on any worker, and whether it holds times."""
-    kinds = np.zeros((2, len(names)), bool)
-    has_categories, has_times = kinds
+) -> tuple[list[bool], list[bool], list[bool]]:
+    """Return if each column of a frame holds categories, times and any values, on any worker."""
+    kinds = np.zeros((3, len(names)), bool)
+    has_categories, has_times, has_values = kinds
     if table.is_frame:
         # Look at all rows, since the selected rows of a text column may all be missing.
         all_rows = replace(table, rows=None)
@@ -128,8 +132,9 @@ def _find_column_kinds(
                 has_categories[position] = True
             else:
                 has_times[position] = holds_times(column)
-    has_categories, has_times = np.any(comm.allgather(kinds), axis=0)
-    return has_categories.tolist(), has_times.tolist()
+                has_values[position] = not is_all_missing(column)
+    has_categories, has_times, has_values = np.any(comm.allgather(kinds), axis=0)
+    return has_categories.tolist(), has_times.tolist(), has_values.tolist()
 
 
 def _count_values(codes: Array, values: Array, comm: Communicator) -> tuple[Array, Array]:
@@ -137,9 +142,7 @@ def _count_values(codes: Array, values: Array, comm: Communicator) -> tuple[Arra
 
     The workers' results are concatenated, so a value may be listed more than once.
     """
-    # Shift the codes by one, to count the missing rows at index 0 and then drop them.
-    shifted_codes = np.add(codes, 1, dtype=np.intp)
-    counts = np.bincount(shifted_codes, minlength=len(values) + 1)[1:]
+    counts = count_rows(codes, len(values))
 
     all_values = []
     all_counts = []
@@ -159,7 +162,7 @@ def _count_values(codes: Array, values: Array, comm: Communicator) -> tuple[Arra
 
 def _choose_categories(values: Array, counts: Array, min_category_rows: int) -> Array:
     """Return the sorted distinct values that have enough rows: the `MAX_BINS` most frequent."""
-    codes, categories = pd.factorize(values)
+    codes, categories = find_distinct(values)
     counts = np.bincount(codes, weights=counts, minlength=len(categories))
     has_enough_rows = counts >= min_category_rows
     categories = categories[has_enough_rows]
@@ -170,24 +173,30 @@ def _choose_categories(values: Array, counts: Array, min_category_rows: int) -> 
     return np.asarray(categories[by_value[np.sort(most_frequent)]])
 
 
-def _warn_if_mostly_numbers(name: str, values: Array, counts: Array) -> None:
-    """Warn about a text column that was probably meant to be numeric."""
-    checked = np.flatnonzero(counts)[:_MAX_VALUES_CHECKED]
-    if values.dtype != object or len(checked) == 0:
-        return
-    values = values[checked]
-    counts = counts[checked]
-    is_number = look_like_numbers(values)
-    # Either fraction suffices: one word for "missing" may fill many rows, and a few typos may be
-    # half of the distinct values.
-    fraction_of_values = is_number.mean()
-    fraction_of_rows = counts[is_number].sum() / counts.sum()
-    if max(fraction_of_values, fraction_of_rows) >= _MOSTLY_NUMBERS_FRACTION:
-        unparsable = values[pd.isna(pd.to_numeric(values, errors="coerce"))]
-        examples = unparsable if len(unparsable) else values
-        listed = ", ".join(map(repr, examples[:3]))
-        warn(
-            f"Column {name!r} is nearly all numbers, but holds text such as {listed}, so it is "
-            "read as categories. Convert it with pandas.to_numeric, or give it the dtype "
-            "'category' if that is what it is."
+def _ordinal_feature(name: str, column: DictionaryColumn) -> Feature:
+    """Return a feature that has all of a column's declared categories, in their declared order."""
+    if not column.is_order_known:
+        raise ValueError(
+            f"Column {name!r} has ordered categories that differ between its chunks, so their "
+            "order is unknown. Give all chunks one dictionary, or list it in categorical_feature."
         )
+    _, categories = factorize(np.asarray(column.values), name)
+    _, distinct = find_distinct(categories)
+    return Feature(name, categories=distinct, source=describe_categories(column, categories))
+
+
+def _warn_if_saved_index(table: Table, positions: Iterable[int]) -> None:
+    """Warn about those of some numeric columns that are a pandas index, saved with the table."""
+    if table.names is None:
+        return
+    in_metadata = arrow.index_names(table.source) if is_arrow_table(table.source) else ()
+    for position in positions:
+        name = table.names[position]
+        if name not in _SAVED_INDEX_NAMES and (name,) != in_metadata:
+            continue
+        column = table.column(position)
+        if column.dtype.kind in "iu" and len(pd.unique(column)) == len(column) > 1:
+            warn(
+                f"Column {name!r} seems to be the row numbers that pandas saved with the table, "
+                "but is used as a feature. Drop it, or rename it if it is a feature."
+            )

@@ -9,153 +9,12 @@ import numpy as np
 
 from boostjit._cached import cached_property
 from boostjit._jit import Array
-from boostjit.data.category_source import CategorySource
-from boostjit.data.columns import (
-    TIME_KINDS,
-    Column,
-    DictionaryColumn,
-    as_numbers,
-    as_text,
-    factorize,
-    holds_categories,
-    holds_times,
-    look_like_numbers,
-)
+from boostjit.data.columns import holds_categories
+from boostjit.data.feature import Feature as Feature  # released pickles look for it here
+from boostjit.data.spelling import describe_near_names, near_names
 from boostjit.data.table import Table, unique_names
 
-# LightGBM reads every number of at most this magnitude as 0.
-LIGHTGBM_ZERO = float(np.float32(1e-35))
-
-# A float64 holds every integer up to this one exactly.
-_MAX_EXACT_INTEGER = 2**53
-# Up to this many rows, looking up each one is faster than factorizing the column.
-_MAX_DIRECT_LOOKUPS = 8
 _MAX_NAMES_IN_MESSAGE = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Feature:
-    """One feature, and how a column's values are encoded as the numbers that trees see.
-
-    If the feature has `categories`, a value is encoded as its position among them, its *category
-    code*, and any other value is missing. A feature that has categories but isn't `categorical`
-    is ordinal: its codes are split like numbers.
-    """
-
-    name: str  # the name that the model shows and saves
-    categorical: bool = False  # whether splits are on sets of categories
-    categories: Array | None = None  # (categories,) int64, float64 or strings; None if numeric
-    # Whether the categories came from a numeric column, which LightGBM would use unencoded.
-    from_numbers: bool = False
-    # Whether the column held times. They are read as seconds, so a plain number would be ambiguous.
-    is_time: bool = False
-    # Whether 0 counts as missing. Only in a model from LightGBM.
-    zero_is_missing: bool = False
-    # Whether categories are truncated, so that 1.5 is category 1. Only in a model from LightGBM.
-    drops_fractions: bool = False
-    # How the training table held the categories. A model file doesn't record it.
-    source: CategorySource | None = None
-
-    @property
-    def needs_encoding(self) -> bool:
-        """Whether even a column of plain numbers must go through `encode`."""
-        return self.categories is not None or self.zero_is_missing or self.is_time
-
-    def encode(self, column: Column) -> Array:
-        """Return the numbers that trees see for a column's values, with NaN for missing ones."""
-        if self.categories is not None:
-            return self._encode_categories(column)
-        values = as_numbers(column, self.name)
-        if values is None:
-            raise self._wrong_kind_error("text")
-        if holds_times(column) != self.is_time and not np.isnan(values).all():
-            raise self._wrong_kind_error("numbers" if self.is_time else "times")
-        if self.zero_is_missing:
-            return np.where((values >= -LIGHTGBM_ZERO) & (values <= LIGHTGBM_ZERO), np.nan, values)
-        return values
-
-    def factorize(self, column: Column) -> tuple[Array, Array]:
-        """Factorize a column into `(codes, values)`, with values comparable to `categories`.
-
-        The codes are positions in `values`, as in `columns.factorize`. Raise ValueError if the
-        column holds another kind of value than it did in training.
-        """
-        categories = self.categories
-        assert categories is not None
-        codes, values = factorize(column, self.name)
-        if self.drops_fractions and values.dtype.kind == "f":
-            values = np.trunc(values)
-        if values.dtype == categories.dtype or len(categories) == 0:
-            return codes, values
-
-        values_are_numbers = values.dtype != object
-        if values_are_numbers and categories.dtype.kind == "f":
-            return codes, values.astype(np.float64)  # rounded as the categories were
-        if values_are_numbers and categories.dtype != object:
-            self._check_exact_as_integers(values)
-            return codes, values
-
-        # From here on, one side is text and the other is numbers.
-        is_all_missing = codes.max(initial=-1) < 0
-        if is_all_missing:
-            return codes, categories[:0]
-        # The training column may have mixed numbers with text, and these rows hold only numbers.
-        original = column.values if isinstance(column, DictionaryColumn) else column
-        may_be_mixed = values_are_numbers and original.dtype == object
-        if may_be_mixed and look_like_numbers(categories).any():
-            return codes, as_text(values)
-        raise ValueError(
-            f"Column {self.name!r} had categories like {categories[:1].tolist()[0]!r} in "
-            f"training, but has ones like {values[:1].tolist()[0]!r} here. Categories are "
-            "matched by value, so give it the same kind of values."
-        )
-
-    def _encode_categories(self, column: Column) -> Array:
-        """Return each row's category code as a float32, or NaN if it has no known category."""
-        if len(column) <= _MAX_DIRECT_LOOKUPS:
-            encoded = self._look_up_directly(column)
-            if encoded is not None:
-                return encoded
-        codes, values = self.factorize(column)
-        encoded_values = [self._code.get(value, np.nan) for value in values.tolist()]
-        encoded_values.append(np.nan)  # selected by the code -1
-        return np.array(encoded_values, np.float32).take(codes)
-
-    def _look_up_directly(self, column: Column) -> Array | None:
-        """Return the category codes if every value is a category as it stands, or else None."""
-        if isinstance(column, np.ndarray) and column.dtype.kind in TIME_KINDS:
-            return None  # times must be converted to seconds first
-        try:
-            return np.array([self._code[column[row]] for row in range(len(column))], np.float32)
-        except (KeyError, TypeError):
-            return None
-
-    @cached_property
-    def _code(self) -> dict[Any, int]:
-        """The code of each category."""
-        assert self.categories is not None
-        return {category: code for code, category in enumerate(self.categories.tolist())}
-
-    def _check_exact_as_integers(self, values: Array) -> None:
-        if (np.abs(values[np.isfinite(values)]) > _MAX_EXACT_INTEGER).any():
-            raise ValueError(
-                f"Column {self.name!r} had integers as categories in training, but has floats "
-                "here that are too large to be exact. Use a nullable dtype such as 'Int64'."
-            )
-
-    def _wrong_kind_error(self, found: str) -> ValueError:
-        """Return the error for a column that holds `found`: "text", "numbers" or "times"."""
-        expected = "times" if self.is_time else "numbers"
-        if self.is_time:
-            cure = "with pandas.to_datetime or pandas.to_timedelta, and pass it in a DataFrame"
-        elif found == "text":
-            cure = "with pandas.to_numeric"
-        else:
-            cure = "to numbers in the same unit"
-        return ValueError(
-            f"Column {self.name!r} held {expected} in training, but holds {found} here. "
-            f"Convert it {cure}."
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +53,7 @@ class Schema:
         if table.names is not None:
             if table.names == self.column_names:
                 return None
-            positions = self._match_by_name(table.names)
+            positions = self._match_by_name(table.all_names or ())
             if positions is not None:
                 return positions
         if table.num_columns != len(self.features):
@@ -219,17 +78,27 @@ class Schema:
             position_of = {lightgbm_name(name): position for name, position in position_of.items()}
             if all(lightgbm_name(name) in position_of for name in self.names):
                 return [position_of[lightgbm_name(name)] for name in self.names]
-            if not any(name in position_of for name in self.names):
+            if not any(name in position_of for name in self.names) and self._is_in_order(
+                table_names
+            ):
                 return None
 
-        absent = [name for name in self.column_names or self.names if name not in position_of]
+        wanted = self.column_names or self.names
+        absent = [name for name in wanted if name not in position_of]
         listed = ", ".join(map(repr, absent[:_MAX_NAMES_IN_MESSAGE]))
         if len(absent) > _MAX_NAMES_IN_MESSAGE:
             listed += ", …"
+        hint = describe_near_names(near_names(wanted, table_names), _MAX_NAMES_IN_MESSAGE)
         raise ValueError(
             f"The data lacks {len(absent)} of the columns that the model was trained on: "
-            f"{listed}. Columns are matched by name."
+            f"{listed}. Columns are matched by name.{hint}"
         )
+
+    def _is_in_order(self, table_names: tuple[str, ...]) -> bool:
+        """Return False if a feature's name, spelled differently, is at another position."""
+        near = near_names(self.names, table_names)
+        pairs = zip(self.names, table_names, strict=False)
+        return not near or all(near.get(own, given) == given for own, given in pairs)
 
     def with_pandas_categories_coded(self, table: Table) -> Table:
         """Return `table` with its categories replaced by their positions in `pandas_categories`.
@@ -296,8 +165,9 @@ def feature_positions(chosen: Any, names: tuple[str, ...], argument: str) -> lis
         elif is_integer and 0 <= feature < len(names):
             positions.append(int(feature))
         else:
+            near = near_names((feature,), names) if isinstance(feature, str) else {}
             raise ValueError(
                 f"{argument} has {feature!r}, which is neither a feature's name nor a position "
-                f"from 0 to {len(names) - 1}."
+                f"from 0 to {len(names) - 1}.{describe_near_names(near, 1)}"
             )
     return positions

@@ -12,7 +12,7 @@ import pandas as pd
 from boostjit._jit import Array
 from boostjit._optional import require
 from boostjit.data.columns import NUMERIC_KINDS, Column
-from boostjit.data.containers import as_column, as_frame, frame_column
+from boostjit.data.containers import as_column, as_frame, frame_column, is_arrow_table
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 10_000_000
@@ -37,6 +37,11 @@ class Table:
     def num_columns(self) -> int:
         """The number of columns."""
         return int(self.source.shape[1]) if self.names is None else len(self.names)
+
+    @property
+    def all_names(self) -> tuple[str, ...] | None:
+        """`names`, and then those of a pandas index that an Arrow table holds as columns."""
+        return tuple(self.source.schema.names) if is_arrow_table(self.source) else self.names
 
     @property
     def is_matrix(self) -> bool:
@@ -101,8 +106,7 @@ def as_table(data: Any) -> Table:
     if frame_and_labels := as_frame(data):
         frame, labels = frame_and_labels
         if labels and _is_sparse_dataframe(frame):
-            require("scipy.sparse", "sparse")
-            frame = frame.sparse.to_coo().tocsc()
+            frame = _sparse_dataframe_as_csc(frame)
         table = Table(frame, unique_names(labels))
     else:
         table = Table(_as_matrix(data))
@@ -144,6 +148,14 @@ def _is_sparse_dataframe(frame: Any) -> bool:
         if pd.isna(dtype.fill_value) or dtype.fill_value != 0:
             return False
     return True
+
+
+def _sparse_dataframe_as_csc(frame: pd.DataFrame) -> Any:
+    require("scipy.sparse", "sparse")
+    subtypes = {dtype.subtype for dtype in frame.dtypes}
+    if len(subtypes) > 1 and np.dtype(bool) in subtypes:  # pandas would make objects of that mix
+        frame = frame.astype(pd.SparseDtype(np.result_type(*subtypes), 0))
+    return frame.sparse.to_coo().tocsc()
 
 
 def _as_matrix(data: Any) -> Any:

@@ -9,9 +9,12 @@ import pandas as pd
 
 from boostjit._jit import Array
 from boostjit._warn import warn
-from boostjit.data.columns import DictionaryColumn, as_numbers
+from boostjit.data.columns import DictionaryColumn, as_numbers, as_text, factorize
 from boostjit.data.containers import as_column, as_frame, frame_column
 from boostjit.data.table import unique_names
+from boostjit.data.text import look_like_numbers
+
+_MAX_TEXTS_CHECKED = 2000  # of the distinct ones, to choose the words of an error
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,21 +102,31 @@ def initial_scores(init_score: Array | None, num_outputs: int, num_rows: int) ->
 
 def _as_floats(values: Any, what: str) -> Array:
     """Convert values to float64. It copies, so that later edits can't bypass the validation."""
+    if named := as_frame(values):
+        frame, names = named
+        columns = [_as_floats(frame_column(frame, p), what) for p in range(len(names))]
+        return np.stack(columns, axis=1) if columns else np.empty((len(frame), 0))
+    problem = f"The {what} must be an array of real numbers"
     try:
-        if named := as_frame(values):
-            frame, names = named
-            columns = [_as_floats(frame_column(frame, p), what) for p in range(len(names))]
-            return np.stack(columns, axis=1)
         column: Any = values if isinstance(values, DictionaryColumn) else as_column(values)
         shape = column.shape if isinstance(column, np.ndarray) else (len(column),)
-        numbers = as_numbers(column if len(shape) == 1 else column.ravel(), what)
-        if numbers is None:
-            raise ValueError
-        return np.array(numbers, np.float64).reshape(shape)
+        column = column if len(shape) == 1 else column.ravel()
+        numbers = as_numbers(column, what)
+        if numbers is not None:
+            return np.array(numbers, np.float64).reshape(shape)
+        _, texts = factorize(column, what)
     except (TypeError, ValueError):
-        raise ValueError(
-            f"The {what} must be an array of real numbers. Encode classes as 0, 1, 2 and so on."
-        ) from None
+        raise ValueError(f"{problem}.") from None
+    raise ValueError(f"{problem}, but {_describe_text(as_text(texts[:_MAX_TEXTS_CHECKED]), what)}")
+
+
+def _describe_text(texts: Array, what: str) -> str:
+    """Return an example of the text that stands in place of numbers, and the cure."""
+    is_number = look_like_numbers(texts)
+    example = texts[np.argmin(is_number)]
+    are_classes = what == "label" and is_number.mean() <= 0.5
+    cure = "Encode classes as 0, 1, 2 and so on" if are_classes else "Use pandas.to_numeric"
+    return f"holds text such as {example!r}. {cure}."
 
 
 def warn_if_misaligned(values: Any, what: str, index: Any) -> None:

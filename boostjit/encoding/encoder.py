@@ -75,8 +75,9 @@ def read_codes(schema: Schema, table: Table, features: set[int]) -> dict[int, Ar
     codes = {}
     for index in sorted(features):
         feature = schema.features[index]
-        value_of_row, values = feature.factorize(table.column(positions[index]))
-        code_of_value = np.nan_to_num(feature.encode(values) + 1, nan=UNSEEN)
+        column = table.column(positions[index])
+        value_of_row, values = feature.factorize(column)
+        code_of_value = np.nan_to_num(feature.match(column, value_of_row, values) + 1, nan=UNSEEN)
         # A missing row has the value -1, which selects the code that is appended here.
         codes[index] = np.append(code_of_value, _MISSING_CODE).astype(np.int64)[value_of_row]
     return codes

@@ -10,6 +10,7 @@ from boostjit._jit import Array
 from boostjit._jit.random import random_key
 from boostjit._parallel import ThreadPool
 from boostjit.config import TrainConfig
+from boostjit.data.columns import find_distinct
 from boostjit.data.folds import assign_folds
 from boostjit.data.schema import Schema
 from boostjit.data.table import Table
@@ -98,8 +99,8 @@ def _with_all_categories(schema: Schema, table: Table, indices: list[int]) -> Sc
         known = feature.categories
         assert known is not None
         codes, values = feature.factorize(table.column(positions[index]))
-        present = pd.unique(values[pd.unique(codes[codes >= 0])])
-        is_new = np.isnan(feature.encode(present))
+        _, present = find_distinct(values[pd.unique(codes[codes >= 0])])
+        is_new = np.isnan(feature.look_up(present))
         new = np.sort(present[is_new])[: MAX_CATEGORIES - len(known)]
         if len(new):
             categories = np.concatenate([known, new]) if len(known) else new

@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.schema import LIGHTGBM_ZERO, Feature, Schema
+from boostjit.data.feature import LIGHTGBM_ZERO
+from boostjit.data.schema import Feature, Schema
 from boostjit.encoding.encoder import MAX_CATEGORIES
 from boostjit.forest.forest import Forest
 from boostjit.formats.checks import ModelFileError, as_categories, require

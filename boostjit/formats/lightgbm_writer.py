@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.schema import LIGHTGBM_ZERO, Feature, Schema, lightgbm_name
+from boostjit.data.feature import LIGHTGBM_ZERO
+from boostjit.data.schema import Feature, Schema, lightgbm_name
 from boostjit.forest.forest import Forest
 from boostjit.formats.lightgbm_categories import Numbering, number_categories
 from boostjit.formats.lightgbm_format import (

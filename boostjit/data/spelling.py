@@ -1,0 +1,110 @@
+"""Finding names and categories that differ from known ones only in how they are written."""
+
+import contextlib
+import functools
+import re
+import unicodedata
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._warn import warn
+from boostjit.data.text import parse_numbers
+
+# Accents, once they are decomposed; soft hyphens, zero-width characters and byte-order marks.
+_IGNORED_CHARACTERS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
+_MAX_EXACT_INTEGER = 2**53  # in a float64
+_MAX_FLOAT32_WITH_FRACTION = 2**23
+_MAX_VALUES_CHECKED = 2000  # the most frequent of a column's unknown values
+
+# Fewer unknown rows than this never get a warning, so one row is never checked.
+MIN_RESPELLED_ROWS = 2
+# Near matches are taken for chance unless they are this fraction of the unknown rows. They must
+# also be this fraction of all rows, unless one of them has more rows than a stray typo would.
+_MIN_RESPELLED_FRACTION = 0.1
+_MAX_ROWS_OF_TYPO = 2
+
+
+def fold(text: str) -> str:
+    """Return a text without its case, accents, quotes, extra spaces and invisible characters."""
+    if not text.isascii():
+        for encoding in ("cp1252", "latin-1"):  # undo the reading of UTF-8 as one of these
+            with contextlib.suppress(UnicodeError):
+                text = text.encode(encoding).decode()
+        text = _IGNORED_CHARACTERS.sub("", unicodedata.normalize("NFKD", text))
+    return " ".join(text.strip().strip("\"'").casefold().split())
+
+
+@functools.lru_cache(maxsize=32)  # prediction may ask for the same names with every row
+def near_names(wanted: tuple[str, ...], present: tuple[str, ...]) -> dict[str, str]:
+    """Return, for each of `wanted` that `present` has only in another spelling, that spelling."""
+    by_key = {fold(name): name for name in sorted(set(present) - set(wanted))}
+    absent = set(wanted) - set(present)
+    return {name: by_key[fold(name)] for name in wanted if name in absent and fold(name) in by_key}
+
+
+class CategorySpellings:
+    """A feature's categories, indexed by what remains the same when one is written differently."""
+
+    def __init__(self, name: str, categories: Array) -> None:
+        self._name = name
+        self._by_key = dict(zip(_keys(categories), categories.tolist(), strict=True))
+        # If known categories share keys, as "aB" and "Ab" do, a new one may well share one too.
+        self._are_keys_distinct = len(self._by_key) == len(categories)
+
+    def warn_if_respelled(self, unknown: Array, counts: Array, num_rows: int) -> None:
+        """Warn if unknown values, with `counts` of a column's rows each, are known ones in fact."""
+        checked = np.argsort(-counts, kind="stable")[:_MAX_VALUES_CHECKED]
+        unknown = unknown[checked]
+        counts = counts[checked]
+        keys = _keys(unknown)
+        near = [index for index, key in enumerate(keys) if key in self._by_key]
+        if self._are_too_many(counts[near], counts.sum(), num_rows):
+            given = unknown.tolist()[near[0]]
+            known = self._by_key[keys[near[0]]]
+            warn(
+                f"Column {self._name!r} has categories that were written differently in training, "
+                "so the model's trees take them for missing values. Write them as in training.",
+                example=f"For example, {_contrast(given, known)}.",
+            )
+
+    def _are_too_many(self, near_counts: Array, num_unknown: int, num_rows: int) -> bool:
+        num_near = near_counts.sum()
+        if num_near < max(MIN_RESPELLED_ROWS, _MIN_RESPELLED_FRACTION * num_unknown):
+            return False
+        if not self._are_keys_distinct:
+            return bool(num_near > num_rows / 2)
+        is_frequent = near_counts.max() > _MAX_ROWS_OF_TYPO
+        return bool(is_frequent or num_near >= _MIN_RESPELLED_FRACTION * num_rows)
+
+
+def _keys(values: Array) -> list[Hashable]:
+    """Return for each category a key that its other spellings share."""
+    if values.dtype != object:
+        # One file may hold 0.1 as a float32, and another as a float64.
+        is_small = np.abs(values) < _MAX_FLOAT32_WITH_FRACTION
+        rounded = np.where(is_small, values, 0).astype(np.float32)
+        return list(np.where(is_small, rounded, values).tolist())
+    texts = np.array([fold(text) for text in values], object)
+    # "1", "01" and "1.0" are alike. "3.1" and "3.10" are not, since they may be versions.
+    numbers = parse_numbers(texts)
+    is_whole = (np.abs(numbers) < _MAX_EXACT_INTEGER) & (numbers == np.trunc(numbers))
+    texts[is_whole] = numbers[is_whole]
+    return list(texts)
+
+
+def describe_near_names(near: dict[str, str], limit: int) -> str:
+    """Return a space and a sentence on the result of `near_names`, or "" if that is empty."""
+    pairs = [_contrast(given, known, " for ") for known, given in list(near.items())[:limit]]
+    return f" The data has {', '.join(pairs)}: rename to match." if pairs else ""
+
+
+def _contrast(given: Any, known: Any, link: str = " was ") -> str:
+    """Show two values, with escapes if they would look the same."""
+    look_alike = unicodedata.normalize("NFC", str(given)) == unicodedata.normalize(
+        "NFC", str(known)
+    )
+    show = ascii if look_alike else repr
+    return f"{show(given)}{link}{show(known)}"

@@ -107,23 +107,32 @@ def _read_settings(listed: dict[str, str], objective_name: str) -> dict[str, Any
     """Return the settings that had an effect in LightGBM, and are within boostjit's limits."""
     if listed.get("boosting") == "goss":  # as before version 4
         listed = listed | {"data_sample_strategy": "goss"}
-    without_effect: tuple[str, ...] = ()
-    if listed.get("bagging_freq", "0") == "0" or listed.get("data_sample_strategy") == "goss":
-        without_effect = _BAGGING_SETTINGS
-    elif objective_name != "binary":
-        without_effect = ("pos_bagging_fraction", "neg_bagging_fraction")
-    elif any(listed.get(f"{sign}_bagging_fraction", "1") != "1" for sign in ("pos", "neg")):
-        without_effect = ("bagging_fraction",)
-
+    skipped = _settings_to_skip(listed, objective_name)
     params: dict[str, Any] = {}
     for name in _SETTINGS:
-        if name not in listed or name in without_effect:
+        if name not in listed or name in skipped:
             continue
         with contextlib.suppress(ValueError, RecursionError):
             value = getattr(parse_settings(params | {name: listed[name]}), name)
             if value != getattr(_DEFAULTS, name):
                 params[name] = _as_given_by_user(name, value)
     return params
+
+
+def _settings_to_skip(listed: dict[str, str], objective_name: str) -> set[str]:
+    """Return the settings that LightGBM ignored, or that would mean something else here."""
+    skipped: set[str] = set()
+    by_class = {"pos_bagging_fraction", "neg_bagging_fraction"}
+    if listed.get("bagging_freq", "0") == "0" or listed.get("data_sample_strategy") == "goss":
+        skipped.update(_BAGGING_SETTINGS)
+    elif objective_name != "binary":
+        skipped.update(by_class)
+    elif any(listed.get(name, "1") != "1" for name in by_class):
+        skipped.add("bagging_fraction")
+    # `refit` would clip leaves that only the basic method forbids.
+    if listed.get("monotone_constraints_method", "basic") != "basic":
+        skipped.add("monotone_constraints")
+    return skipped
 
 
 def _as_given_by_user(name: str, value: Any) -> Any:
@@ -207,7 +216,7 @@ def _settings_for_lightgbm(settings: Settings, schema: Schema) -> dict[str, Any]
         params["num_leaves"] = 2**settings.max_depth
     if any(feature.zero_is_missing for feature in schema.features):
         params["zero_as_missing"] = True
-    if settings.categorical_feature is not None:
+    if any(feature.from_numbers for feature in schema.features):  # no dtype tells LightGBM of these
         params["categorical_feature"] = [
             index for index, feature in enumerate(schema.features) if feature.categorical
         ]

@@ -39,6 +39,10 @@ from boostjit.tree.tree import LEAF, Tree
 _LEAVES_PER_BATCH = 1 << 24  # rows times trees whose leaves are held in memory at once
 # The most that an intercept moves in log units. A class that the new rows lack asks for infinity.
 _MAX_LOG_SHIFT = 5.0
+# The largest constant that one tree's step from 0 is trusted to reach: in log units under the log
+# link, and in the labels' standard deviations without a link.
+_MAX_STEP_FROM_ZERO = 3.0
+_MAX_SEARCH_FROM_ZERO = 1.0  # for a line search, whose error grows with the distance
 
 # Takes an existing tree, the step that the loss asks for in each node, and each node's number of
 # rows (0 where there is no step). Returns the nodes' new values, and what to add to the scores.
@@ -63,9 +67,12 @@ def refit(config: TrainConfig, dataset: Dataset, forest: Forest, decay_rate: flo
         objective = bind_to_forest(config, data, forest, pool)
         table = encode_without_leakage(config, data, objective, forest, pool)
         intercept = _refit_intercept(config, data, forest, decay_rate, pool)
-        raw = initial_scores(init_score, forest.num_outputs, data.num_rows) + intercept[:, None]
-        scores = ScoreUpdater(data, raw)
-        trees = update_leaves(forest, table, objective, scores, config.settings, blend, pool)
+        start = _start_of_first_round(config, data, objective, forest, pool)
+        raw = initial_scores(init_score, forest.num_outputs, data.num_rows)
+        scores = ScoreUpdater(data, raw + (intercept + start)[:, None])
+        centred = replace(forest, trees=_shift_first_round(forest.trees, -start))
+        trees = update_leaves(centred, table, objective, scores, config.settings, blend, pool)
+    trees = _shift_first_round(trees, start)
     uses_offset = init_score is not None or (forest.uses_offset and decay_rate > 0)
     return replace(forest, intercept=intercept, trees=trees, uses_offset=uses_offset)
 
@@ -77,14 +84,60 @@ def _refit_intercept(
     # Without an intercept, the first trees hold that constant, as in a model from LightGBM.
     if not forest.intercept.any() or config.objective.is_lightgbm_style:
         return forest.intercept
-    settings = replace(config.settings, boost_from_average=True)
-    if config.objective.has_output_per_class:
-        settings = replace(settings, num_class=forest.num_outputs)
-    best = bind_objective(config.objective, data, settings, pool).intercept
+    best = _best_constant(config, data, forest, pool)
     is_logarithm = np.isin(forest.link, ("softmax", "logit", "log"))
     max_shift = np.where(is_logarithm, _MAX_LOG_SHIFT, np.inf)
     shift = np.clip(best - forest.intercept, -max_shift, max_shift)
     return np.asarray(forest.intercept + (1 - decay_rate) * shift)
+
+
+def _start_of_first_round(
+    config: TrainConfig,
+    data: TrainingData,
+    objective: BoundObjective,
+    forest: Forest,
+    pool: ThreadPool,
+) -> Array:
+    """Return the raw scores from which first trees that hold the intercept take their step.
+
+    That is 0, as in LightGBM, unless the best constant is far from it. One step can't go that far:
+    it is penalized, clipped as Huber's is, or only Newton's estimate. It then starts from there.
+    """
+    zero = np.zeros(forest.num_outputs)
+    first_round = forest.trees[: forest.num_outputs]
+    holds_intercept = (
+        not (forest.intercept.any() or forest.uses_offset)
+        and config.settings.boost_from_average is not False
+        and {tree.learning_rate for tree in first_round} == {1.0}
+    )
+    if not holds_intercept or config.objective.is_lightgbm_style:
+        return zero
+    if forest.link == ("identity",):
+        unit = data.targets.label.std()
+    elif forest.link == ("log",):
+        unit = 1.0
+    else:  # the scores of probabilities are never far
+        return zero
+    best = _best_constant(config, data, forest, pool)
+    limit = _MAX_SEARCH_FROM_ZERO if objective.traits.has_arbitrary_scale else _MAX_STEP_FROM_ZERO
+    return best if abs(best[0]) > limit * unit else zero
+
+
+def _best_constant(
+    config: TrainConfig, data: TrainingData, forest: Forest, pool: ThreadPool
+) -> Array:
+    """Return the intercept with which training on `data` would start."""
+    settings = replace(config.settings, boost_from_average=True)
+    if config.objective.has_output_per_class:
+        settings = replace(settings, num_class=forest.num_outputs)
+    return bind_objective(config.objective, data, settings, pool).intercept
+
+
+def _shift_first_round(trees: list[Tree], amounts: Array) -> list[Tree]:
+    """Return the trees, with each output's amount added to its first."""
+    if not amounts.any():
+        return trees
+    return [*map(Tree.shifted, trees, amounts), *trees[len(amounts) :]]
 
 
 def update_leaves(

@@ -227,3 +227,42 @@ def test_a_loss_that_boostjit_lacks_is_passed_on_but_not_refitted(params, messag
     assert {key: exported(model).params[key] for key in params} == params
     with pytest.raises(ValueError, match=message):
         model.refit(X, **rows)
+
+
+@pytest.mark.parametrize("shift", [2, 6, -1000])
+def test_a_refitted_quantile_doesnt_depend_on_the_labels_origin(shift):
+    y = Y + shift
+    peer = lgb.train(QUIET | LOW_QUANTILE, lgb.Dataset(X, y), 30)
+    assert (imported(peer).refit(X, y, 0.0).predict(X) > y).mean() == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "regression", "lambda_l2": 50},
+        *({"objective": name} for name in ("huber", "fair", "l1", "poisson", "gamma", "tweedie")),
+    ],
+    ids=describe,
+)
+def test_refit_keeps_a_large_intercept(params):
+    model = imported(lgb.train(QUIET | params, lgb.Dataset(X, Y + 1000), 5))
+    for decay in (0.0, 0.9):
+        refitted = model.refit(X, Y + 1020, decay)
+        assert refitted.predict(X).mean() == pytest.approx(1020 - 20 * decay, abs=8 * decay + 0.2)
+    np.testing.assert_allclose(model.refit(X, Y + 1020, 1.0).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("method", ["basic", "intermediate", "advanced"])
+def test_a_files_monotone_constraints_clip_none_of_its_own_leaves(method):
+    params = {"objective": "l2", "mc": [1, 1, 0, -1, 0, 0], "mc_method": method, "num_leaves": 31}
+    peer = train_peer(params, 20)
+    np.testing.assert_allclose(imported(peer).refit(X, Y, 1.0).predict(X), peer.predict(X))
+
+
+@pytest.mark.filterwarnings("ignore:categorical_feature keyword")
+def test_lightgbm_continues_to_split_plain_numbers_as_categories():
+    table = np.arange(1000.0)[:, None] % 7
+    y = np.sin(table[:, 0] * 5)
+    peer = exported(bj.train(QUIET, bj.Dataset(table, y, categorical_feature=[0]), 2))
+    continued = lgb.train(peer.params | QUIET, lgb.Dataset(table, y), 2, init_model=peer)
+    assert set(continued.trees_to_dataframe()["decision_type"].dropna()) == {"=="}

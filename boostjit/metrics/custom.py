@@ -12,12 +12,14 @@ from boostjit.metrics.metric import Metric
 from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
 from boostjit.objectives import catalog
 from boostjit.objectives.array_style import function_name, prepare_array_function
-from boostjit.objectives.bound import BoundFunction, LossError, describe_row
+from boostjit.objectives.bound import BoundFunction, LossError
 from boostjit.objectives.compiler.loops import value_loop
+from boostjit.objectives.describing import describe_row
 from boostjit.objectives.function import function_spec
 from boostjit.objectives.links import apply_inverse_link, to_user_layout
 from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.objectives.spec import ObjectiveSpec, require_classes
+from boostjit.objectives.verification.cases import Scale
 
 
 def list_functions(feval: Any) -> list[Any]:
@@ -61,7 +63,8 @@ class RowMetric(MetricSpec):
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
         score_width = rows.num_outputs if rows.num_outputs > 1 else 0
-        function = BoundFunction(self._function, value_loop, rows.targets, score_width)
+        scale = Scale(rows.link, is_prediction=True)
+        function = BoundFunction(self._function, value_loop, rows.targets, score_width, scale)
 
         def score(raw: Array) -> list[MetricValue]:
             value = _mean_over_rows(self.name, function, rows, rows.predictions(raw), "prediction")
@@ -136,8 +139,8 @@ class ArrayMetric(MetricSpec):
         return id(self._function)
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
-        function = prepare_array_function(self._function)
         link = rows.with_link("identity").link if self._sees_raw_scores else rows.link
+        function = prepare_array_function(self._function, Scale(link, is_prediction=True))
 
         def score(raw: Array) -> list[MetricValue]:
             assert rows.dataset is not None

@@ -19,10 +19,13 @@ from boostjit.objectives.compiler.callables import unwrap
 from boostjit.objectives.compiler.dataset_view import views_of
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.program import Program, program_for
+from boostjit.objectives.flat_derivatives import require_class_major, unflatten
 from boostjit.objectives.links import Link, to_user_layout
 from boostjit.objectives.losses import NO_WEIGHTS, GradientSums, Loss
 from boostjit.objectives.portable import Portable
 from boostjit.objectives.spec import ObjectiveSpec
+from boostjit.objectives.verification.cases import Scale
+from boostjit.objectives.verification.lightgbm_style import faithful_version
 
 
 class Jitted(Portable):
@@ -37,11 +40,14 @@ class Jitted(Portable):
 
     def frozen(self) -> Callable[..., Any]:
         """Return the compiled function with its globals, closure and helpers as they are now."""
-        program = program_for(self.function, per_row=False, no_cpython_wrapper=False)
-        return functools.partial(_call_compiled, program, {})
+        return functools.partial(_call_compiled, _program_of(self), {})
 
     def __repr__(self) -> str:
         return f"<compiled {self.function.__name__}>"
+
+
+def _program_of(jitted: Jitted) -> Program:
+    return program_for(jitted.function, per_row=False, no_cpython_wrapper=False)
 
 
 def _call_compiled(program: Program, working_views: dict[RowValues, Any], *args: Any) -> Any:
@@ -103,11 +109,34 @@ def function_name(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def prepare_array_function(function: Callable[..., Any]) -> Callable[[Array, Dataset], Any]:
+class _VerifiedFunction:
+    """A compiled `f(preds, data)`. If it proves to differ from its Python, that runs instead."""
+
+    def __init__(self, jitted: Jitted, scale: Scale) -> None:
+        self._function = jitted.function
+        self._program = _program_of(jitted)
+        self._scale = scale
+        self._run: Callable[..., Any] | None = None
+
+    def __call__(self, preds: Array, dataset: Dataset) -> Any:
+        if self._run is None:
+            compiled = functools.partial(_call_compiled, self._program, {})
+            result = compiled(preds.copy(), dataset)  # this reports any error in compiling
+            self._run = faithful_version(
+                self._function, compiled, self._program, dataset, self._scale
+            )
+            if self._run is compiled:
+                return result
+        return self._run(preds, dataset)
+
+
+def prepare_array_function(
+    function: Callable[..., Any], scale: Scale
+) -> Callable[[Array, Dataset], Any]:
     """Return the function in the form to call during one fit, with common mistakes explained."""
     name = function_name(function)
     is_compiled = isinstance(function, Jitted | Dispatcher)
-    run = jit(function).frozen() if is_compiled else function
+    run = _VerifiedFunction(jit(function), scale) if is_compiled else function
 
     def call(preds: Array, dataset: Dataset) -> Any:
         try:
@@ -163,7 +192,8 @@ class ArrayLoss(Loss):
     ) -> None:
         super().__init__(function_name(function), targets, num_outputs)
         self.weight = NO_WEIGHTS
-        self._function = prepare_array_function(function)
+        self._function = prepare_array_function(function, Scale(("identity",) * num_outputs))
+        self._has_checked_flat_order = False
         self._dataset = dataset
         self._all_scores: Array | None = None
 
@@ -173,20 +203,28 @@ class ArrayLoss(Loss):
     def derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
     ) -> list[GradientSums]:
-        preds = to_user_layout(raw if self._all_scores is None else self._all_scores).copy()
-        result = self._function(preds, self._dataset)
+        preds = to_user_layout(raw if self._all_scores is None else self._all_scores)
+        returned = self._call(preds)
+        grad[:] = self._validate(returned[0], "gradient", preds.shape)
+        hess[:] = self._validate(returned[1], "hessian", preds.shape)
+        if not self._has_checked_flat_order:
+            require_class_major(self.name, self._call, preds, returned, self._dataset.get_label())
+            self._has_checked_flat_order = True
+        return self._weigh_and_sum_all(grad, hess, outputs, pool)
+
+    def _call(self, preds: Array) -> list[Array]:
+        """Return the function's gradient and hessian as arrays."""
+        result = self._function(preds.copy(), self._dataset)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise LossError(
                 f"`{self.name}` must return two arrays, (grad, hess). To give only one row's "
                 "loss, decorate it with @bj.loss."
             )
-        grad[:] = self._validate(result[0], "gradient", preds.shape)
-        hess[:] = self._validate(result[1], "hessian", preds.shape)
-        return self._weigh_and_sum_all(grad, hess, outputs, pool)
+        return [np.asarray(each) for each in result]
 
-    def _validate(self, returned: Any, what: str, shape: tuple[int, ...]) -> Array:
+    def _validate(self, returned: Array, what: str, shape: tuple[int, ...]) -> Array:
         """Return the values of the rows of positive weight, with the outputs first."""
-        values = np.asarray(returned)
+        values = unflatten(returned, shape)
         if values.shape != shape or values.dtype.kind not in "biuf":
             raise LossError(
                 f"`{self.name}` returned a {what} of shape {values.shape} and type "

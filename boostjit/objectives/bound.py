@@ -10,12 +10,15 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit.data.targets import Targets, read_only
+from boostjit.objectives.compiler import loops
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.loops import ArgumentLayout, Loop
-from boostjit.objectives.compiler.program import program_for
+from boostjit.objectives.compiler.program import LoopBuilder, program_for
+from boostjit.objectives.describing import describe_row
 from boostjit.objectives.function import FunctionSpec
-
-_MAX_VALUES_SHOWN = 10
+from boostjit.objectives.verification.cases import Case, Scale
+from boostjit.objectives.verification.plain import Signature
+from boostjit.objectives.verification.verifier import Verifier, needs_verifying, record_success
 
 
 class LossError(ValueError):
@@ -23,17 +26,6 @@ class LossError(ValueError):
 
     # On a cluster each worker reports its own worst row, and the highest severity is raised.
     severity = np.inf
-
-
-def describe_row(targets: Targets, raw: Array, row: int, what: str = "raw score") -> str:
-    """Describe a row for an error message: its position in the user's table, label and score."""
-
-    def show(values: Any) -> str:
-        texts = [f"{value:.6g}" for value in np.atleast_1d(values)[:_MAX_VALUES_SHOWN]]
-        return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
-
-    label = show(targets.label[row])
-    return f"row {targets.row_number(row)} (label {label}, {what} {show(raw[:, row])})"
 
 
 @contextlib.contextmanager
@@ -60,6 +52,8 @@ class BoundFunction:
         The rows.
     score_width : int
         The length of the tuple of scores that the function takes, or 0 for one number.
+    scale : Scale
+        What the scores are, so that the function can be tested at plausible ones.
     differentiate : bool
         Whether the scores are passed as dual numbers.
     group_bounds : int64 array of shape (groups + 1,), or None
@@ -69,14 +63,16 @@ class BoundFunction:
     def __init__(
         self,
         spec: FunctionSpec,
-        make_loop: Callable[[Any, ArgumentLayout], Loop],
+        make_loop: LoopBuilder,
         targets: Targets,
         score_width: int,
+        scale: Scale,
         *,
         differentiate: bool = False,
         group_bounds: Array | None = None,
     ) -> None:
         self._spec = spec
+        self._scale = scale
         self._group_bounds = group_bounds
         is_column = tuple(name not in spec.params for name in spec.arguments)
         label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
@@ -88,45 +84,84 @@ class BoundFunction:
         self._set_targets(targets)
 
     def _set_targets(self, targets: Targets) -> None:
-        """Collect the labels and the further arguments in the form that the loop takes."""
         self._targets = targets
-        self._labels = read_only(np.ascontiguousarray(np.atleast_2d(targets.label.T)))
-        values = tuple(self._argument(name) for name in self._spec.arguments)
-        self._arguments = values if self._group_bounds is None else (self._group_bounds, values)
+        self._labels, self._arguments = self._loop_inputs(targets, self._group_bounds)
 
-    def _argument(self, name: str) -> Any:
+    def _loop_inputs(self, targets: Targets, group_bounds: Array | None) -> tuple[Array, Any]:
+        """Return the labels and the further arguments in the form that the loop takes."""
+        labels = read_only(np.ascontiguousarray(np.atleast_2d(targets.label.T)))
+        values = tuple(self._argument(name, targets) for name in self._spec.arguments)
+        return labels, (values if group_bounds is None else (group_bounds, values))
+
+    def _argument(self, name: str, targets: Targets) -> Any:
         if name in self._params:
             return self._params[name]
-        if name in self._targets.extra:
-            return self._targets.extra[name]
+        if name in targets.extra:
+            return targets.extra[name]
         raise ValueError(
             f"`{self._spec.name}` reads the column {name!r}, which this data lacks. Pass "
             f"extra={{{name!r}: ...}}, or give `{name}` a default if it is a parameter."
         )
 
     def compile(self) -> Loop:
-        """Compile the loop now, and not on first use.
+        """Compile the loop now, not on first use. A new function is compared with its Python."""
+        if self._loop is None:
+            params = {name: np.asarray(value).tolist() for name, value in self._params.items()}
+            key = (self._layout, repr(params))
+            if needs_verifying(self._program, key, self._targets):
+                self._compile_and_verify()
+                record_success(self._program, key, self._targets)
+            self._loop = self._compile(self._make_loop)
+        return self._loop
+
+    def _compile_and_verify(self) -> None:
+        verifier = Verifier(
+            Signature(self._spec, takes_tuple=self._layout.score_width > 0),
+            self._program,
+            self._targets,
+            self._scale,
+            per_row=self._group_bounds is None,
+        )
+        if problem := verifier.find_array_code():
+            raise LossError(problem)
+        # Python gives only the value of a loss that is differentiated automatically.
+        make_loop = loops.value_loop if self._layout.differentiate else self._make_loop
+        loop = self._compile(make_loop)
+        gives_value = make_loop in (loops.value_loop, loops.group_value_loop)
+
+        def run_case(case: Case) -> Any:
+            bounds = None if self._group_bounds is None else np.array([0, case.rows.num_rows])
+            labels, arguments = self._loop_inputs(case.rows, bounds)
+            grad = np.empty_like(case.scores)
+            hess = np.empty_like(case.scores)
+            loop(labels, case.scores, arguments, grad, hess, 0, 0, 1)
+            return grad[0, 0] if gives_value else (grad, hess)
+
+        if problem := verifier.find_miscompilation(run_case):
+            raise LossError(problem)
+
+    def _compile(self, make_loop: LoopBuilder) -> Loop:
+        """Compile a loop around the function.
 
         Integer parameters are passed as floats, so that a sweep like 1, 1.5, 2 compiles once. If
         that fails, as when one is an index, they are passed as integers.
         """
-        if self._loop is None:
-            keep_integers = self._program.needs_integers
-            try:
-                self._loop = self._compile(keep_integers=keep_integers)
-            except CompileError:
-                if keep_integers or int not in map(type, self._spec.params.values()):
-                    raise
-                self._loop = self._compile(keep_integers=True)
-                self._program.needs_integers = True
-        return self._loop
+        keep_integers = self._program.needs_integers
+        try:
+            return self._compile_with(make_loop, keep_integers=keep_integers)
+        except CompileError:
+            if keep_integers or int not in map(type, self._spec.params.values()):
+                raise
+        loop = self._compile_with(make_loop, keep_integers=True)
+        self._program.needs_integers = True
+        return loop
 
-    def _compile(self, *, keep_integers: bool) -> Loop:
+    def _compile_with(self, make_loop: LoopBuilder, *, keep_integers: bool) -> Loop:
         self._params = self._spec.runtime_values(keep_integers=keep_integers)
         self._set_targets(self._targets)
         scores = np.empty((1, 1))
         example = (self._labels, scores, self._arguments, scores, scores, 0, 0, 0)
-        return self._program.compile_loop(self._make_loop, self._layout, example)
+        return self._program.compile_loop(make_loop, self._layout, example)
 
     def with_targets(self, targets: Targets) -> Self:
         """Return the same compiled function on other rows. It shares the parameters' arrays."""

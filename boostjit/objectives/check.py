@@ -8,8 +8,10 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
-from boostjit.objectives.bound import LossError, describe_row
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.describing import describe_row
 from boostjit.objectives.spec import DecoratedSpec
+from boostjit.objectives.verification.cases import TrialTargets
 
 _NUM_ROWS = 200
 _NUM_GROUP_ROWS = 20  # fewer, since each of a group's scores is moved separately
@@ -101,9 +103,10 @@ class _LossUnderTest:
 def check_loss(objective: DecoratedSpec, y: Any, raw: Any, extra: dict[str, Any]) -> Report:
     """Test an objective on these labels and scores, or on generated ones where they are None."""
     targets, scores = objective.read_arrays(*_generate_missing(objective, y, raw, extra))
-    loss = _LossUnderTest(objective, targets, len(scores))
     with np.errstate(all="ignore"):
         try:
+            # Compiling for these targets compares the compiled code with plain Python.
+            loss = _LossUnderTest(objective, TrialTargets(**vars(targets), raw=scores), len(scores))
             findings = _check_derivatives(loss, scores)
         except LossError as error:
             return Report(objective.name, (str(error),), ())

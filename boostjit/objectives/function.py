@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from boostjit.objectives.compiler.callables import unwrap
+from boostjit.objectives.compiler.integers import representable
 from boostjit.objectives.portable import Portable
 
 # Argument names that show a signature to be in the wrong order or of the wrong kind.
@@ -44,7 +45,7 @@ class FunctionSpec(NamedTuple):
         if isinstance(value, bool | str | None):
             return value
         if keep_integers and isinstance(value, numbers.Integral):
-            return int(value)
+            return representable(int(value))
         if isinstance(value, numbers.Real):
             return float(value)
         try:
@@ -67,6 +68,7 @@ class DecoratedFunction(Portable):
 
     def __init__(self, function: Any, score_name: str) -> None:
         """Wrap `function`. Error messages call its second argument `score_name`."""
+        params = function.params if isinstance(function, DecoratedFunction) else {}
         if isinstance(function, Portable):
             function = function.function
         function = unwrap(function)
@@ -84,7 +86,7 @@ class DecoratedFunction(Portable):
         self._arguments = tuple(each.name for each in arguments[2:])
         self._params = {
             each.name: each.default for each in arguments[2:] if each.default is not each.empty
-        }
+        } | params
 
     @property
     def params(self) -> dict[str, Any]:

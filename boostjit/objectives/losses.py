@@ -14,7 +14,8 @@ import numpy as np
 from boostjit._jit import Array, summing_kernel, u64
 from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets, read_only
-from boostjit.objectives.bound import BoundFunction, LossError, describe_row
+from boostjit.objectives.bound import BoundFunction, LossError
+from boostjit.objectives.describing import describe_row
 
 NO_WEIGHTS = read_only(np.empty(0))
 # The derivatives of this many rows are still in the CPU cache when they are weighted and summed.

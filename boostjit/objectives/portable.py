@@ -14,7 +14,8 @@ from typing import Any, Self
 import cloudpickle
 import numpy as np
 
-from boostjit.objectives.compiler.snapshot import Compilable, Snapshot
+from boostjit.objectives.compiler.callables import Compilable
+from boostjit.objectives.compiler.snapshot import Snapshot
 
 
 class Portable(Compilable):

@@ -14,6 +14,7 @@ from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.bound import BoundFunction
 from boostjit.objectives.compiler.loops import autodiff_loop
 from boostjit.objectives.function import FunctionSpec
+from boostjit.objectives.verification.cases import Scale
 
 # Near 0/0 a hessian's rounding error is about 1e-16 / shift², and its bias about the shift.
 _SHIFT = 1e-5
@@ -24,10 +25,15 @@ class RightLimitFunction(BoundFunction):
     """A loss inside `autodiff_loop`, which replaces NaN derivatives where the loss is finite."""
 
     def __init__(
-        self, spec: FunctionSpec, targets: Targets, score_width: int, value_function: BoundFunction
+        self,
+        spec: FunctionSpec,
+        targets: Targets,
+        score_width: int,
+        scale: Scale,
+        value_function: BoundFunction,
     ) -> None:
-        """`value_function` gives the loss itself. It is compiled only if a NaN turns up."""
-        super().__init__(spec, autodiff_loop, targets, score_width, differentiate=True)
+        """`value_function` gives the loss itself."""
+        super().__init__(spec, autodiff_loop, targets, score_width, scale, differentiate=True)
         self._value_function = value_function
 
     def run(self, raw: Array, grad: Array, hess: Array, output: int, start: int, stop: int) -> None:

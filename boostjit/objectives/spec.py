@@ -18,6 +18,7 @@ from boostjit.objectives.function import FunctionSpec
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import GroupLoss, Loss, RowLoss
 from boostjit.objectives.right_limit import RightLimitFunction
+from boostjit.objectives.verification.cases import Scale
 from boostjit.params import MAX_OUTPUTS
 
 
@@ -166,7 +167,10 @@ class RowSpec(DecoratedSpec):
         derivative_function: BoundFunction
         if self.uses_autodiff and value_function is not None and not is_builtin:
             width = self._score_width(num_outputs)
-            derivative_function = RightLimitFunction(self._function, targets, width, value_function)
+            scale = Scale(self.link_for(num_outputs))
+            derivative_function = RightLimitFunction(
+                self._function, targets, width, scale, value_function
+            )
         else:
             loop = loops.autodiff_loop if self.uses_autodiff else loops.grad_hess_loop
             derivative_function = self._bind(self._function, loop, targets, num_outputs)
@@ -191,8 +195,11 @@ class RowSpec(DecoratedSpec):
         self, function: FunctionSpec, loop: Any, targets: Targets, num_outputs: int
     ) -> BoundFunction:
         width = self._score_width(num_outputs)
+        scale = Scale(self.link_for(num_outputs))
         # With autodiff, values use dual numbers too, so that the function is compiled only once.
-        return BoundFunction(function, loop, targets, width, differentiate=self.uses_autodiff)
+        return BoundFunction(
+            function, loop, targets, width, scale, differentiate=self.uses_autodiff
+        )
 
 
 class GroupSpec(DecoratedSpec):
@@ -203,14 +210,17 @@ class GroupSpec(DecoratedSpec):
     def make_loss(self, targets: Targets, num_outputs: int, dataset: Dataset | None = None) -> Loss:
         bounds = _group_bounds(targets)
         loop = loops.group_grad_hess_loop
-        derivatives = BoundFunction(self._function, loop, targets, 0, group_bounds=bounds)
+        scale = Scale(self.link_for(1))
+        derivatives = BoundFunction(self._function, loop, targets, 0, scale, group_bounds=bounds)
         return GroupLoss(self.name, targets, derivatives, len(bounds) - 1)
 
     def make_value_function(self, targets: Targets, num_outputs: int) -> BoundFunction | None:
         if self._loss is None:
             return None
         bounds = _group_bounds(targets)
-        return BoundFunction(self._loss, loops.group_value_loop, targets, 0, group_bounds=bounds)
+        loop = loops.group_value_loop
+        scale = Scale(self.link_for(1))
+        return BoundFunction(self._loss, loop, targets, 0, scale, group_bounds=bounds)
 
 
 def _group_bounds(targets: Targets) -> Array:

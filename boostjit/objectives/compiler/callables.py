@@ -1,10 +1,17 @@
-"""Rewriting methods, callable objects and partial functions as the plain functions Numba needs."""
+"""Rewriting methods, partial functions and other callables as the plain functions Numba needs."""
 
 import functools
 import inspect
+from collections.abc import Callable
 from inspect import Parameter
 from types import FunctionType, MethodType
 from typing import Any
+
+
+class Compilable:
+    """The base class of decorated functions, which lets one of them call another."""
+
+    function: Callable[..., Any]
 
 
 def unwrap(value: Any) -> Any:
@@ -19,12 +26,44 @@ def unwrap(value: Any) -> Any:
 
 
 def as_function(value: Any) -> Any:
-    """Return a partial function or a bound method as a plain function, and all else unchanged."""
+    """Return a decorated or partial function, or a bound method, as a plain function.
+
+    All else is returned unchanged.
+    """
+    if isinstance(value, Compilable):
+        return _with_defaults(value.function, getattr(value, "params", {}))
     if isinstance(value, functools.partial):
+        if isinstance(value.func, Compilable):  # its own signature lacks the values of with_params
+            value = functools.partial(as_function(value.func), *value.args, **value.keywords)
         return _make_wrapper(value, value.func, value.args)
     if isinstance(value, MethodType) and isinstance(value.__func__, FunctionType):
         return _make_wrapper(value, value.__func__, (value.__self__,))
     return value
+
+
+def _with_defaults(function: Any, params: dict[str, Any]) -> Any:
+    """Return `function` with these values as its defaults. It is copied if any of them is new."""
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    if all(value is parameters[name].default for name, value in params.items()):
+        return function
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
+        setattr(copy, attribute, getattr(function, attribute))
+    changed = [
+        each.replace(default=params.get(name, each.default)) for name, each in parameters.items()
+    ]
+    _set_defaults(copy, changed)
+    return copy
+
+
+def _set_defaults(function: Any, parameters: list[Parameter]) -> None:
+    optional = [each for each in parameters if each.default is not Parameter.empty]
+    function.__defaults__ = tuple(
+        each.default for each in optional if each.kind != Parameter.KEYWORD_ONLY
+    )
+    function.__kwdefaults__ = {
+        each.name: each.default for each in optional if each.kind == Parameter.KEYWORD_ONLY
+    }
 
 
 def _make_wrapper(original: Any, target: Any, bound_args: tuple[Any, ...]) -> Any:
@@ -38,13 +77,7 @@ def _make_wrapper(original: Any, target: Any, bound_args: tuple[Any, ...]) -> An
     wrapper = _define_wrapper(parameters, target, bound_args)
 
     # The keywords that a partial function binds appear in its signature as defaults.
-    optional = [each for each in parameters if each.default is not Parameter.empty]
-    wrapper.__defaults__ = tuple(
-        each.default for each in optional if each.kind != Parameter.KEYWORD_ONLY
-    )
-    wrapper.__kwdefaults__ = {
-        each.name: each.default for each in optional if each.kind == Parameter.KEYWORD_ONLY
-    }
+    _set_defaults(wrapper, parameters)
 
     name = getattr(target, "__name__", "partial")
     if name == "__call__":

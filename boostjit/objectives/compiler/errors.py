@@ -28,6 +28,15 @@ _DIFFERENTIATION_ADVICE = (
     "@bj.loss can't follow `raw` through that. Use arithmetic, math, bj.math or NumPy's "
     "elementwise functions, or write the derivatives with @bj.objective."
 )
+_ONE_ROW = "The function sees one row at a time."
+ARRAY_ADVICE = "For arrays, write `f(preds, data)` under @bj.jit, or use @bj.group_objective."
+# NumPy's functions that combine the items of an array. On one row's number they do nothing useful.
+REDUCTION_NAMES = (
+    *("sum", "mean", "average", "prod", "median", "std", "var", "ptp", "dot", "norm"),
+    *("max", "min", "amax", "amin", "argmax", "argmin", "any", "all", "count_nonzero"),
+    *("nansum", "nanmean", "nanprod", "nanmedian", "nanstd", "nanvar", "nanmax", "nanmin"),
+    *("quantile", "percentile", "nanquantile", "nanpercentile", "cumsum", "cumprod"),
+)
 _MAX_CAUSE_LENGTH = 200  # characters quoted from a message of Numba's that we don't recognise
 
 # These enclose a message of ours, so that it can be found again inside Numba's.
@@ -92,13 +101,15 @@ def _find_user_line(text: str, source_files: set[str]) -> tuple[str, str]:
 def _find_alternative(diagnosis: _Diagnosis, source_line: str) -> str | None:
     """Return the advice for an unsupported function that the cause names, if there is one.
 
-    The source line is searched too, unless the diagnosis already has specific advice.
+    The source line's calls like `stats.norm.cdf(...)` are searched too. Its other names
+    aren't, since the user's own variable or helper may well be called `cdf`.
     """
-    is_general = diagnosis.advice == _GENERAL_ADVICE
-    for pattern, advice in _ALTERNATIVES.items():
-        if re.search(pattern, diagnosis.cause) or (is_general and re.search(pattern, source_line)):
-            return advice
-    return None
+    if diagnosis.advice not in (_GENERAL_ADVICE, _DIFFERENTIATION_ADVICE):
+        return None
+    calls = re.findall(r"([\w.]*\.\w+)\(", source_line)
+    foreign_calls = [call for call in calls if not re.search(r"\b(np|numpy|math)\.", call)]
+    text = " ".join([diagnosis.cause, *foreign_calls])
+    return next((cure for name, cure in _ALTERNATIVES.items() if re.search(name, text)), None)
 
 
 def _diagnose(text: str) -> _Diagnosis:
@@ -134,7 +145,7 @@ def _diagnose_unusable_name(text: str) -> _Diagnosis | None:
         if re.search("of type (float64|dual|bool)", text):
             return _Diagnosis(
                 f"A row's label and score are plain numbers, without `.{match[1]}`.",
-                "A row function sees one row at a time; array functions are for bj.jit.",
+                f"{_ONE_ROW} {ARRAY_ADVICE}",
             )
         return _Diagnosis(f"`{match[1]}` isn't available in compiled code.", _GENERAL_ADVICE)
     return None
@@ -142,9 +153,13 @@ def _diagnose_unusable_name(text: str) -> _Diagnosis | None:
 
 def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
     """Recognise indexing, unpacking or an assignment that doesn't suit the value's type."""
-    if re.search(
-        r">>> (static_)?getitem\((dual|float64),|>>> len\((dual|float64)|failed to unpack", text
-    ):
+    reductions = "|".join(("len", "asarray", "atleast_1d", "ravel", "sort", *REDUCTION_NAMES))
+    if re.search(rf">>> (np_|array_|_)?({reductions})\((dual|float64)\)", text):
+        return _Diagnosis(
+            "A single number is used as an array: `raw` is a tuple only with outputs=...",
+            f"{_ONE_ROW} {ARRAY_ADVICE}",
+        )
+    if re.search(r">>> (static_)?getitem\((dual|float64),|failed to unpack", text):
         return _Diagnosis(
             "A single number is used as a sequence.",
             "`raw` is a tuple only with outputs=..., and `y` only with a 2-D label.",
@@ -155,6 +170,12 @@ def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
         return _Diagnosis(
             "An array of plain numbers can't hold a score.",
             "Use a list, or start from np.array(raw).",
+        )
+    # Numba's typing of `array += value` fails like this for any value that it doesn't know.
+    if "'NoneType' object has no attribute 'args'" in text:
+        return _Diagnosis(
+            "An array of plain numbers is updated in place, as by `+=`, with scores or a tuple.",
+            "Write `a = a + b`, or start from 0 * np.array(raw).",
         )
     if match := re.search(r"wrong tuple length.*expected (\d+), got (\d+)", text):
         num_names, num_values = match.groups()
@@ -199,7 +220,9 @@ def _diagnose_failed_call(text: str) -> _Diagnosis | None:
             "`raw` is a tuple with outputs=..., and `y` with a 2-D label. Tuples have no "
             "arithmetic: index them, or convert them with np.array."
         )
-    elif "dual" in call:
+    elif re.search(r"concatenate|append|stack|insert", call) and re.search("dual|vector", call):
+        advice = "Arrays of scores can't be joined. Use lists, as in [0.0] + [s for s in raw]."
+    elif "dual" in call or "vector" in call:
         advice = _DIFFERENTIATION_ADVICE
     else:
         advice = _GENERAL_ADVICE
@@ -221,6 +244,10 @@ def _simplify_types(text: str) -> str:
     text = re.sub(r"UniTuple\(\w+ x (\d+)\)", r"tuple of \1", text)
     text = re.sub(r"Literal\[\w+\]\((.*?)\)", r"\1", text)
     text = text.replace("readonly ", "")
+    text = re.sub(r"array\(\w+, \dd, \w\)", "array", text)
+    text = re.sub(r"list\(\w+\)<iv=.*?>", "list", text)
+    text = re.sub(r"\b(Uni)?Tuple\(", "(", text)
+    text = re.sub(r"\bnp_(?=\w+\()", "np.", text)
     text = text.replace("<unknown function>", "conversion")
     text = text.replace("vector", "scores")
     text = re.sub(r"\bdual\b", "score", text)

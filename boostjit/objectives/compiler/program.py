@@ -1,6 +1,7 @@
 """Compiling a snapshot of a user's function, at most once for each fingerprint."""
 
 import contextlib
+import functools
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable
@@ -26,18 +27,21 @@ _program_cache: OrderedDict[str, "Program"] = OrderedDict()
 class Program:
     """A function's snapshot, and the loops that have been compiled around it."""
 
-    def __init__(self, function: Any, snapshot: Snapshot) -> None:
-        self._name = function.__name__
-        self._snapshot = snapshot
+    def __init__(self, function: Any, snapshot: Snapshot, options: dict[str, Any]) -> None:
+        self._function = function
+        self._options = options  # those that the snapshot was taken with
+        self.snapshot = snapshot
         self._dispatchers: dict[tuple[LoopBuilder, ArgumentLayout], Any] = {}
         # The caller sets this once it finds that integer parameters can't be passed as floats,
         # because the function uses them as indices or counts.
         self.needs_integers = False
+        # The caller's keys for the uses in which the compiled code has agreed with the Python.
+        self.verified: set[Any] = set()
 
         # Only boostjit's own functions can be cached on disk, since the cache's folder is named
         # after boostjit's source. Their name then identifies their code.
-        self._is_cached_on_disk = (function.__module__ or "").startswith("boostjit.")
-        if self._is_cached_on_disk:
+        self.is_builtin = (function.__module__ or "").startswith("boostjit.")
+        if self.is_builtin:
             self._code_id = f"{function.__module__}.{function.__qualname__}"
         else:
             self._code_id = snapshot.fingerprint
@@ -55,20 +59,39 @@ class Program:
         key = (make_loop, layout)
         if key not in self._dispatchers:
             self._dispatchers[key] = self._make_dispatcher(make_loop, layout)
-        return self._compile(self._dispatchers[key], example_args)
+        try:
+            return self._compile(self._dispatchers[key], example_args)
+        except CompileError:
+            if not self.snapshot.power_mode.has_widened:
+                raise
+        return self._with_integer_powers.compile_loop(make_loop, layout, example_args)
 
     def entry(self, example_args: tuple[Any, ...]) -> Any:
         """Return the function itself, compiled for the types of `example_args`."""
-        return self._compile(self._snapshot.function, example_args)
+        try:
+            return self._compile(self.snapshot.function, example_args)
+        except CompileError:
+            if not self.snapshot.power_mode.has_widened:
+                raise
+        return self._with_integer_powers.entry(example_args)
+
+    def is_current(self, function: Any) -> bool:
+        """Return whether the globals, closure and helpers of `function` are still those copied."""
+        return Snapshot(function, **self._options).fingerprint == self.snapshot.fingerprint
+
+    @functools.cached_property
+    def _with_integer_powers(self) -> "Program":
+        """The program to try if this one fails, since a power like `2**k` may be an index."""
+        return program_for(self._function, **self._options | {"integer_powers": True})
 
     def _make_dispatcher(self, make_loop: LoopBuilder, layout: ArgumentLayout) -> Any:
         """Build a loop as a Numba dispatcher, without compiling it yet."""
-        loop = make_loop(self._snapshot.function, layout)
+        loop = make_loop(self.snapshot.function, layout)
         # Give each loop its own name, which becomes a symbol in the machine code and a cache key.
         identity = repr((make_loop.__name__, layout, self._code_id))
         digest = hashlib.sha256(identity.encode()).hexdigest()
         loop.__qualname__ = f"loop_{digest[:_SYMBOL_HASH_LENGTH]}"
-        return compile_lazily(loop, cached=self._is_cached_on_disk, _nrt=True)
+        return compile_lazily(loop, cached=self.is_builtin, _nrt=True)
 
     def _compile(self, dispatcher: Any, example_args: tuple[Any, ...]) -> Any:
         """Return `dispatcher`, compiled for these types. Any failure is a `CompileError`."""
@@ -77,20 +100,21 @@ class Program:
             if signature not in dispatcher.overloads:
                 dispatcher.compile(signature)
         except Exception as error:
-            raise translate_error(error, self._name, self._snapshot.source_files) from None
+            name = self._function.__name__
+            raise translate_error(error, name, self.snapshot.source_files) from None
         return dispatcher
 
 
-def program_for(function: Any, *, per_row: bool, **jit_options: Any) -> Program:
+def program_for(function: Any, **options: Any) -> Program:
     """Return the program for `function` with the current values of its globals and closure.
 
-    An existing program is reused if neither those nor the helpers have changed. The arguments are
+    An existing program is reused if neither those nor the helpers have changed. The options are
     those of `Snapshot`.
     """
-    snapshot = Snapshot(function, per_row=per_row, **jit_options)
+    snapshot = Snapshot(function, **options)
     source_file = function.__code__.co_filename
     key = f"{snapshot.fingerprint} {function.__module__} {function.__name__} {source_file}"
-    program = _program_cache.pop(key, None) or Program(function, snapshot)
+    program = _program_cache.pop(key, None) or Program(function, snapshot, options)
     _program_cache[key] = program
     if len(_program_cache) > _MAX_CACHED_PROGRAMS:
         _program_cache.popitem(last=False)

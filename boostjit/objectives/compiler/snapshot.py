@@ -10,10 +10,11 @@ and the functions of `math` and NumPy are swapped for replacements that take dua
 
 import builtins
 import contextlib
+import functools
 import hashlib
 import numbers
 from collections.abc import Callable, Hashable
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -25,47 +26,52 @@ from boostjit._jit.decorators import compile_lazily
 from boostjit.objectives.autodiff import REPLACEMENTS
 from boostjit.objectives.autodiff.sequences import each_output
 from boostjit.objectives.compiler import introspection
-from boostjit.objectives.compiler.callables import as_function
+from boostjit.objectives.compiler.callables import Compilable, as_function
+from boostjit.objectives.compiler.equivalents import EQUIVALENTS
+from boostjit.objectives.compiler.integers import IntegerCompiler, PowerMode, representable
 
 # Our functions that Numba has overloads for. Their Python bodies must not be copied.
 _OVERLOADED_FUNCTIONS = {each_output, *(getattr(bj_math, name) for name in bj_math.__all__)}
-# Python's built-in functions that have an entry in `REPLACEMENTS`.
-_REPLACED_BUILTINS = ("abs", "max", "min", "pow", "round")
+# Python's built-in functions that have an entry in `REPLACEMENTS`, or that have a side effect.
+_NOTED_BUILTINS = ("abs", "max", "min", "pow", "round", "print")
 # Numba's `astype` takes NumPy's types, but not Python's.
 _ASTYPE_DTYPES = {"float": np.float64, "int": np.int64, "bool": np.bool_}
 # Submodules that NumPy may import only on first use, so that `vars(np)` lacks them.
 _LAZY_NUMPY_MODULES = ("random", "linalg")
 
 
-class Compilable:
-    """The base class of decorated functions. A snapshot copies `function` in the object's place.
-
-    That lets one decorated function call another.
-    """
-
-    function: Callable[..., Any]
-
-
 class Snapshot:
     """A copy of a function, with the current values of its globals, closure and helpers.
 
     `per_row` says that the function works on one row, and not on arrays. It is then inlined into
-    its loop, and calls the replacements of `math` and NumPy. `jit_options` are Numba's options for
-    the function itself, not for its helpers.
+    its loop, and calls the replacements of `math` and NumPy. `integer_powers` keeps the powers of
+    integers as integers. `jit_options` are Numba's options for the function itself, not for its
+    helpers.
     """
 
     function: Any  # the copy: a Numba dispatcher that has compiled nothing yet
     fingerprint: str  # a hash of all the code and values that were copied
     source_files: set[str]  # the paths of the function's and its helpers' source
+    names: set[str]  # the names of all the globals and attributes that the code uses
+    library_functions: set[Any]  # the callables that it refers to, and that aren't copied
+    has_compiled_helpers: bool  # whether the user has compiled any helper, as with `@njit`
 
-    def __init__(self, function: Any, *, per_row: bool, **jit_options: Any) -> None:
+    def __init__(
+        self, function: Any, *, per_row: bool, integer_powers: bool = False, **jit_options: Any
+    ) -> None:
+        self.power_mode = PowerMode(integer_powers)
         self._per_row = per_row
-        self._digest = hashlib.sha256(repr((per_row, jit_options)).encode())
+        self._digest = hashlib.sha256(repr((per_row, integer_powers, jit_options)).encode())
         # The copies of functions and namespaces, by the id of the original.
         self._copies: dict[int, Any] = {}
         # Every object whose id is used. Keeping it alive stops another from getting the same id.
         self._originals: list[Any] = []
+        # The plain functions of decorated ones, by the id of the decorated function.
+        self._undecorated: dict[int, Any] = {}
         self.source_files = set()
+        self.names = set()
+        self.library_functions = set()
+        self.has_compiled_helpers = False
         self.function = self._copy_function(function, jit_options)
         self.fingerprint = self._digest.hexdigest()
 
@@ -84,7 +90,7 @@ class Snapshot:
         value = self._unwrap(value)
         if isinstance(value, numbers.Number | str | bytes | np.generic | None):
             self._add_to_fingerprint(type(value), value)
-            return value
+            return representable(value)
         if isinstance(value, np.ndarray) and value.dtype != object:
             return self._copy_array(value)
         if isinstance(value, tuple):
@@ -97,14 +103,26 @@ class Snapshot:
         # Anything else isn't copied, and counts as unchanged for as long as it is the same object.
         self._add_to_fingerprint(type(value), id(value))
         self._originals.append(value)
-        if self._per_row and callable(value) and isinstance(value, Hashable):
-            return REPLACEMENTS.get(value, value)
+        if callable(value) and isinstance(value, Hashable):
+            self.library_functions.add(value)
+            return self._substitute(value)
         return value
+
+    def _substitute(self, library_function: Any) -> Any:
+        """Return the function that the copy calls in the place of a library's."""
+        if self._per_row:
+            return REPLACEMENTS.get(library_function, library_function)
+        return library_function
 
     def _unwrap(self, value: Any) -> Any:
         """Return a wrapped function as a plain one, and a list of numbers as an array."""
+        if isinstance(value, Dispatcher | DUFunc):
+            self.has_compiled_helpers = True
         if isinstance(value, Compilable):
-            return value.function
+            self._originals.append(value)
+            return self._undecorated.setdefault(id(value), as_function(value))
+        if isinstance(value, BuiltinFunctionType):
+            return EQUIVALENTS.get(value, value)
         if isinstance(value, Dispatcher):
             return value.py_func
         if self._per_row and isinstance(value, DUFunc):
@@ -140,6 +158,7 @@ class Snapshot:
         self.source_files.add(function.__code__.co_filename)
         self._add_to_fingerprint(introspection.describe_code(function.__code__))
         names = tuple(dict.fromkeys(introspection.used_names(function.__code__)))
+        self.names.update(names)
 
         copy = _copy_code(function)
         # The defaults of a row function itself are its parameters. They are passed at run time,
@@ -149,13 +168,7 @@ class Snapshot:
             defaults = [self._copy_value(default, names) for default in _all_defaults(function)]
             copy.__defaults__ = tuple(defaults) or None
 
-        options = {
-            "_nrt": True,  # a user's code may allocate
-            "boundscheck": True,
-            "no_cpython_wrapper": True,
-            "forceinline": self._per_row,
-        }
-        dispatcher = compile_lazily(copy, **(options | jit_options))
+        dispatcher = self._prepare(copy, jit_options)
         # Record the copy before following its references, which may lead back to it.
         self._copies[id(function)] = dispatcher
 
@@ -165,6 +178,17 @@ class Snapshot:
             cell.cell_contents = self._copy_value(original_cell.cell_contents, names)
         return dispatcher
 
+    def _prepare(self, copy: FunctionType, jit_options: dict[str, Any]) -> Callable[..., Any]:
+        """Return what the other copies call in the place of this function: a dispatcher."""
+        options = {
+            "_nrt": True,  # a user's code may allocate
+            "boundscheck": True,
+            "no_cpython_wrapper": True,
+            "forceinline": self._per_row,
+        }
+        pipeline = functools.partial(IntegerCompiler, self.power_mode)
+        return compile_lazily(copy, pipeline=pipeline, **(options | jit_options))
+
     def _copy_globals(self, function: Any, names: tuple[str, ...]) -> dict[str, Any]:
         """Return copies of the globals that `function` reads, and overrides of some built-ins."""
         copies = {}
@@ -172,8 +196,9 @@ class Snapshot:
             if name in function.__globals__:
                 self._add_to_fingerprint(name)
                 copies[name] = self._copy_value(function.__globals__[name], names)
-            elif self._per_row and name in _REPLACED_BUILTINS:
-                copies[name] = REPLACEMENTS[getattr(builtins, name)]
+            elif name in _NOTED_BUILTINS:
+                self.library_functions.add(getattr(builtins, name))
+                copies[name] = self._substitute(getattr(builtins, name))
             elif not self._per_row and name in _ASTYPE_DTYPES and "astype" in names:
                 copies[name] = _ASTYPE_DTYPES[name]
         return copies
@@ -224,11 +249,20 @@ def _copy_code(function: Any) -> FunctionType:
     Keyword-only arguments become ordinary ones, because Numba has none. In a code object they
     directly follow the others, so only the counts change.
     """
-    code = function.__code__
+    code = _with_representable_constants(function.__code__)
     code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
     empty_globals = {"__builtins__": builtins, "__name__": function.__module__ or "__main__"}
     empty_cells = tuple(CellType() for _ in code.co_freevars)
     return FunctionType(code, empty_globals, name=function.__name__, closure=empty_cells)
+
+
+def _with_representable_constants(constant: Any) -> Any:
+    """Return code, or one of its constants, with floats in the place of integers like `10**20`."""
+    if isinstance(constant, CodeType):
+        return constant.replace(co_consts=_with_representable_constants(constant.co_consts))
+    if isinstance(constant, tuple):
+        return tuple(map(_with_representable_constants, constant))
+    return representable(constant)
 
 
 def _all_defaults(function: Any) -> list[Any]:

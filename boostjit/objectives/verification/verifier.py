@@ -1,0 +1,107 @@
+"""The tests of one decorated function on one set of rows, and their messages."""
+
+import functools
+
+import numpy as np
+
+from boostjit.data.targets import Targets
+from boostjit.objectives.compiler.errors import ARRAY_ADVICE
+from boostjit.objectives.compiler.program import Program
+from boostjit.objectives.describing import describe_row
+from boostjit.objectives.verification import array_code, plain
+from boostjit.objectives.verification.cases import Scale, TrialTargets, group_cases, row_cases
+from boostjit.objectives.verification.comparison import Disagreement, Runner, find_disagreement
+
+# A test on fewer rows than this is too weak to stand for later ones.
+_MIN_CONCLUSIVE_ROWS = 20
+
+USUAL_CAUSES = (
+    "The usual causes are integers beyond 64 bits (write them as floats), adding NumPy's booleans "
+    "(convert them with float), and `+` or `*` on a list (convert it with np.array)."
+)
+
+
+def needs_verifying(program: Program, key: object, targets: Targets) -> bool:
+    """Return whether a program can be tested on `targets`, and hasn't yet passed under `key`."""
+    if program.is_builtin or targets.num_rows == 0:
+        return False
+    is_new = isinstance(targets, TrialTargets) or key not in program.verified
+    return is_new and plain.is_repeatable(program.snapshot)
+
+
+def record_success(program: Program, key: object, targets: Targets) -> None:
+    """Spare later fits the test, unless these rows were too few or not real."""
+    if targets.num_rows >= _MIN_CONCLUSIVE_ROWS and not isinstance(targets, TrialTargets):
+        program.verified.add(key)
+
+
+def describe_disagreement(name: str, found: Disagreement, scale: Scale, what: str = "") -> str:
+    """Return a sentence with both values and the row. `what` names the number that differs."""
+    rows, scores = found.case
+    score_name = "prediction" if scale.is_prediction else "raw score"
+    # A result with a gradient and a hessian for each row shows which row it is.
+    row = found.position % rows.num_rows if found.size == 2 * rows.num_rows else 0
+    where = describe_row(rows, scores, row, score_name)
+    if rows.num_rows > 1:
+        where = f"{rows.num_rows} sample rows that include {where}"
+    return (
+        f"`{name}` gives {what}{found.plain:.8g} as plain Python, but {found.compiled:.8g} when "
+        f"compiled, at {where}."
+    )
+
+
+class Verifier:
+    """Tests a row function or a group function. Each test returns a message if it fails."""
+
+    def __init__(
+        self,
+        signature: plain.Signature,
+        program: Program,
+        targets: Targets,
+        scale: Scale,
+        *,
+        per_row: bool,
+    ) -> None:
+        self._signature = signature
+        self._program = program
+        self._scale = scale
+        self._per_row = per_row
+        with np.errstate(all="ignore"):
+            if per_row:
+                self._cases = row_cases(targets, scale)
+            else:
+                avoid_ties = plain.may_reorder_ties(program.snapshot)
+                self._cases = group_cases(targets, scale, avoid_ties=avoid_ties)
+
+    def find_array_code(self) -> str | None:
+        """Test whether a row function was written for whole arrays. It needs no compiled code."""
+        snapshot = self._program.snapshot
+        with plain.silenced(snapshot):
+            if self._per_row and array_code.joins_rows(self._signature, snapshot, self._cases):
+                return (
+                    f"`{self._signature.spec.name}` seems to be written for whole arrays, but it "
+                    "sees one row at a time, so np.mean, np.sum and the like get a single number. "
+                    f"Return one row's value. {ARRAY_ADVICE}"
+                )
+        return None
+
+    def find_miscompilation(self, compiled: Runner) -> str | None:
+        """Test whether the compiled code's results differ from Python's."""
+        spec = self._signature.spec
+        snapshot = self._program.snapshot
+        # Python's and NumPy's numbers differ in details, such as `~(y > 0)`. Either may be meant.
+        converters = [plain.python_number, plain.numpy_number] if self._per_row else [np.copy]
+        plain_versions: list[Runner] = [
+            functools.partial(self._signature.call, function, convert)
+            for function in plain.plain_versions(spec.function, snapshot)
+            for convert in converters
+        ]
+        with plain.silenced(snapshot):
+            found = find_disagreement(self._cases, compiled, plain_versions)
+        if found is None or not self._program.is_current(spec.function):
+            return None
+        what = ""
+        if found.size > 1:
+            what = "a gradient of " if found.position < found.size // 2 else "a hessian of "
+        finding = describe_disagreement(spec.name, found, self._scale, what)
+        return f"{finding} {USUAL_CAUSES}"

@@ -24,6 +24,7 @@ FOREIGN_PRIVATE_ACCESS = {
     "_reduce",
     "_getvalue",
     "_dispatcher",
+    "_definitions",
     "_get_column_array",
     "_meta",
 }

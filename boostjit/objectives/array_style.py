@@ -208,7 +208,8 @@ class ArrayLoss(Loss):
         grad[:] = self._validate(returned[0], "gradient", preds.shape)
         hess[:] = self._validate(returned[1], "hessian", preds.shape)
         if not self._has_checked_flat_order:
-            require_class_major(self.name, self._call, preds, returned, self._dataset.get_label())
+            label = contents_of(self._dataset).row_values.require_label().label
+            require_class_major(self.name, self._call, preds, returned, label)
             self._has_checked_flat_order = True
         return self._weigh_and_sum_all(grad, hess, outputs, pool)
 

@@ -68,7 +68,6 @@ class _GuardIntegers(FunctionPass):
 
     def run_pass(self, state: Any) -> bool:
         function_ir = state.func_ir
-        function_ir._definitions = ir_utils.build_definitions(function_ir.blocks)  # noqa: SLF001 (Numba's)
         for block in function_ir.blocks.values():
             body = []
             for statement in block.body:
@@ -76,7 +75,8 @@ class _GuardIntegers(FunctionPass):
                     body += _guard_expression(statement.value, state, block.scope)
                 body.append(statement)
             block.body = body
-        function_ir._definitions = ir_utils.build_definitions(function_ir.blocks)  # noqa: SLF001 (Numba's)
+        # Later passes look variables up in this table, which Numba has no public way to refresh.
+        function_ir._definitions = ir_utils.build_definitions(function_ir.blocks)  # noqa: SLF001
         return True
 
 

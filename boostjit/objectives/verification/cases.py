@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.data.targets import RowValues, Targets, read_only
+from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.links import Link, apply_inverse_link
 
 _NUM_DISTINCT_LABELS = 16
@@ -68,8 +68,7 @@ def group_cases(targets: Targets, scale: Scale, *, avoid_ties: bool) -> list[Cas
 
 def _take(targets: Targets, positions: Array) -> Targets:
     """Return some rows, without groups: finding theirs would take a pass over all rows."""
-    values = {name: getattr(targets, name) for name in vars(RowValues())}
-    return Targets(**values | {"group": None}).take(positions)
+    return replace(targets, group=None).take(positions)
 
 
 def _columns(targets: Targets) -> list[Array]:

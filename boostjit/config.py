@@ -19,7 +19,14 @@ from boostjit.objectives.array_style import ArraySpec
 from boostjit.objectives.loss_params import split_params, warn_if_alpha_is_misread
 from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.objectives.spec import ObjectiveSpec
-from boostjit.params import Settings, merge_params, parse_settings, select_params
+from boostjit.params import (
+    MAIN_NAMES,
+    Settings,
+    merge_params,
+    parse_settings,
+    parsers,
+    select_params,
+)
 
 DEFAULT_ROUNDS = 100
 
@@ -88,12 +95,38 @@ def parse_config(
         objective = objective_spec(objective.source.with_params(**own_params))
     # A built-in's metric follows it, as the quantile loss follows `alpha`.
     metric_params = objective.params | loss_params if default_metric else loss_params
-    settings = parse_settings(engine_params)
+    settings = parse_settings(engine_params, [*objective.params, *catalog.PARAMETER_DEFAULTS])
     warn_if_alpha_is_misread(engine_params, settings.lambda_l1)
 
     metrics: list[MetricSpec] = [LossMetric(objective)] if reports_own_loss else []
     metrics += [metric.configured(metric_params, settings.eval_at) for metric in builtin_metrics]
     return TrainConfig(objective, settings, tuple(metrics), metric_params)
+
+
+def parse_changes(
+    config: TrainConfig, params: Mapping[str, Any], changes: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return those of `changes` that are for the engine, and all parameters after the change.
+
+    `params` are those that gave `config`. A new value for the objective or a metric is refused.
+    """
+    changes = merge_params(changes)
+    of_metrics = {name: value for each in config.metrics for name, value in each.params.items()}
+    in_force = of_metrics | config.objective.params
+    merged = merge_params(params, changes)
+    loss_params, engine_params = split_params(merged, config.objective, of_metrics)
+    for name, value in loss_params.items():
+        if not parsers.are_equal(value, in_force[name]):
+            raise ValueError(
+                f"{name!r} is a parameter of the objective or of a metric, which can't change "
+                "during training. Use train(..., init_model=) instead."
+            )
+    engine_changes = {key: value for key, value in changes.items() if key in engine_params}
+    # Here `alpha` and `gamma` are known to be settings, so they and their aliases override.
+    changed_names = [MAIN_NAMES[key] for key in engine_changes if key in MAIN_NAMES]
+    for key in select_params(engine_params, *changed_names).keys() - changes.keys():
+        del merged[key]
+    return engine_changes, merged
 
 
 def _choose_metrics(

@@ -41,7 +41,8 @@ def compare(
     metrics : str, callable or list of those, default=None
         Names, `@bj.metric`s, losses or LightGBM-style functions. None uses every candidate's own
         metrics. A loss is NaN for a model whose raw scores mean something else, as with another
-        number of outputs.
+        number of outputs, or where only one of the two has an exposure or an offset from `extra`.
+        So is another candidate's built-in metric for a model with such a column or with censoring.
     nfold : int, default=5
         How many folds to make. They are stratified if some candidate is a classifier.
     folds : splitter, iterable of (train, test) or "time", default=None
@@ -65,20 +66,20 @@ def compare(
     if not isinstance(candidates, Mapping) or not candidates:
         raise TypeError("compare takes a dict like {'name': params, ...}, with at least one item.")
     require_dataset(data, "data")
-    label = TrainingData(data).targets.label
+    targets = TrainingData(data).targets
     params = {name: _candidate_params(given, data) for name, given in candidates.items()}
     # All candidates are validated before any is trained.
     configs = [_parse_candidate(name, params[name]) for name in params]
-    has_classes = any(config.is_classification(label) for config in configs)
-    shared_metrics = SharedMetrics(metrics, configs, label, has_classes)
+    has_classes = any(config.is_classification(targets.label) for config in configs)
+    shared_metrics = SharedMetrics(metrics, configs, targets, has_classes)
     strata = data.get_label() if has_classes else None
     all_folds = make_folds(data, folds, nfold, strata=strata, seed=seed)
 
     rows = []
     with Progress() as progress:
-        for number, name in enumerate(params, 1):
+        for number, (name, config) in enumerate(zip(params, configs, strict=True), 1):
             progress.title = f"{name} ({number}/{len(params)})"
-            rows.append(_evaluate_candidate(params[name], data, all_folds, shared_metrics))
+            rows.append(_evaluate_candidate(params[name], config, data, all_folds, shared_metrics))
     columns = dict.fromkeys(column for row in rows for column in row)
     metric_columns = [column for column in columns if column not in OTHER_COLUMNS]
     return pd.DataFrame(rows, list(params), [*metric_columns, *OTHER_COLUMNS])
@@ -98,7 +99,11 @@ def _parse_candidate(name: str, params: dict[str, Any]) -> TrainConfig:
 
 
 def _evaluate_candidate(
-    params: dict[str, Any], data: Dataset, folds: list[Fold], metrics: SharedMetrics
+    params: dict[str, Any],
+    config: TrainConfig,
+    data: Dataset,
+    folds: list[Fold],
+    metrics: SharedMetrics,
 ) -> dict[str, float]:
     """Cross-validate one candidate, and return its row of the table."""
     compile_seconds: list[float] = []
@@ -107,10 +112,8 @@ def _evaluate_candidate(
         models = cv(params, data, folds=folds, return_cvbooster=True)["cvbooster"].boosters
     fit_time = max(0.0, perf_counter() - start - sum(compile_seconds)) / len(folds)
 
-    scores = pd.DataFrame(
-        metrics.evaluate(model, data.subset(fold.test))
-        for model, fold in zip(models, folds, strict=True)
-    )
+    tests = (data.subset(fold.test) for fold in folds)
+    scores = pd.DataFrame(metrics.evaluate(config, models, tests))
     row = {}
     with np.errstate(invalid="ignore"):
         for metric, values in scores.items():

@@ -2,17 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
+from boostjit._warn import warn
 from boostjit.boosting.booster import Booster
+from boostjit.boosting.compare_columns import ScoreMeaning, find_meaning
 from boostjit.boosting.model import state_of
-from boostjit.config import TrainConfig, parse_config
+from boostjit.config import TrainConfig
 from boostjit.data.dataset import Dataset, contents_of
+from boostjit.data.targets import Targets
 from boostjit.data.training_data import TrainingData
 from boostjit.display.text import format_call
 from boostjit.metrics.builtin import BuiltinMetric
@@ -30,9 +33,10 @@ class SharedMetrics:
     """The `requested` metrics, or else all candidates' own, without duplicates."""
 
     def __init__(
-        self, requested: Any, configs: list[TrainConfig], label: Array, has_classes: bool
+        self, requested: Any, configs: list[TrainConfig], targets: Targets, has_classes: bool
     ) -> None:
-        self._assumed_link = _assume_link(configs, label, has_classes)
+        self._targets = targets
+        self._assumed_link = _assume_link(configs, targets.label, has_classes)
         # A candidate's own metric needn't suit the others, but a requested one must.
         self._must_suit_all = requested is not None
         if requested is None:
@@ -47,9 +51,35 @@ class SharedMetrics:
         settings = {(name, params) for name, params, _ in distinct}
         self._num_settings = Counter(name for name, _ in settings)
 
-    def evaluate(self, model: Booster, test: Dataset) -> dict[str, float]:
-        """Return every metric of one model on one fold, by the title of its column."""
-        config = parse_config(model.params)
+    def evaluate(
+        self, config: TrainConfig, models: list[Booster], tests: Iterable[Dataset]
+    ) -> list[dict[str, float]]:
+        """Return every metric of one candidate on each fold, by the title of its column."""
+        meaning = find_meaning(config.objective, self._targets)
+        are_fair = [self._can_judge(metric, meaning, config) for metric in self._metrics]
+        return [
+            self._evaluate_fold(config, model, test, are_fair)
+            for model, test in zip(models, tests, strict=True)
+        ]
+
+    def _can_judge(self, metric: MetricSpec, meaning: ScoreMeaning, config: TrainConfig) -> bool:
+        """Tell whether to show `metric` for a model whose scores have this meaning."""
+        if isinstance(metric, LossMetric):
+            return find_meaning(metric.objective, self._targets).can_score(meaning)
+        if not meaning.columns or not isinstance(metric, BuiltinMetric):
+            return True  # the user's own function may allow for the columns
+        if self._must_suit_all:
+            warn(
+                f"The metric {metric.name!r} compares predictions with the labels, but "
+                f"`{config.objective.name}` also reads {sorted(meaning.columns)} from `extra`. If "
+                "that is an exposure, an offset or censoring, this score misleads: use a "
+                "@bj.metric that reads it too."
+            )
+        return self._must_suit_all
+
+    def _evaluate_fold(
+        self, config: TrainConfig, model: Booster, test: Dataset, are_fair: list[bool]
+    ) -> dict[str, float]:
         table = contents_of(test).table
         raw = model.predict(table, raw_score=True, init_score=test.get_init_score())
         raw = np.array(raw.T, order="C", ndmin=2)
@@ -62,9 +92,10 @@ class SharedMetrics:
                 has_declared_link=config.objective.link is not None,
                 pool=pool,
             )
-            for metric in self._metrics:
+            for metric, is_fair in zip(self._metrics, are_fair, strict=True):
                 params = metric.params if self._num_settings[metric.name] > 1 else {}
-                for score in self._score(metric, rows, raw):
+                scores = self._score(metric, rows, raw) if is_fair else _no_score(metric)
+                for score in scores:
                     title = format_call(score.name, params)
                     while title in values or title in OTHER_COLUMNS:
                         title += "'"
@@ -82,7 +113,7 @@ class SharedMetrics:
         except ValueError:  # it doesn't suit this model's outputs
             if self._must_suit_all:
                 raise
-            return [MetricValue(metric.name, math.nan, False)]
+            return _no_score(metric)
         return scorer(raw)
 
     def _score_loss(self, metric: LossMetric, rows: EvalSet, raw: Array) -> list[MetricValue]:
@@ -92,12 +123,15 @@ class SharedMetrics:
         num_outputs = loss.count_outputs(rows.targets, num_class)
         link = loss.link_for(num_outputs) if loss.link else (self._assumed_link,) * num_outputs
         if num_outputs == len(raw) and set(link) == {"identity"}:
-            raw = apply_inverse_link(
-                rows.link, raw
-            )  # such a loss reads predictions, from any model
+            # Such a loss reads predictions, from any model.
+            raw = apply_inverse_link(rows.link, raw)
         elif link != rows.link:
-            return [MetricValue(metric.name, math.nan, False)]
+            return _no_score(metric)
         return metric.bind(rows)(raw)
+
+
+def _no_score(metric: MetricSpec) -> list[MetricValue]:
+    return [MetricValue(metric.name, math.nan, False)]
 
 
 def _assume_link(configs: list[TrainConfig], label: Array, has_classes: bool) -> str:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from boostjit._warn import warn
 from boostjit.boosting.callback_state import callback_state
 from boostjit.boosting.callbacks import Callback, CallbackEnv, EarlyStopException, describe_round
@@ -29,7 +31,7 @@ class _EarlyStopping:
         self.stopping_rounds = stopping_rounds
         self.first_metric_only = first_metric_only
         self.verbose = verbose
-        self._deltas = list(min_delta) if isinstance(min_delta, Sequence) else [min_delta]
+        self._deltas = np.ravel(min_delta).tolist()
         if any(not delta >= 0 for delta in self._deltas):
             raise ValueError("min_delta must be 0 or more.")
 
@@ -44,15 +46,16 @@ class _EarlyStopping:
 
         bests: dict[int, _Best] = state.values.setdefault(id(self), {})
         for position, min_delta in monitored.items():
-            _, _, value, higher_is_better, *_ = results[position]
+            dataset_name, metric, value, higher_is_better, *_ = results[position]
             value = -value if higher_is_better else value
             best = bests.get(position)
             if best is None or value < best.value - min_delta or math.isnan(best.value):
                 best = bests[position] = _Best(value, env.iteration, results)
             if env.iteration - best.iteration >= self.stopping_rounds:
-                self._stop("Stopped early.", best)
+                reason = f"Stopped early, since {metric} on {dataset_name} no longer improved."
+                self._stop(f"{reason} The best round was:", best)
             if env.iteration == env.end_iteration - 1:
-                self._stop("Ran all rounds.", best)
+                self._stop(f"Ran all rounds. The best by {metric} on {dataset_name} was:", best)
 
     def _monitored(self, results: Any, train_set_name: str | None) -> dict[int, float]:
         """Return the positions of the results that can stop training, each with its min_delta."""
@@ -74,9 +77,9 @@ class _EarlyStopping:
             and (metric == metrics[0] or not self.first_metric_only)
         }
 
-    def _stop(self, reason: str, best: _Best) -> None:
+    def _stop(self, heading: str, best: _Best) -> None:
         if self.verbose:
-            print(reason, "The best one was:")
+            print(heading)
             print(describe_round(best.iteration, best.results))
         raise EarlyStopException(best.iteration, best.results)
 
@@ -96,9 +99,9 @@ def early_stopping(
     stopping_rounds : int
         Stop after so many rounds in which some metric on some validation set hasn't improved.
     first_metric_only : bool, default=False
-        Look at the first metric only.
+        Look at the first metric only. Metrics given by name come before functions.
     verbose : bool, default=True
-        Print the best round when training ends.
+        Print the best round when training ends, and the metric that chose it.
     min_delta : float or list of float, default=0.0
         How much a metric must improve by to count. A list has a value for each metric.
 

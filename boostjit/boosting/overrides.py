@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from boostjit.objectives import catalog
+from boostjit.objectives.loss_params import is_xgboost_l1
 from boostjit.objectives.objective import Objective
 from boostjit.params import merge_params, select_params
 
@@ -15,22 +16,19 @@ def override_params(saved: Mapping[str, Any], *layers: Mapping[str, Any] | None)
     """
     changes = merge_params(*layers)
     of_old_objective = _objective_param_names(saved)
-    dropped = {
-        _loss_param_name(key) for key in changes if _loss_param_name(key) in of_old_objective
+    # Beside XGBoost's `quantile_alpha`, an `alpha` is the L1 penalty, and no alias of it.
+    name_of = {
+        key: "lambda_l1" if is_xgboost_l1(key, saved) else catalog.PARAMETER_ALIASES.get(key, key)
+        for key in (*saved, *changes)
     }
+    dropped = {name_of[key] for key in changes if name_of[key] in of_old_objective}
     may_be_for_metric = bool(select_params(saved, "metric"))
     if select_params(changes, "objective") and not may_be_for_metric:
         dropped |= set(of_old_objective) - set(_objective_param_names(changes))
     kept = {
-        key: value
-        for key, value in saved.items()
-        if key in changes or _loss_param_name(key) not in dropped
+        key: value for key, value in saved.items() if key in changes or name_of[key] not in dropped
     }
     return merge_params(kept, changes)
-
-
-def _loss_param_name(key: str) -> str:
-    return catalog.PARAMETER_ALIASES.get(key, key)
 
 
 def _objective_param_names(params: Mapping[str, Any]) -> Collection[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from boostjit._warn import warn
 from boostjit.boosting.model import ModelState
 from boostjit.boosting.overrides import override_params
-from boostjit.config import parse_config
+from boostjit.config import parse_changes, parse_config
 from boostjit.data.dataset import Dataset, contents_of, require_dataset
 from boostjit.formats.native import ModelMetadata
 from boostjit.gbdt.evaluation import Evaluator, Result, collect_metrics
@@ -162,8 +162,10 @@ class TrainingSession:
 
     def reset_parameter(self, params: Mapping[str, Any]) -> None:
         """Change parameters for the rounds to come."""
-        self.require_trainer().reset(params)
-        self._record_params(merge_params(self.state.metadata.params, params))
+        trainer = self.require_trainer()
+        changes, merged = parse_changes(trainer.config, self.state.metadata.params, params)
+        trainer.reset(changes)
+        self._record_params(merged)
 
     def evaluate(self, sets: dict[str, Dataset], feval: Any) -> list[Result]:
         """Evaluate the configured metrics and `feval` on any sets, once."""

@@ -16,7 +16,7 @@ from boostjit.data.fields import FieldsMixin
 from boostjit.data.schema import feature_names
 from boostjit.data.table import as_table
 from boostjit.data.targets import RowValues, check_extra
-from boostjit.params import MAIN_NAMES, merge_params, parse_settings
+from boostjit.params import merge_params, parse_settings, select_settings
 from boostjit.progress.report import Progress
 
 
@@ -303,8 +303,8 @@ class Dataset(FieldsMixin):
 
     def _bin_with_own_params(self) -> BinnedData:
         params = self._contents.params
-        # Unknown names may be an objective's parameters, so they are checked when training starts.
-        settings = parse_settings({key: params[key] for key in params if key in MAIN_NAMES})
+        # Other names may be an objective's parameters, so they are checked when training starts.
+        settings = parse_settings(select_settings(params))
         with Progress(params), ThreadPool(settings.thread_count) as pool:
             return self._contents.bin(settings, pool)
 

@@ -1,7 +1,5 @@
 """The built-in metrics by name."""
 
-import difflib
-
 from boostjit.metrics import auc, pointwise
 from boostjit.metrics.builtin import (
     AucMu,
@@ -14,6 +12,7 @@ from boostjit.metrics.builtin import (
 )
 from boostjit.metrics.ranking import Queries
 from boostjit.objectives.catalog import BINARY, NOT_NEGATIVE, POSITIVE, PROBABILITIES
+from boostjit.params.spelling import did_you_mean
 
 METRICS: tuple[BuiltinMetric, ...] = (
     PointwiseMetric("l2", "mean_squared_error mse regression_l2 regression", pointwise.l2),
@@ -48,14 +47,27 @@ METRICS: tuple[BuiltinMetric, ...] = (
     RankingMetric("map", "mean_average_precision", Queries.mean_average_precision),
 )
 _BY_NAME = {name: each for each in METRICS for name in (each.name, *each.aliases.split())}
+# Well-known metrics that are spelt much like one of ours, but measure something else.
+_LOOKALIKES = frozenset(
+    """
+    rmsle msle mean_squared_log_error root_mean_squared_log_error smape wmape wape mase mphe nrmse
+    medae median_absolute_error cross_entropy_lambda xentlambda
+    """.split()  # noqa: SIM905
+)
 
 
 def metric_named(name: str) -> BuiltinMetric:
     """Return the built-in metric with this name or alias, at its default parameters."""
     if name.lower() in _BY_NAME:
         return _BY_NAME[name.lower()]
-    nearest = difflib.get_close_matches(name.lower(), _BY_NAME, n=1, cutoff=0.0)[0]
-    raise ValueError(
-        f"Unknown metric {name!r}. Did you mean {nearest!r}? "
-        "You can write any other with @bj.metric."
-    )
+    raise ValueError(f"Unknown metric {name!r}. {_advice_for(name.lower())}")
+
+
+def _advice_for(name: str) -> str:
+    """Return what to do about an unknown name."""
+    stem, _, cutoff = name.partition("@")
+    if cutoff and isinstance(_BY_NAME.get(stem), RankingMetric):
+        return f"Give the cut-off apart: metric={stem!r}, eval_at=[{cutoff.rstrip('-')}]."
+    suggestion = None if name in _LOOKALIKES else did_you_mean(name, _BY_NAME)
+    advice = suggestion or f"The built-in ones are {', '.join(each.name for each in METRICS)}."
+    return f"{advice} You can write any other with @bj.metric."

@@ -24,9 +24,8 @@ from boostjit.objectives.verification.cases import Scale
 
 def list_functions(feval: Any) -> list[Any]:
     """Return the `feval` argument as a list of functions."""
-    if feval is None:
-        return []
-    functions = list(feval) if isinstance(feval, Sequence) else [feval]
+    given = feval if isinstance(feval, Sequence) else [feval]
+    functions = [each for each in given if each is not None]
     if not all(map(callable, functions)):
         raise TypeError(
             "feval takes a function or a list of them. Built-in metrics go in params['metric']."

@@ -1,7 +1,6 @@
 """The built-in objectives by name, with the labels and parameter values that each accepts."""
 
 import copy
-import difflib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.builtin import classification, ranking, regression, survival
 from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.objectives.spec import ObjectiveSpec
+from boostjit.params.spelling import did_you_mean
 
 
 class LabelRule(NamedTuple):
@@ -77,6 +77,15 @@ _BY_NAME = {
     for name in (builtin.objective.name, *builtin.aliases.split())
 } | dict.fromkeys(RMSE_NAMES, regression.regression)
 
+# Other libraries' objectives that are spelt much like one of ours, but are other losses.
+_LOOKALIKES = (
+    "cross_entropy_lambda",
+    "xentlambda",
+    "rank_xendcg",
+    "reg:squaredlogerror",
+    "binary:logitraw",
+)
+
 # As in LightGBM, these names stand for no metric, or for an objective that is given as a function.
 _NO_NAME = ("none", "null", "na", "custom")
 NO_FUNCTION_MESSAGE = (
@@ -131,15 +140,15 @@ def is_no_name(value: Any) -> bool:
 
 def objective_named(name: str) -> Objective:
     """Return the built-in objective with this name or alias."""
-    if name.lower() in _BY_NAME:
-        return _BY_NAME[name.lower()]
-    if is_no_name(name):
+    key = name.strip().lower()
+    if key in _BY_NAME:
+        return _BY_NAME[key]
+    if is_no_name(key):
         raise ValueError(NO_FUNCTION_MESSAGE)
-    nearest = difflib.get_close_matches(name.lower(), _BY_NAME, n=1, cutoff=0.0)[0]
-    raise ValueError(
-        f"Unknown objective {name!r}. Did you mean {nearest!r}? "
-        "You can write any other with @bj.loss."
-    )
+    suggestion = None if key in _LOOKALIKES else did_you_mean(key, _BY_NAME)
+    names = ", ".join(builtin.objective.name for builtin in _BUILTINS)
+    advice = suggestion or f"The built-in ones are {names}."
+    raise ValueError(f"Unknown objective {name!r}. {advice} You can write any other with @bj.loss.")
 
 
 def builtin_of(objective: Any) -> Builtin | None:

@@ -35,12 +35,12 @@ def split_params(
     split = SplitParams(loss={}, engine={})
     key_of: dict[str, str] = {}  # the alias that each of `split.loss` was given under
     for key, given in params.items():
-        name = _loss_param_name(key, objective)
+        name = key if key in objective.params else catalog.PARAMETER_ALIASES.get(key, key)
         is_in_use = name in objective.params or name in of_metrics
-        if is_in_use and not _is_xgboost_l1(key, params):
+        if is_in_use and not is_xgboost_l1(key, params):
             _refuse_ambiguous(key, given, objective)
             is_users_own = name in objective.params and not is_builtin
-            value = given if is_users_own else parsers.from_text(given)
+            value = given if is_users_own else _parse_builtin_value(name, given)
             if name in split.loss and not np.array_equal(split.loss[name], value):
                 raise ValueError(
                     f"{key_of[name]}={params[key_of[name]]!r} and {key}={given!r} set the same "
@@ -66,11 +66,16 @@ def warn_if_alpha_is_misread(engine_params: Mapping[str, Any], lambda_l1: float)
         )
 
 
-def _loss_param_name(key: str, objective: ObjectiveSpec) -> str:
-    return key if key in objective.params else catalog.PARAMETER_ALIASES.get(key, key)
+def _parse_builtin_value(name: str, given: Any) -> Any:
+    """Return a built-in's parameter from any of the forms that LightGBM takes."""
+    is_list = np.ndim(catalog.PARAMETER_DEFAULTS[name]) > 0
+    if not is_list:
+        return parsers.from_text(parsers.single(given))
+    value = parsers.from_text(given)
+    return (value,) if isinstance(value, float) else value
 
 
-def _is_xgboost_l1(key: str, params: Mapping[str, Any]) -> bool:
+def is_xgboost_l1(key: str, params: Mapping[str, Any]) -> bool:
     """Tell whether `key` is an `alpha` that stands beside XGBoost's own name for the quantile."""
     return key == "alpha" and "quantile_alpha" in params and foreign.has_xgboost_objective(params)
 
@@ -79,7 +84,7 @@ def _is_lightgbm_leftover(key: str, params: Mapping[str, Any]) -> bool:
     """Tell whether `key` is LightGBM's `alpha`, unused, beside the L1 penalty by another name."""
     if key != "alpha" or len(select_params(params, "lambda_l1")) == 1:
         return False
-    has_default = np.array_equal(parsers.from_text(params[key]), _LIGHTGBM_DEFAULT_ALPHA)
+    has_default = parsers.spells(params[key], _LIGHTGBM_DEFAULT_ALPHA)
     if has_default and not foreign.has_xgboost_objective(params):
         return True
     return foreign.is_lightgbm_listing(params)
@@ -87,19 +92,29 @@ def _is_lightgbm_leftover(key: str, params: Mapping[str, Any]) -> bool:
 
 def _require_default(key: str, name: str, params: Mapping[str, Any]) -> None:
     """Refuse a value for a parameter of a built-in that isn't in use."""
-    has_default = np.array_equal(parsers.from_text(params[key]), catalog.PARAMETER_DEFAULTS[name])
-    if not has_default and not foreign.is_lightgbm_listing(params):
+    if parsers.is_empty(params[key]) or foreign.is_lightgbm_listing(params):
+        return
+    has_default = parsers.spells(params[key], catalog.PARAMETER_DEFAULTS[name])
+    if not has_default or key == "quantile_alpha":  # XGBoost gives that one no default
+        weighs_classes = name in ("is_unbalance", "scale_pos_weight")
+        advice = "Remove it, and give the rows weights." if weighs_classes else "Remove it."
         raise ValueError(
             f"Parameter {key!r} belongs to an objective or metric that isn't in use, so it "
-            "would have no effect. Remove it; to weigh classes, give the rows weights."
+            f"would have no effect. {advice}"
         )
 
 
 def _refuse_ambiguous(key: str, value: Any, objective: ObjectiveSpec) -> None:
-    """Refuse a key that names both a parameter of the objective and a setting of the engine."""
+    """Refuse a key that may name a parameter of the objective, but also something else."""
+    builtin = catalog.builtin_of(objective.source)
+    has_other_alpha = builtin and builtin.metric != "quantile" and "alpha" in objective.params
+    if key == "quantile_alpha" and has_other_alpha:
+        raise ValueError(
+            f"'quantile_alpha' would set the `alpha` of `{objective.name}`, which is no quantile. "
+            "Remove it, or use the objective 'quantile'."
+        )
     if key not in objective.params or key not in MAIN_NAMES:
         return
-    builtin = catalog.builtin_of(objective.source)
     if key == "alpha" and builtin and builtin.metric in ("quantile", "huber"):
         return  # there it is the objective's, as in LightGBM
     aliases = (alias for alias, main in MAIN_NAMES.items() if main == MAIN_NAMES[key])

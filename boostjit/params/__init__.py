@@ -5,10 +5,11 @@ parsers     Checks of single values
 aliases     Merging and selecting the entries of `params` dicts, under any alias
 validation  Turning a `params` dict into `Settings`
 foreign     Parameters of LightGBM and XGBoost that are ignored or refused
+spelling    Suggestions for misspelt names
 help        The table as Markdown and as numpydoc entries; not imported here
 """
 
-from boostjit.params.aliases import MAIN_NAMES, merge_params, select_params
+from boostjit.params.aliases import MAIN_NAMES, merge_params, select_params, select_settings
 from boostjit.params.parsers import check_integer
 from boostjit.params.settings import MAX_BINS, MAX_LEAVES, MAX_OUTPUTS, Settings
 from boostjit.params.validation import change_settings, parse_settings, prediction_threads
@@ -25,4 +26,5 @@ __all__ = [
     "parse_settings",
     "prediction_threads",
     "select_params",
+    "select_settings",
 ]

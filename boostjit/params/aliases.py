@@ -27,6 +27,15 @@ def select_params(params: Mapping[str, Any], *main_names: str) -> dict[str, Any]
     return {key: value for key, value in params.items() if MAIN_NAMES.get(key) in main_names}
 
 
+def select_settings(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the entries of `params` that are settings whatever the objective is."""
+    return {
+        key: value
+        for key, value in params.items()
+        if key in MAIN_NAMES and key not in _AMBIGUOUS_ALIASES
+    }
+
+
 def merge_params(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     """Combine dicts of parameters, of which a later one overrides an earlier one under any alias.
 

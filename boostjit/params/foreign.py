@@ -8,10 +8,8 @@ tell which of the two libraries it was written for.
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from boostjit.params.aliases import select_params
-from boostjit.params.parsers import from_text
+from boostjit.params.parsers import is_empty, spells
 
 
 def _names(text: str) -> list[str]:
@@ -41,6 +39,11 @@ IGNORED = frozenset(
     """)
 )
 
+# On one machine, LightGBM's parallel learners all give way to the serial one.
+_TREE_LEARNERS = tuple(
+    _names("serial feature|feature_parallel data|data_parallel voting|voting_parallel")
+)
+
 _REMOVE = "Remove it."
 _USE_PANDAS = "Load the data with pandas, and pass its parts to Dataset."
 _USE_PREDICT = "Pass it to predict, under the name that it has there."
@@ -48,9 +51,9 @@ _USE_PREDICT = "Pass it to predict, under the name that it has there."
 # These would change the model. Each row holds names, the values that switch the feature off, and
 # the advice that ends the error message for any other value.
 _UNSUPPORTED_TABLE: list[tuple[str, tuple[Any, ...], str]] = [
-    ("task|task_type", ("train",), _REMOVE),
+    ("task|task_type", ("train", "training"), _REMOVE),
     ("device_type|device", ("cpu",), _REMOVE),
-    ("tree_learner|tree|tree_type|tree_learner_type", ("serial",), _REMOVE),
+    ("tree_learner|tree|tree_type|tree_learner_type", _TREE_LEARNERS, _REMOVE),
     ("tree_method", ("hist", "auto"), _REMOVE),
     ("num_machines|num_machine num_parallel_tree", (1,), _REMOVE),
     ("linear_tree|linear_trees extra_trees|extra_tree use_quantized_grad", (False,), _REMOVE),
@@ -132,19 +135,7 @@ def _objective_name(params: Mapping[str, Any]) -> str:
 def require_switched_off(name: str, value: Any) -> None:
     """Raise a ValueError unless `value` switches off the unsupported parameter `name`."""
     off_values, advice = UNSUPPORTED[name]
-    if not _is_switched_off(value, off_values):
+    if not is_empty(value) and not any(spells(value, off) for off in off_values):
         raise ValueError(
             f"Parameter {name}={value!r} asks for something that boostjit doesn't have. {advice}"
         )
-
-
-def _is_switched_off(value: Any, off_values: tuple[Any, ...]) -> bool:
-    """Return whether `value` is None, empty, or one of `off_values`, possibly written as text."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    is_empty = hasattr(value, "__len__") and len(value) == 0
-    if value is None or is_empty:
-        return True
-    if isinstance(value, str):
-        value = from_text(value.strip().lower())
-    return isinstance(value, str | int | float) and value in off_values

@@ -1,15 +1,19 @@
 """Parsers, which check one parameter's value and convert it to a standard form.
 
-As in LightGBM, a value may also be given as text, such as "0.5", "true" or "1,3,5".
+As in LightGBM, a value may also be given as text, such as "0.5", "true" or "1,3,5", and a single
+value may stand in a list of one item.
 """
 
 import json
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+
+_TRUTH_WORDS = {"true": True, "false": False, "+": True, "-": False}
+_TRUTH_VALUES = _TRUTH_WORDS | {"1": True, "0": False}
 
 
 class Parser:
@@ -30,7 +34,7 @@ def real(low: float = 0.0, high: float = math.inf, *, exclude_low: bool = False)
     """Return a parser of finite numbers from `low` to `high`."""
 
     def parse(value: Any) -> float:
-        number = _to_float(value)
+        number = _to_float(single(value))
         is_high_enough = number > low if exclude_low else number >= low
         if math.isfinite(number) and is_high_enough and number <= high:
             return number
@@ -46,6 +50,7 @@ def integer(low: float = -math.inf, high: float = math.inf) -> Parser:
     """Return a parser of whole numbers from `low` to `high`. It accepts 3.0 for 3."""
 
     def parse(value: Any) -> int:
+        value = single(value)
         number = _to_float(value)
         if number.is_integer() and low <= number <= high:
             # Convert an integer directly: a float would round a large one, such as a seed.
@@ -64,7 +69,7 @@ def choice(*names: str, **synonyms: str) -> Parser:
     """Return a parser of one of `names`, in any case. `synonyms` maps other spellings to them."""
 
     def parse(value: Any) -> str:
-        spelling = str(value).lower()
+        spelling = _to_word(value)
         name = synonyms.get(spelling, spelling)
         if name not in names:
             raise ValueError(" or ".join(map(repr, names)))
@@ -77,13 +82,21 @@ def list_of(item_parser: Parser) -> Parser:
     """Return a parser of a sequence, of comma-separated text or of one item, into a tuple."""
 
     def parse(value: Any) -> tuple[Any, ...]:
-        items = value.split(",") if isinstance(value, str) else np.atleast_1d(value).tolist()
+        if isinstance(value, set | frozenset):
+            raise ValueError("a list, since a set has no order")
+        is_text = isinstance(value, str)
+        items = value.strip("()[] ,").split(",") if is_text else np.atleast_1d(value).tolist()
         try:
             return tuple(map(item_parser.parse, items))
         except ValueError as expected:
             raise ValueError(f"a list in which each item is {expected}") from None
 
     return Parser(f"list of {item_parser.type_name}", parse)
+
+
+def word(type_name: str) -> Parser:
+    """Return a parser of any name into lower case, for a setting that is checked later."""
+    return Parser(type_name, _to_word)
 
 
 def unchecked(type_name: str) -> Parser:
@@ -105,12 +118,49 @@ def from_text(value: Any) -> Any:
     """Return the value that text like "true", "0.5" or "0,1,3" spells, and anything else as is."""
     if not isinstance(value, str):
         return value
-    if value.lower() in ("true", "false"):
-        return value.lower() == "true"
+    if _to_word(value) in _TRUTH_WORDS:
+        return _TRUTH_WORDS[_to_word(value)]
     try:
         return tuple(map(float, value.split(","))) if "," in value else float(value)
     except ValueError:
         return value
+
+
+def single(value: Any) -> Any:
+    """Return the item of a list or array that has exactly one, and anything else as it is."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        return value.item()
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+
+
+def are_equal(first: Any, second: Any) -> bool:
+    """Tell whether two values of any type are exactly equal. Either may be an array."""
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    return first is second or bool(np.all(first == second))
+
+
+def spells(value: Any, expected: Any) -> bool:
+    """Tell whether `value` is `expected`, though written as text or rounded to 32 bits."""
+    value = from_text(single(value))
+    if isinstance(expected, str):
+        return _to_word(value) == expected
+    try:
+        has_same_shape = np.shape(value) == np.shape(expected)
+        return has_same_shape and np.allclose(value, expected, rtol=1e-7, atol=0)
+    except (TypeError, ValueError):
+        return False
+
+
+def is_empty(value: Any) -> bool:
+    """Tell whether `value` is None, or text or a list without content, which means "not given"."""
+    if isinstance(value, np.ndarray):
+        return value.size == 0
+    return value is None or (hasattr(value, "__len__") and len(value) == 0)
+
+
+def _to_word(value: Any) -> str:
+    return str(single(value)).strip().lower()
 
 
 def _to_float(value: Any) -> float:
@@ -124,20 +174,32 @@ def _to_float(value: Any) -> float:
 
 
 def _parse_boolean(value: Any) -> bool:
-    text = str(value).lower()
-    if text not in ("true", "false", "1", "0"):
+    text = _to_word(value)
+    if text not in _TRUTH_VALUES:
         raise ValueError("True or False")
-    return text in ("true", "1")
+    return _TRUTH_VALUES[text]
+
+
+def _parse_objective(value: Any) -> Any:
+    """Return a name without surrounding spaces. Anything else is checked where it is used."""
+    value = single(value)
+    return value.strip() if isinstance(value, str) else value
+
+
+def _parse_cutoffs(value: Any) -> tuple[int, ...]:
+    is_set = isinstance(value, set | frozenset)
+    cutoffs = list_of(integer(1)).parse(list(value) if is_set else value)
+    return tuple(sorted(cutoffs) if is_set else cutoffs)
 
 
 def _parse_metric_names(value: Any) -> tuple[str, ...]:
-    names = value
-    if isinstance(value, str):
-        names = value.split(",")
-    elif isinstance(value, set | frozenset):
-        names = sorted(value, key=str)
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+    is_collection = isinstance(value, Iterable) and not isinstance(value, str)
+    items = list(value) if is_collection else [value]
+    if isinstance(value, set | frozenset):
+        items.sort(key=str)
+    if not all(isinstance(item, str | None) for item in items):
         raise ValueError("a metric's name or a list of names (pass a function as feval=)")
+    names = ",".join(map(str, items)).split(",")  # None becomes "None", which names no metric
     return tuple(name.strip() for name in names if name.strip())
 
 
@@ -173,6 +235,8 @@ def _parse_interaction_constraints(value: Any) -> tuple[tuple[Any, ...], ...]:
 
 
 BOOLEAN = Parser("bool", _parse_boolean)
+OBJECTIVE = Parser("str or callable", _parse_objective)
+CUTOFFS = Parser("list of int", _parse_cutoffs)
 POSITIVE_FRACTION = real(0, 1, exclude_low=True)
 METRIC_NAMES = Parser("str or list of str", _parse_metric_names)
 MONOTONE_CONSTRAINTS = Parser("list of int or dict", _parse_monotone_constraints)

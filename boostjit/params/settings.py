@@ -59,7 +59,7 @@ class Settings:
     objective: Any = _task_setting(  # noqa: RUF009
         default=None,
         default_note='`"regression"`',
-        parser=parsers.unchecked("str or callable"),
+        parser=parsers.OBJECTIVE,
         meaning="A [built-in objective's name, or your own function](losses.md).",
         aliases="objective_type app application loss",
     )
@@ -72,7 +72,7 @@ class Settings:
     )
     eval_at: tuple[int, ...] = _task_setting(
         default=(1, 2, 3, 4, 5),
-        parser=parsers.list_of(parsers.integer(1)),
+        parser=parsers.CUTOFFS,
         meaning="The cut-offs of NDCG and MAP.",
         aliases="ndcg_eval_at ndcg_at map_eval_at map_at",
     )
@@ -128,7 +128,8 @@ class Settings:
     first_metric_only: bool = _task_setting(
         default=False,
         parser=parsers.BOOLEAN,
-        meaning="Let only the first metric stop training.",
+        meaning="Let only the first metric stop training. Named metrics come before functions. The "
+        "callback `early_stopping` has its own argument for this.",
     )
 
     grow_policy: str = _tree_setting(
@@ -242,7 +243,7 @@ class Settings:
 
     boosting: str = _sampling_setting(
         default="gbdt",
-        parser=parsers.unchecked('{"gbdt", "goss"}'),
+        parser=parsers.word('{"gbdt", "goss"}'),
         meaning="Plain gradient boosting, or with gradient-based one-side sampling (GOSS).",
         aliases="boosting_type boost booster",
     )

@@ -1,26 +1,30 @@
 """Turning a `params` dict into `Settings`: each value is checked, and then their combination."""
 
-import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from boostjit.params import foreign
+from boostjit.params import foreign, parsers
 from boostjit.params.aliases import MAIN_NAMES, merge_params, select_params
 from boostjit.params.settings import MAX_LEAVES, Settings, resolve_num_threads
+from boostjit.params.spelling import did_you_mean
 
 _PARSERS = {setting.name: setting.metadata["parser"].parse for setting in fields(Settings)}
 
 # As in XGBoost, a level-wise tree is limited by its depth rather than by its number of leaves.
 _LEVELWISE_DEFAULTS = {"max_depth": 6, "num_leaves": MAX_LEAVES}
+_NO_BAGGING: dict[str, Any] = dict.fromkeys(
+    ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction"), 1.0
+)
 
 
-def parse_settings(params: Mapping[str, Any]) -> Settings:
+def parse_settings(params: Mapping[str, Any], loss_names: Collection[str] = ()) -> Settings:
     """Return the settings that `params` gives, or raise a ValueError that names the mistake.
 
-    The parameters of the objective and of the metrics must have been removed.
+    The parameters of the objective and of the metrics must have been removed. Their names,
+    `loss_names`, are among those suggested for a misspelt one.
     """
-    values = _parse_values(params)
+    values = _parse_values(params, loss_names)
     if values.get("grow_policy") == "levelwise":
         values = _LEVELWISE_DEFAULTS | values
     return _resolve_sampling(Settings(**values))
@@ -29,6 +33,8 @@ def parse_settings(params: Mapping[str, Any]) -> Settings:
 def change_settings(settings: Settings, params: Mapping[str, Any]) -> Settings:
     """Return a validated copy of `settings` with the values that `params` gives."""
     values = _parse_values(merge_params(params))
+    if settings.boosting == "goss" and "boosting" in values:  # undo what the old value implied
+        values.setdefault("data_sample_strategy", "bagging")
     return _resolve_sampling(replace(settings, **values))
 
 
@@ -41,22 +47,22 @@ def prediction_threads(params: Mapping[str, Any], requested: int | None) -> int:
     return resolve_num_threads(values.get("num_threads", Settings.num_threads))
 
 
-def _parse_values(params: Mapping[str, Any]) -> dict[str, Any]:
+def _parse_values(params: Mapping[str, Any], loss_names: Collection[str] = ()) -> dict[str, Any]:
     """Return the parsed value of each setting in `params`, under its main name."""
     values: dict[str, Any] = {}
     key_of: dict[str, str] = {}  # the alias that each setting was given under
     for key, given in params.items():
         name = MAIN_NAMES.get(key)
         if name is None:
-            _check_foreign_param(key, given)
+            _check_foreign_param(key, given, loss_names)
             continue
-        if key == "max_leaves" and given == 0:  # XGBoost's way to say "no limit"
+        if key == "max_leaves" and parsers.spells(given, 0):  # XGBoost's way to say "no limit"
             given = MAX_LEAVES
         try:
             value = _PARSERS[name](given)
         except ValueError as expected:
             raise ValueError(f"Parameter {key!r} must be {expected}, not {given!r}.") from None
-        if name in values and values[name] != value:
+        if name in values and not parsers.are_equal(values[name], value):
             raise ValueError(
                 f"{key_of[name]}={values[name]!r} and {key}={given!r} set the same parameter. "
                 "Keep one of them."
@@ -66,14 +72,14 @@ def _parse_values(params: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _check_foreign_param(key: Any, value: Any) -> None:
+def _check_foreign_param(key: Any, value: Any, loss_names: Collection[str]) -> None:
     """Raise a ValueError unless this parameter, which is not a setting, can safely be ignored."""
     if key in foreign.UNSUPPORTED:
         foreign.require_switched_off(key, value)
     elif key not in foreign.IGNORED:
-        known = [*MAIN_NAMES, *foreign.IGNORED, *foreign.UNSUPPORTED]
-        nearest = difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.0)[0]
-        raise ValueError(f"Unknown parameter {key!r}. Did you mean {nearest!r}?")
+        known = [*MAIN_NAMES, *loss_names, *foreign.IGNORED, *foreign.UNSUPPORTED]
+        advice = did_you_mean(str(key), known) or "Remove it, or look it up in docs/parameters.md."
+        raise ValueError(f"Unknown parameter {key!r}. {advice}")
 
 
 def _resolve_sampling(settings: Settings) -> Settings:
@@ -85,6 +91,8 @@ def _resolve_sampling(settings: Settings) -> Settings:
             f"boosting={settings.boosting!r} is not built into boostjit. Use 'gbdt' or 'goss'."
         )
     if settings.data_sample_strategy == "goss":
+        if settings.bagging_freq <= 0:  # LightGBM's way to switch bagging off
+            settings = replace(settings, **_NO_BAGGING)
         if settings.top_rate + settings.other_rate > 1:
             raise ValueError("top_rate and other_rate are shares of all rows: keep their sum ≤ 1.")
         if settings.bagging_fraction < 1 or settings.bags_by_class:

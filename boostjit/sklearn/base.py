@@ -18,7 +18,7 @@ from boostjit.data.dataset import Dataset
 from boostjit.data.table import Table, as_table
 from boostjit.objectives import catalog
 from boostjit.objectives.objective import Objective, objective_spec
-from boostjit.params import merge_params, parse_settings, select_params
+from boostjit.params import merge_params, parse_settings, parsers, select_params
 from boostjit.sklearn.docstrings import PREDICT_ARGUMENTS, document_method
 from boostjit.sklearn.functions import adapt_for_train
 from boostjit.sklearn.parameters import EstimatorParameters, pop_param
@@ -127,7 +127,9 @@ class BaseBoostJIT(EstimatorParameters):
     ) -> tuple[Any, dict[str, Any]]:
         """Return the objective for `objective_`, and the parameters for `train`."""
         params = merge_params(fit_params, self._given_params())
-        objective = pop_param(params, "objective") or self._choose_objective(classes)
+        objective = parsers.single(pop_param(params, "objective")) or self._choose_objective(
+            classes
+        )
         params |= self._objective_params(objective, classes, params)
         return objective, params
 
@@ -322,13 +324,13 @@ def _name_valid_sets(
 
 
 def _as_metric_list(metrics: Any) -> list[Any]:
-    """Return a new list from None, one metric, comma-separated names or a collection."""
+    """Return a new list from None, one metric, comma-separated names or a collection of those."""
     if metrics is None:
         return []
     if isinstance(metrics, str):
         return [name.strip() for name in metrics.split(",") if name.strip()]
     if isinstance(metrics, set | frozenset):
-        return sorted(metrics, key=str)
-    if isinstance(metrics, list | tuple):
-        return list(metrics)
+        metrics = sorted(metrics, key=str)
+    if isinstance(metrics, list | tuple | np.ndarray):
+        return [metric for item in metrics for metric in _as_metric_list(item)]
     return [metrics]

@@ -5,6 +5,7 @@ from typing import Any
 
 from boostjit.objectives import catalog
 from boostjit.objectives.objective import Objective
+from boostjit.params import parsers
 from boostjit.sklearn.functions import LabelFirst, is_array_function
 
 
@@ -18,7 +19,7 @@ def objective_params_for_classes(
     caller's own `num_class`, which is `given_num_class`, asks for two.
     """
     if is_array_function(objective):
-        if num_classes > 2 or given_num_class == 2:
+        if num_classes > 2 or parsers.spells(given_num_class, 2):
             return {"objective": LabelFirst(objective, "softmax"), "num_class": num_classes}
         return {"objective": LabelFirst(objective, "logit")}
 

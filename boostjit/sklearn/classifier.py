@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import traceback
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from boostjit._jit import Array
+from boostjit._warn import warn
 from boostjit.params.help import DocEntry
 from boostjit.sklearn.base import BaseBoostJIT
 from boostjit.sklearn.class_objectives import objective_params_for_classes, resolve_class_metric
@@ -17,6 +19,7 @@ from boostjit.sklearn.docstrings import (
     document_estimator,
     document_method,
 )
+from boostjit.sklearn.functions import is_array_function
 from boostjit.sklearn.labels import MAX_CLASSES_SHOWN, class_weight_for_batch, find_classes
 from boostjit.sklearn.parameters import pop_param
 from boostjit.sklearn.sets import FitData, collect_eval_data
@@ -68,6 +71,8 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
     """
 
     _default_metric = "logloss"
+    # Whether `predict_proba` has yet to say that, unlike LightGBM's, it applies the link.
+    _owes_link_warning = False
 
     @document_method(_CLASSIFIER_ARGUMENTS)
     def fit(
@@ -130,7 +135,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
             extra=eval_extra,
             class_weight=eval_class_weight,
         )
-        return self._fit(
+        self._fit(
             training,
             validation,
             eval_names=eval_names,
@@ -138,6 +143,8 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
             callbacks=callbacks,
             init_model=init_model,
         )
+        self._owes_link_warning = is_array_function(self.objective_)
+        return self
 
     @document_method(_CLASSIFIER_ARGUMENTS)
     def partial_fit(
@@ -226,7 +233,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         >>> model.predict(X[18:21]).tolist()
         [0, 1, 1]
         """
-        result = self.predict_proba(
+        result = super().predict(
             X,
             raw_score=raw_score,
             start_iteration=start_iteration,
@@ -238,7 +245,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         )
         if raw_score or pred_leaf or pred_contrib:
             return result
-        return self.classes_[result.argmax(axis=1)]
+        return self.classes_[_class_probabilities(result).argmax(axis=1)]
 
     @document_method(PREDICT_ARGUMENTS)
     def predict_proba(
@@ -283,11 +290,16 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
             init_score=init_score,
             num_threads=num_threads,
         )
-        if raw_score or pred_leaf or pred_contrib or result.ndim == 2:
+        if raw_score or pred_leaf or pred_contrib:
             return result
-        # One output is the second class's probability. Clip it: a regression loss may overshoot.
-        positive = result.clip(0, 1)
-        return np.column_stack([1 - positive, positive])
+        if self._owes_link_warning and not _is_called_by_scorer():
+            self._owes_link_warning = False
+            warn(
+                "predict_proba returns probabilities, also with a custom objective, where LightGBM "
+                "returns raw scores. They are already probabilities, so apply no sigmoid or "
+                "softmax to them. For raw scores, pass raw_score=True."
+            )
+        return _class_probabilities(result)
 
     @document_method(PREDICT_ARGUMENTS)
     def decision_function(
@@ -349,3 +361,18 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
 
     def _resolve_metric_name(self, name: Any, params: dict[str, Any]) -> Any:
         return resolve_class_metric(name, params)
+
+
+def _class_probabilities(predictions: Array) -> Array:
+    """Return a column for each class. One output is the second class's probability."""
+    if predictions.ndim == 2:
+        return predictions
+    positive = predictions.clip(0, 1)  # a regression loss may overshoot
+    return np.column_stack([1 - positive, positive])
+
+
+def _is_called_by_scorer() -> bool:
+    """Tell whether one of scikit-learn's scorers is on the stack. They expect probabilities."""
+    frames = traceback.walk_stack(None)
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    return any(module.startswith("sklearn.metrics") for module in modules)

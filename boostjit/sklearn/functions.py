@@ -24,7 +24,8 @@ _OPTIONAL_ARRAY_NAMES = {
     2: {"w", "weight", "weights", "sample_weight", "sample_weights"},
     3: {"group", "groups"},
 }
-# A second argument with one of these names shows that the function was written for `train`.
+# A first and a second argument with such names show that the function was written for `train`.
+_SCORE_NAMES = {"preds", "pred", "predt", "y_pred", "y_hat", "predictions", "scores", "raw"}
 _DATASET_NAMES = {"dataset", "data", "train_data", "eval_data", "dtrain", "train_set"}
 
 
@@ -48,7 +49,12 @@ class LabelFirst:
     def __call__(self, preds: Array, data: Dataset) -> Any:
         function, defaults = self._function_and_defaults
         arrays = (data.get_label(), preds, data.get_weight(), data.get_group())
-        return function(*arrays[: self.num_arrays], *defaults)
+        try:
+            return function(*arrays[: self.num_arrays], *defaults)
+        except AttributeError as error:
+            if error.obj is preds and hasattr(Dataset, error.name or ""):
+                raise _signature_error(self.__name__) from error
+            raise
 
     @cached_property
     def _function_and_defaults(self) -> tuple[Callable[..., Any], list[Any]]:
@@ -95,15 +101,19 @@ def _count_arrays(function: Callable[..., Any], name: str) -> int:
     if (
         len(arguments) < _MIN_ARRAYS
         or num_required > _MAX_ARRAYS
-        or arguments[1].name in _DATASET_NAMES
+        or (arguments[0].name in _SCORE_NAMES and arguments[1].name in _DATASET_NAMES)
     ):
-        raise TypeError(
-            f"In an estimator, `{name}` must take (y_true, y_pred), and then may take weight and "
-            "group. The form (preds, data) is for bj.train."
-        )
+        raise _signature_error(name)
     num_arrays = max(_MIN_ARRAYS, num_required)
     for argument in arguments[num_arrays:_MAX_ARRAYS]:
         if argument.default is not None or argument.name not in _OPTIONAL_ARRAY_NAMES[num_arrays]:
             break
         num_arrays += 1
     return num_arrays
+
+
+def _signature_error(name: str) -> TypeError:
+    return TypeError(
+        f"In an estimator, `{name}` must take (y_true, y_pred), and then may take weight and "
+        "group. The form (preds, data) is for bj.train."
+    )

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from boostjit.objectives.catalog import objective_named
+from boostjit.objectives.catalog import PARAMETER_ALIASES, objective_named
 from boostjit.objectives.objective import Objective
-from boostjit.params import select_params
+from boostjit.params import parsers, select_params
 from boostjit.sklearn.pickling import Lost, unwrap_functions, wrap_functions
 
 _OBJECTIVE_PREFIX = "objective__"
@@ -202,7 +202,7 @@ def pop_param(params: dict[str, Any], main_name: str) -> Any:
     """Remove a setting from `params` under all its aliases. Return its value, or None."""
     keys = list(select_params(params, main_name))
     values = [params.pop(key) for key in keys]
-    if any(value != values[0] for value in values):
+    if any(not parsers.are_equal(value, values[0]) for value in values):
         raise ValueError(f"{' and '.join(keys)} set the same parameter. Keep one of them.")
     return values[0] if values else None
 
@@ -227,7 +227,19 @@ def _apply_objective_params(params: dict[str, Any]) -> dict[str, Any]:
                 f"has no {name!r}. A parameter is an argument with a default, in a function "
                 "decorated with @bj.loss or @bj.objective."
             )
+        _refuse_second_value(name, nested[name], params)
     remaining = {
         name: value for name, value in params.items() if not name.startswith(_OBJECTIVE_PREFIX)
     }
     return remaining | {"objective": objective.with_params(**nested)}
+
+
+def _refuse_second_value(name: str, value: Any, params: dict[str, Any]) -> None:
+    """Refuse a keyword that would override `objective__name`, so that a search changed nothing."""
+    for key, other in params.items():
+        is_alias = PARAMETER_ALIASES.get(key, key) == name and key not in _ESTIMATOR_ONLY
+        if is_alias and other is not None and not parsers.are_equal(other, value):
+            raise ValueError(
+                f"{key}={other!r} and {_OBJECTIVE_PREFIX}{name}={value!r} set the same parameter. "
+                "Keep one of them."
+            )

@@ -88,7 +88,8 @@ def test_an_array_function_gets_a_link_and_its_metrics_get_raw_scores(function, 
     fit = {"eval_set": (X, y), "eval_metric": largest}
     model = bj.BoostJITClassifier(objective=function, **ROUNDS).fit(X, y, **fit)
     builtin = bj.BoostJITClassifier(boost_from_average=False, **ROUNDS).fit(X, y, **fit)
-    assert_allclose(model.predict_proba(X), builtin.predict_proba(X), atol=1e-6)
+    with pytest.warns(UserWarning, match="already probabilities"):
+        assert_allclose(model.predict_proba(X), builtin.predict_proba(X), atol=1e-6)
     loaded = bj.Booster(model_str=model.booster_.model_to_string())
     assert_allclose(loaded.predict(X), builtin.booster_.predict(X), atol=1e-6)
     (name, log_loss), (_, seen) = model.best_score_["training"].items()

@@ -20,6 +20,9 @@ from boostjit.forest.prediction.traversal import find_leaves
 _LEAVES_PER_BATCH = 1 << 22
 _MIN_BATCH_SIZE = 256
 
+# A projection this wide already estimates similarities to within 0.001.
+_MAX_USEFUL_DIMENSIONS = 1 << 20
+
 _SEARCH_BLOCK_SIZE = 2048  # stored rows compared at a time, so that their counts stay in the cache
 _QUERIES_PER_TASK = 16
 
@@ -52,16 +55,33 @@ def dense_embedding(forest: Forest, table: Table, dimensions: int, pool: ThreadP
     """
     leaf_offsets = _leaf_offsets(forest)
     num_leaves = leaf_offsets[-1]
-    signs = np.empty((num_leaves, dimensions), np.int8)
+    signs, embedding = _allocate_projection(int(num_leaves), table.num_rows, dimensions)
     for dimension in range(dimensions):
         is_positive = uniforms(random_key("embedding", dimension), num_leaves) < 0.5
         signs[:, dimension] = np.where(is_positive, 1, -1)
 
-    embedding = np.zeros((table.num_rows, dimensions), np.float32)
     for rows, leaves in _leaves_in_batches(forest, table, pool):
         _add_leaf_signs(leaves, leaf_offsets, signs, embedding[rows])
     embedding /= np.float32(np.sqrt(dimensions * len(forest.trees)))
     return embedding
+
+
+def _allocate_projection(num_leaves: int, num_rows: int, dimensions: int) -> tuple[Array, Array]:
+    """Return buffers for the leaves' signs and for the embedding, or refuse an absurd width."""
+    cure = "Use a few hundred, or dimensions=None for the exact embedding as a sparse matrix."
+    if dimensions > max(_MAX_USEFUL_DIMENSIONS, num_leaves):
+        raise ValueError(
+            f"dimensions is {dimensions:,}, but the model has only {num_leaves:,} leaves to "
+            f"project. {cure}"
+        )
+    try:
+        signs = np.empty((num_leaves, dimensions), np.int8)
+        return signs, np.zeros((num_rows, dimensions), np.float32)
+    except MemoryError:
+        raise MemoryError(
+            f"dimensions={dimensions:,} needs more memory than there is, for {num_rows:,} rows and "
+            f"{num_leaves:,} leaves. {cure}"
+        ) from None
 
 
 @kernel
@@ -96,7 +116,7 @@ def _leaves_in_batches(
 ) -> Iterator[tuple[slice, Array]]:
     """Yield batches of rows with their `pred_leaf` indices, of shape (rows, trees)."""
     num_trees = len(forest.trees)
-    leaf_index_of_node = leaf_index_of_nodes(forest, num_trees)
+    leaf_index_of_node = leaf_index_of_nodes(forest, range(num_trees))
     batch_size = max(_MIN_BATCH_SIZE, _LEAVES_PER_BATCH // max(1, num_trees))
     for start in range(0, table.num_rows, batch_size):
         stop = min(start + batch_size, table.num_rows)

@@ -34,6 +34,8 @@ class Forest:
     trees: list[Tree] = field(default_factory=list)  # may be appended to, but not edited
     encoder: TargetEncoder | None = None  # None without target encoding
     _predictor: Predictor | None = field(default=None, init=False, repr=False)  # built on demand
+    # The latest trees that `predictor_for` packed apart from the others, and their predictor.
+    _part: tuple[range, Predictor] | None = field(default=None, init=False, repr=False)
 
     # Rounds and outputs
 
@@ -133,11 +135,28 @@ class Forest:
         """
         predictor = self._predictor
         if predictor is None or predictor.num_trees != len(self.trees):
-            trees = list(self.trees)  # a snapshot, since another thread may be training
-            outputs = [self.output_of(index) for index in range(len(trees))]
-            predictor = Predictor(pack_trees(trees, outputs))
-            self._predictor = predictor
+            predictor = self._predictor = self._pack(range(len(self.trees)))
         return predictor
+
+    def predictor_for(self, trees: range) -> tuple[Predictor, range]:
+        """Return a predictor that holds `trees`, and their indices in it.
+
+        While the forest grows, a few new trees are packed on their own. Otherwise, predicting with
+        each round as it is added would pack all the earlier ones again.
+        """
+        predictor = self._predictor
+        if predictor is not None and trees.stop <= predictor.num_trees:
+            return predictor, trees
+        if predictor is None or 2 * len(trees) >= len(self.trees):
+            return self.predictor(), trees
+        part = self._part
+        if part is None or part[0] != trees:
+            part = self._part = (trees, self._pack(trees))
+        return part[1], range(len(trees))
+
+    def _pack(self, trees: range) -> Predictor:
+        outputs = [self.output_of(index) for index in trees]
+        return Predictor(pack_trees(self.trees[trees.start : trees.stop], outputs))
 
     def packed(self) -> PackedTrees:
         """Return the current trees as the flat arrays that the prediction kernels read."""

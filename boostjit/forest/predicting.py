@@ -1,6 +1,7 @@
 """What `Booster.predict` computes from a forest: raw scores, leaf indices and SHAP values.
 
-Every function takes `trees`, the indices of some whole rounds' trees from `Forest.tree_range`.
+`trees` holds the indices of some whole rounds' trees, from `Forest.tree_range`, and `indices` their
+positions in a predictor, from `Forest.predictor_for`.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ from boostjit._parallel import ThreadPool
 from boostjit.data.table import Table
 from boostjit.forest.forest import Forest
 from boostjit.forest.prediction.contributions import shap_values
+from boostjit.forest.prediction.packed import PackedTrees
 from boostjit.forest.prediction.traversal import find_leaves
 
 # SHAP values of a sparse table are computed densely, about this many at a time.
@@ -23,7 +25,8 @@ def raw_scores(forest: Forest, trees: range, table: Table, start: Array, pool: T
 
     `start` has the shape (outputs, rows).
     """
-    forest.predictor().add_scores(trees, forest.read(table), start, pool)
+    predictor, indices = forest.predictor_for(trees)
+    predictor.add_scores(indices, forest.read(table), start, pool)
     return start
 
 
@@ -43,24 +46,26 @@ def raw_scores_of_plain_row(forest: Forest, trees: range, data: Array) -> Array:
     This is the fast path for one row, where setting up a `Table` and a `ThreadPool` would take
     most of the time.
     """
-    predictor = forest.predictor()
+    predictor, indices = forest.predictor_for(trees)
     intercept = forest.intercept.copy() if trees.start == 0 else np.zeros(forest.num_outputs)
     raw = intercept.reshape(-1, 1)
     row = data.take(predictor.packed.features).reshape(-1, 1)
-    predictor.add_one_row(trees, row.astype(np.float64), raw)
+    predictor.add_one_row(indices, row.astype(np.float64), raw)
     return raw
 
 
-def leaf_index_of_nodes(forest: Forest, num_trees: int) -> Array:
-    """Return the `pred_leaf` index of each packed node in the first `num_trees` trees."""
-    per_tree = [tree.leaf_numbers() for tree in forest.trees[:num_trees]]
+def leaf_index_of_nodes(forest: Forest, trees: range) -> Array:
+    """Return the `pred_leaf` index of each node of `trees`, in the order that they are packed."""
+    per_tree = [forest.trees[index].leaf_numbers() for index in trees]
     return np.concatenate([np.empty(0, np.int32), *per_tree])
 
 
 def leaves(forest: Forest, trees: range, table: Table, pool: ThreadPool) -> Array:
     """Return each row's leaf index in each tree, of shape (rows, trees)."""
-    nodes = find_leaves(forest.packed(), trees, forest.read(table), pool)
-    return np.asarray(leaf_index_of_nodes(forest, trees.stop)[nodes])
+    predictor, indices = forest.predictor_for(trees)
+    nodes = find_leaves(predictor.packed, indices, forest.read(table), pool)
+    nodes -= int(predictor.packed.roots[indices.start])
+    return np.asarray(leaf_index_of_nodes(forest, trees)[nodes])
 
 
 def contributions(
@@ -72,41 +77,48 @@ def contributions(
     or a list of them if there are several outputs. The base value includes the initial scores
     `start`, of shape (outputs, rows).
     """
-    tree_means = forest.packed().means[trees.start : trees.stop]
+    predictor, indices = forest.predictor_for(trees)
+    packed = predictor.packed
+    tree_means = packed.means[indices.start : indices.stop]
     base_values = start.T + forest.by_round(tree_means).sum(axis=0)  # (rows, outputs)
     if table.is_sparse:
-        return _sparse_contributions(forest, trees, table, base_values, pool)
+        return _sparse_contributions(forest, packed, indices, table, base_values, pool)
 
     width = len(forest.schema.features) + 1
     result = np.zeros((table.num_rows, forest.num_outputs, width))
-    by_feature, features = _shap_values_of_used_features(forest, trees, table, pool)
+    by_feature, features = _shap_values_of_used_features(forest, packed, indices, table, pool)
     result[:, :, features] = by_feature
     result[:, :, -1] = base_values
     return result.reshape(table.num_rows, forest.num_outputs * width)
 
 
 def _shap_values_of_used_features(
-    forest: Forest, trees: range, table: Table, pool: ThreadPool
+    forest: Forest, packed: PackedTrees, indices: range, table: Table, pool: ThreadPool
 ) -> tuple[Array, Array]:
     """Return SHAP values of shape (rows, outputs, used features), and those features' indices."""
-    packed = forest.packed()
-    by_column = shap_values(packed, trees, forest.num_outputs, forest.read(table), pool)
+    by_column = shap_values(packed, indices, forest.num_outputs, forest.read(table), pool)
     return forest.attribute_to_features(by_column, packed.features)
 
 
 def _sparse_contributions(
-    forest: Forest, trees: range, table: Table, base_values: Array, pool: ThreadPool
+    forest: Forest,
+    packed: PackedTrees,
+    indices: range,
+    table: Table,
+    base_values: Array,
+    pool: ThreadPool,
 ) -> Any:
     """Return a CSR matrix of SHAP values for each output, or the matrix itself if there is one."""
     from scipy import sparse
 
     width = len(forest.schema.features) + 1
-    values_per_row = forest.num_outputs * (len(forest.packed().features) + 1)
+    values_per_row = forest.num_outputs * (len(packed.features) + 1)
     num_batches = 1 + table.num_rows * values_per_row // _SHAP_VALUES_PER_BATCH
 
     batches_by_output: list[list[Any]] = [[] for _ in range(forest.num_outputs)]
     for rows in np.array_split(np.arange(table.num_rows), num_batches):
-        by_feature, features = _shap_values_of_used_features(forest, trees, table.take(rows), pool)
+        batch = table.take(rows)
+        by_feature, features = _shap_values_of_used_features(forest, packed, indices, batch, pool)
         dense = np.concatenate([by_feature, base_values[rows, :, None]], axis=2)
         positions = np.append(features, width - 1)  # of the columns of `dense` in the result
         for output, batches in enumerate(batches_by_output):

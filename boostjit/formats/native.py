@@ -25,6 +25,7 @@ from boostjit.formats.checks import (
     require_shallow,
 )
 from boostjit.formats.encoder_record import encoder_record, read_encoder
+from boostjit.formats.text_cache import TextCache
 from boostjit.formats.tree_builder import NodeArrays, SplitArrays, build_tree, count_categories
 from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS, Link
 from boostjit.params import MAIN_NAMES, MAX_OUTPUTS
@@ -52,6 +53,9 @@ class ModelMetadata:
     best_iteration: int = 0  # the best round, counted from 1, or 0 if there is none
     best_score: dict[str, dict[str, float]] = field(default_factory=dict)  # by set, then metric
     history: dict[int, dict[str, float]] = field(default_factory=dict)  # by round, then column
+    # What `write` made of the trees and of the history's rows before. Copies share them.
+    tree_texts: TextCache = field(default_factory=TextCache, compare=False, repr=False)
+    history_texts: TextCache = field(default_factory=TextCache, compare=False, repr=False)
 
 
 # Writing
@@ -70,7 +74,7 @@ def write(forest: Forest, metadata: ModelMetadata) -> str:
         "best_iteration": metadata.best_iteration,
         "best_score": metadata.best_score,
         "params": _params_record(metadata.params, forest.objective_name),
-        "history": {number: scores for number, scores in metadata.history.items() if scores},
+        "history": _history_json(metadata),
         "column_names": schema.column_names,
         "frame_levels": schema.pandas_categories,
     }
@@ -83,11 +87,27 @@ def write(forest: Forest, metadata: ModelMetadata) -> str:
         ",\n".join(_to_json(_feature_record(feature)) for feature in schema.features),
         "],",
         '"trees": [',
-        ",\n".join(_to_json(_tree_record(tree)) for tree in forest.trees),
+        ",\n".join(metadata.tree_texts.texts(forest.trees, _tree_json)),
         "]",
         "}\n",
     ]
     return "\n".join(lines)
+
+
+class _Json(str):
+    """Text that is JSON already, which `_to_json` leaves as it is."""
+
+
+def _history_json(metadata: ModelMetadata) -> _Json:
+    """Return the scores of each round that has any, by the round's number."""
+    history = {number: scores for number, scores in metadata.history.items() if scores}
+    texts = metadata.history_texts.texts(history.values(), _to_json)
+    items = [f'"{number}":{text}' for number, text in zip(history, texts, strict=True)]
+    return _Json("{" + ",".join(items) + "}")
+
+
+def _tree_json(tree: Tree) -> str:
+    return _to_json(_tree_record(tree))
 
 
 def _params_record(params: dict[str, Any], objective_name: str) -> dict[str, Any]:
@@ -145,6 +165,8 @@ def _to_json(value: Any) -> str:
 
     NaN becomes null, and infinity 1e999. Of a function or any other object, only its name is kept.
     """
+    if isinstance(value, _Json):
+        return value
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in "biuf" and np.isfinite(value).all():
             return json.dumps(value.tolist(), separators=(",", ":"))

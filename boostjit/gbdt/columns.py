@@ -1,5 +1,6 @@
 """The columns that trees are grown on: the user's features, or their target encoding."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from boostjit._parallel import ThreadPool
 from boostjit.config import TrainConfig
 from boostjit.data.binning.binned import BinnedData, bin_table
-from boostjit.data.schema import Schema, feature_positions
+from boostjit.data.schema import Schema
 from boostjit.data.table import Table
 from boostjit.data.training_data import TrainingData
 from boostjit.encoding import statistics
@@ -81,18 +82,29 @@ def settings_for_columns(settings: Settings, encoder: TargetEncoder | None) -> S
     """Restate the constraints, which name the user's features, for the columns that trees see."""
     if encoder is None:
         return settings
-    directions = make_constraints(settings, encoder.schema).directions
-    sources = list(enumerate(encoder.sources))  # each column, with the features that it comes from
-    monotone = tuple((column, int(directions[features[0]])) for column, features in sources)
-    interactions = []
-    for members in settings.interaction_constraints:
-        allowed = set(feature_positions(members, encoder.schema.names, "interaction_constraints"))
-        interactions.append(
-            tuple(column for column, features in sources if allowed.issuperset(features))
-        )
+    constraints = make_constraints(settings, encoder.schema)
+    directions = [int(constraints.directions[features[0]]) for features in encoder.sources]
     return replace(
-        settings, monotone_constraints=monotone, interaction_constraints=tuple(interactions)
+        settings,
+        monotone_constraints=tuple(enumerate(directions)),
+        interaction_constraints=_columns_within(constraints.interaction_sets.as_lists(), encoder),
     )
+
+
+def _columns_within(
+    feature_sets: list[list[int]], encoder: TargetEncoder
+) -> tuple[tuple[int, ...], ...]:
+    """Return, for each set of features, the columns that come from those features alone."""
+    sources = encoder.sources
+    columns_by_first_source = defaultdict(list)
+    for column, features in enumerate(sources):
+        columns_by_first_source[features[0]].append(column)
+
+    column_sets = []
+    for members in map(set, feature_sets):
+        candidates = [column for feature in members for column in columns_by_first_source[feature]]
+        column_sets.append(tuple(each for each in candidates if members.issuperset(sources[each])))
+    return tuple(column_sets)
 
 
 def _require_same_encoding(init_forest: Forest, settings: Settings) -> None:

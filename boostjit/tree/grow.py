@@ -20,7 +20,7 @@ from boostjit.tree.histogram.allreduce import AllreduceHandle
 from boostjit.tree.histogram.build import Histograms, build_histograms
 from boostjit.tree.histogram.cells import Scale
 from boostjit.tree.histogram.quantize import QuantizedGradients
-from boostjit.tree.histogram.slots import release_slot
+from boostjit.tree.histogram.slots import free_all_slots, lock_slot, release_slot, unlock_slot
 from boostjit.tree.params import TreeParams
 from boostjit.tree.partition import Partition, fill_root, split_rows
 from boostjit.tree.records import BUILT, NONE, SUBTRACTED, Growth, sibling_of
@@ -77,8 +77,7 @@ def _start_tree(thread: int, growth: Growth, totals: QuantizedGradients, max_ste
     root.max_value = max_step
     root.source = BUILT
 
-    for slot in range(growth.slot_owners.shape[1]):
-        growth.slot_owners[thread, slot] = NONE
+    free_all_slots(growth.slot_costs[thread])
 
     progress = growth.progress[thread]
     progress.first_new = 0
@@ -140,13 +139,14 @@ def _choose_leaves(
     nodes = growth.nodes[thread]
     progress = growth.progress[thread]
     heap = growth.frontier[thread]
-    slot_owners = growth.slot_owners[thread]
+    slot_costs = growth.slot_costs[thread]
 
     for node in range(progress.first_new, progress.num_nodes):
         _pick_best_thread(nodes[node], node, growth.best_splits)
         if nodes[node].best_thread == NONE:
-            release_slot(slot_owners, nodes[node])
+            release_slot(slot_costs, nodes[node])
         else:
+            unlock_slot(slot_costs, growth.slot_owners[thread], nodes[node], node)
             frontier.push(heap, progress.frontier_size, nodes, node, params.levelwise)
             progress.frontier_size += 1
     if progress.frontier_size == 0:
@@ -163,7 +163,7 @@ def _choose_leaves(
         split = growth.best_splits[nodes[parent].best_thread, parent]
         _add_children(nodes, split, left)
         bound_children(nodes, left, directions[split.feature], params, scale)
-        _plan_histograms(nodes, left, slot_owners, params)
+        _plan_histograms(nodes, left, slot_costs, params)
         progress.num_nodes += 2
     progress.build_stop = progress.num_nodes
     return True
@@ -241,7 +241,7 @@ def _add_children(nodes: Array, split: Record, left: int) -> None:
 
 
 @inline
-def _plan_histograms(nodes: Array, left: int, slot_owners: Array, params: TreeParams) -> None:
+def _plan_histograms(nodes: Array, left: int, slot_costs: Array, params: TreeParams) -> None:
     """Decide where the histograms of the new leaves `left` and `left + 1` will come from.
 
     If the parent's histogram is still in the pool, only the smaller child's is built. The larger
@@ -253,8 +253,8 @@ def _plan_histograms(nodes: Array, left: int, slot_owners: Array, params: TreePa
         nodes[sibling_of(larger)].source = BUILT
         nodes[larger].source = SUBTRACTED
         nodes[larger].slot = parent.slot
-        slot_owners[parent.slot] = larger
+        lock_slot(slot_costs, parent)
     else:
-        release_slot(slot_owners, parent)
+        release_slot(slot_costs, parent)
         for child in range(left, left + 2):
             nodes[child].source = BUILT if _may_split(nodes[child], params) else NONE

@@ -17,6 +17,7 @@ from boostjit._jit.intrinsics import count_ones, partition_eight, prefetch
 from boostjit.data.binning.edges import NO_DEFAULT
 from boostjit.data.binning.storage import ByColumn
 from boostjit.sampling.rows import OUT_OF_BAG
+from boostjit.tree.bisection import lower_bound
 
 # Many blocks keep the shards even, but the processor reads ahead better in long ones.
 _BLOCKS_PER_SHARD = 16
@@ -24,6 +25,7 @@ _MIN_BLOCK_SIZE = 1024
 _MAX_BLOCK_SIZE = 32768
 
 _BATCH_SIZE = 512  # rows whose sides are looked up before any of them is moved
+_MAX_SCANNED_ENTRIES = 128  # a row that is further ahead in a sparse column is found by bisection
 _PADDING = 128  # bytes that keep one shard's buffers off the cache lines of the next one's
 
 
@@ -194,6 +196,10 @@ def _look_up_sparse(
     The column's entries are read from `entry` on. Return the entry at which the next batch starts.
     """
     for i in range(len(batch)):
+        # Without this, each small node of a large tree would scan the whole column.
+        ahead = entry + _MAX_SCANNED_ENTRIES
+        if ahead < stop_entry and entry_rows[u64(ahead)] < batch[i]:
+            entry = lower_bound(entry_rows, ahead, stop_entry, np.int64(batch[i]))
         while entry < stop_entry and entry_rows[u64(entry)] < batch[i]:
             entry += 1
         has_entry = entry < stop_entry and entry_rows[u64(entry)] == batch[i]

@@ -67,7 +67,8 @@ class Growth(NamedTuple):
     best_splits: Array  # (threads, nodes) SPLIT: the best among the thread's features
     best_categories: Array  # (threads, nodes, max_cat_threshold) int32: those that it sends left
     frontier: Array  # (threads, at least max_leaves) int64: a heap of nodes; see frontier.py
-    slot_owners: Array  # (threads, slots) int64: the node whose histogram is in a slot, or NONE
+    slot_costs: Array  # (threads, 2 * slots) int64: what taking each slot costs; see slots.py
+    slot_owners: Array  # (threads, slots) int64: the leaf that would lose its histogram by that
     progress: Array  # (threads,) PROGRESS
     batch_size: int  # the most leaves to split in one pass of the loop
     first_speculative: int  # the first node that speculation.py may use, or NONE if it is off

@@ -108,5 +108,4 @@ def adopt_speculative_split(thread: int, growth: Growth, bounds: Array, left: in
         if slot != NONE:
             nodes[child].source = NONE
             nodes[child].slot = slot
-            growth.slot_owners[thread, slot] = child
     return True

@@ -115,6 +115,7 @@ def _make_growth(
         best_splits=aligned_zeros((num_threads, num_nodes), SPLIT),
         best_categories=np.zeros((num_threads, num_nodes, max_categories), np.int32),
         frontier=np.zeros((num_threads, params.max_leaves + _FRONTIER_PADDING), np.int64),
+        slot_costs=np.zeros((num_threads, 2 * num_slots), np.int64),
         slot_owners=np.zeros((num_threads, num_slots), np.int64),
         progress=aligned_zeros((num_threads,), PROGRESS),
         batch_size=batch_size,

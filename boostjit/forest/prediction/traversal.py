@@ -25,6 +25,8 @@ _BATCH_SIZE = 16
 _MIN_ROWS_TO_REPLAY = replay.BATCH_SIZE // 4
 # Building a `ReplayPlan` pays off once this many rows, over all calls, could have used it.
 _MIN_ROWS_TO_BUILD_PLAN = 2000
+# Replay also steps through all earlier trees. Skipping this many costs as much as traversing one.
+_MAX_SKIPPED_PER_TREE = 100
 
 
 class Predictor:
@@ -43,7 +45,7 @@ class Predictor:
         if values.num_rows == 1:
             self.add_one_row(trees, values.read(packed.features, slice(1)), raw)
             return
-        plan = self._plan_for(values.num_rows)
+        plan = self._plan_for(trees, values.num_rows)
 
         def add_block(block: Array, first_row: int) -> None:
             if plan is None:
@@ -71,9 +73,11 @@ class Predictor:
             np.empty(trees.stop, np.uint32),
         )
 
-    def _plan_for(self, num_rows: int) -> replay.ReplayPlan | None:
+    def _plan_for(self, trees: range, num_rows: int) -> replay.ReplayPlan | None:
         """Return the plan to replay this many rows with, or None to traverse the trees."""
         if num_rows < _MIN_ROWS_TO_REPLAY or not self._can_replay:
+            return None
+        if trees.start > _MAX_SKIPPED_PER_TREE * len(trees):
             return None
         if self._plan is None:
             self._rows_without_plan += num_rows

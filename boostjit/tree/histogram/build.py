@@ -63,7 +63,7 @@ def build_histograms(
     for node in range(first_node, stop_node):
         if nodes[node].source != BUILT:
             continue
-        take_slot(growth.slot_owners[thread], nodes, node, first_node)
+        take_slot(growth.slot_costs[thread], growth.slot_owners[thread], nodes, node)
         is_row_parallel = nodes[node].count >= histograms.min_parallel_rows
         if is_row_parallel:
             shard_set = 1 - shard_set

@@ -1,6 +1,7 @@
 """Monotone and interaction constraints: a node's allowed features, and its value's bounds."""
 
 import math
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from boostjit._jit import Array, helper, inline, kernel
 from boostjit.data.schema import Schema, feature_positions
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureSample, subsample_for_node
+from boostjit.tree.bisection import lower_bound
 from boostjit.tree.histogram.cells import Scale
 from boostjit.tree.params import TreeParams
 from boostjit.tree.records import NONE
@@ -27,13 +29,22 @@ _SUBTREE = np.dtype(
 )
 
 
+class InteractionSets(NamedTuple):
+    """Sets of features, in CSR form. If there are any, one holds all features of each branch."""
+
+    starts: Array  # (sets + 1,) int64: where each set starts in `members`
+    members: Array  # (members of all sets,) uint32: features, ascending within a set
+
+    def as_lists(self) -> list[list[int]]:
+        return [self.members[start:stop].tolist() for start, stop in pairwise(self.starts)]
+
+
 class Constraints(NamedTuple):
     """The user's constraints, by the features' positions in the schema."""
 
     directions: Array  # (features,) int64: 1 if the score must rise with it, -1 if fall, or 0
     is_monotone: bool  # whether any direction is not 0
-    # (sets, features) bool. If there are any sets, one of them holds all features of a branch.
-    interaction_sets: Array
+    interaction_sets: InteractionSets  # the features that may occur together in a branch
 
 
 def make_constraints(settings: Settings, schema: Schema) -> Constraints:
@@ -70,36 +81,52 @@ def _monotone_directions(settings: Settings, schema: Schema) -> Array:
     return directions
 
 
-def _interaction_sets(settings: Settings, schema: Schema) -> Array:
-    names = schema.names
-    sets = np.zeros((len(settings.interaction_constraints), len(names)), np.bool_)
-    for members, is_member in zip(settings.interaction_constraints, sets, strict=True):
-        is_member[feature_positions(members, names, "interaction_constraints")] = True
-    return sets
+def _interaction_sets(settings: Settings, schema: Schema) -> InteractionSets:
+    """Return the sets by position. Raise ValueError if one names a feature that `schema` lacks."""
+    given = settings.interaction_constraints
+    sizes = np.array([len(features) for features in given], np.int64)
+    positions = feature_positions(chain(*given), schema.names, "interaction_constraints")
+    members = np.array(positions, np.uint32)
+    set_of_member = np.repeat(np.arange(len(given)), sizes)
+    return InteractionSets(
+        starts=np.append(0, np.cumsum(sizes)),
+        members=members[np.lexsort((members, set_of_member))],
+    )
 
 
 @helper
 def allow_features(
-    allowed: Array, nodes: Array, node: int, features: FeatureSample, interaction_sets: Array
+    allowed: Array, nodes: Array, node: int, features: FeatureSample, sets: InteractionSets
 ) -> None:
     """Set `allowed` to the features that `node` may split on.
 
     Those are the tree's `features` that share an interaction set with all splits above the node,
     subsampled for its level and for the node itself.
     """
-    num_features = len(features.allowed)
-    is_unconstrained = len(interaction_sets) == 0
-    for feature in range(num_features):
-        allowed[feature] = features.allowed[feature] & is_unconstrained
-    for index in range(len(interaction_sets)):
-        is_member = interaction_sets[index]
-        ancestor = nodes[node].parent
-        while ancestor != NONE and is_member[nodes[ancestor].feature]:
-            ancestor = nodes[ancestor].parent
-        if ancestor == NONE:  # the set holds the whole branch
-            for feature in range(num_features):
-                allowed[feature] |= features.allowed[feature] & is_member[feature]
+    members = sets.members
+    num_sets = len(sets.starts) - 1
+    for feature in range(len(features.allowed)):
+        allowed[feature] = features.allowed[feature] & (num_sets == 0)
+    for index in range(num_sets):
+        start = sets.starts[index]
+        stop = sets.starts[index + 1]
+        if _holds_branch(members, start, stop, nodes, node):
+            for position in range(start, stop):
+                allowed[members[position]] = features.allowed[members[position]]
     subsample_for_node(allowed, features, nodes[node].depth, node)
+
+
+@inline
+def _holds_branch(members: Array, start: int, stop: int, nodes: Array, node: int) -> bool:
+    """Tell whether `members[start:stop]` includes the features of all splits above `node`."""
+    ancestor = nodes[node].parent
+    while ancestor != NONE:
+        feature = nodes[ancestor].feature
+        position = lower_bound(members, start, stop, feature)
+        if position == stop or members[position] != feature:
+            break
+        ancestor = nodes[ancestor].parent
+    return ancestor == NONE
 
 
 @inline

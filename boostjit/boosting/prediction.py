@@ -53,7 +53,8 @@ class PredictionMixin(Model):
         pred_leaf : bool, default=False
             Return each row's leaf in each tree.
         pred_contrib : bool, default=False
-            Return SHAP values, which add up to the raw score.
+            Return SHAP values, which add up to the raw score. For `multi_quantile`, that is the
+            score before a row's quantiles are sorted.
         init_score : array-like of shape (rows,) or (rows, outputs), default=None
             An offset for each row's raw score, as in training.
         num_threads : int, default=None

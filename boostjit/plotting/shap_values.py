@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from boostjit._jit import Array
+from boostjit._optional import require
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.model import state_of
 from boostjit.data.columns import Column
@@ -17,7 +18,12 @@ from boostjit.params import check_integer
 # Larger data is sampled: more rows would take longer, and their dots would only hide each other.
 _MAX_ROWS = 2000
 # What axis labels call the raw score, by link. With any other link it is "raw score".
-_SCORE_NAMES = {"identity": "prediction", "logit": "log odds", "log": "log of the prediction"}
+_SCORE_NAMES = {
+    "identity": "prediction",
+    "sorted": "prediction",
+    "logit": "log odds",
+    "log": "log of the prediction",
+}
 
 
 class ShapValues:
@@ -109,8 +115,23 @@ def _predict_contributions(model: Booster, table: Table, output: int) -> Any:
     if state_of(model).forest.uses_offset:
         init_score = np.zeros((table.num_rows, num_outputs))
     values = model.predict(table, pred_contrib=True, init_score=init_score)
+    rows = np.arange(table.num_rows)
+    sources = _source_outputs(model, table, init_score, output)
     if not table.is_sparse:
-        return values.reshape(table.num_rows, num_outputs, -1)[:, output]
+        return values.reshape(table.num_rows, num_outputs, -1)[rows, sources]
     if num_outputs > 1:
-        values = values[output]
+        stacked = require("scipy.sparse", "sparse").vstack(values, format="csr")
+        values = stacked[sources * table.num_rows + rows]
     return values.tocsc()
+
+
+def _source_outputs(model: Booster, table: Table, init_score: Array | None, output: int) -> Array:
+    """Return, for each row, which raw score becomes column `output` of the predictions.
+
+    It is another than `output` where quantiles cross, because `predict` sorts them.
+    """
+    link = state_of(model).forest.link
+    if link[output] != "sorted":
+        return np.full(table.num_rows, output)
+    raw = model.predict(table, raw_score=True, init_score=init_score).reshape(-1, len(link))
+    return np.argsort(raw, axis=1, kind="stable")[:, output]

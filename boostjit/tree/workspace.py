@@ -83,7 +83,8 @@ def _max_slots(settings: Settings, histogram_shape: tuple[int, int], comm: Commu
     if megabytes <= 0:
         megabytes = _DEFAULT_POOL_MEGABYTES
     num_planes, num_cells = histogram_shape
-    return min(comm.allgather(int(megabytes * 2**20 / CELL.itemsize / num_planes / num_cells)))
+    num_slots = megabytes * 2**20 / CELL.itemsize / num_planes / num_cells
+    return min(comm.allgather(int(min(num_slots, UNLIMITED))))
 
 
 def _max_left_categories(data: ByColumn, settings: Settings) -> int:

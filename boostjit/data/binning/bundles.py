@@ -8,6 +8,8 @@ most non-default rows. Each row holds one bit for each open bundle, so a single 
 feature's rows finds its conflicts with 64 bundles at once.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from boostjit._jit import Array
@@ -15,6 +17,12 @@ from boostjit.data.binning.assign import BinnedFeature
 from boostjit.data.binning.storage import NARROW_CODES, suits_sparse_column
 
 _BUNDLES_PER_PASS = 64  # the bits of a uint64
+_ALL_BUNDLES = np.uint64(2**_BUNDLES_PER_PASS - 1)
+
+# Most features of a wide table go through many passes before they find a bundle. So candidates are
+# first screened in batches, on a few of their non-default rows, called probes.
+_PROBES_PER_FEATURE = 64
+_CANDIDATES_PER_BATCH = 128
 
 
 def find_bundles(
@@ -33,9 +41,14 @@ def find_bundles(
     candidates.sort(key=lambda index: -len(features[index].bins))
     max_conflicts = int(max_conflict_rate * num_rows)
 
+    needs_screening = max_conflicts == 0 and len(candidates) > _CANDIDATES_PER_BATCH
+    probes = _choose_probes(features, candidates, num_rows) if needs_screening else None
+
     bundles: list[list[int]] = []
-    while len(candidates) > 1:
-        new_bundles, candidates = _fill_bundles(features, candidates, num_rows, max_conflicts)
+    remaining = np.array(candidates, np.intp)
+    while len(remaining) > 1:
+        new_bundles = _fill_bundles(features, remaining, probes, num_rows, max_conflicts)
+        remaining = remaining[~np.isin(remaining, np.concatenate(new_bundles))]
         bundles += new_bundles
         if suits_sparse_column(features, new_bundles[-1], num_rows):
             break  # the remaining features would be stored as sparse columns, bundled or not
@@ -45,20 +58,50 @@ def find_bundles(
     return sorted(sorted(bundle) for bundle in bundles)
 
 
-def _fill_bundles(
-    features: list[BinnedFeature], candidates: list[int], num_rows: int, max_conflicts: int
-) -> tuple[list[list[int]], list[int]]:
-    """Put each candidate in the first of 64 new bundles that it fits in.
+def _choose_probes(features: list[BinnedFeature], candidates: list[int], num_rows: int) -> Array:
+    """Return evenly spaced non-default rows of each candidate, in the shape (features, probes).
 
-    Return the bundles that aren't empty, and the candidates that fit in none.
+    A feature without such rows gets `num_rows`, a spare row that no bundle occupies.
+    """
+    probes = np.full((len(features), _PROBES_PER_FEATURE), num_rows, np.intp)
+    steps = np.arange(_PROBES_PER_FEATURE)
+    for index in candidates:
+        rows = features[index].rows
+        if rows is not None and len(rows):
+            probes[index] = rows[steps * len(rows) // _PROBES_PER_FEATURE]
+    return probes
+
+
+def _screen(candidates: Array, probes: Array | None, occupied: Array) -> Iterator[int]:
+    """Yield the candidates in order, except those whose probes conflict with every bundle.
+
+    The caller goes on filling `occupied`, so later batches are screened more sharply.
+    """
+    for start in range(0, len(candidates), _CANDIDATES_PER_BATCH):
+        batch = candidates[start : start + _CANDIDATES_PER_BATCH]
+        if probes is not None:
+            conflicts = np.bitwise_or.reduce(occupied[probes[batch]], axis=1)
+            batch = batch[conflicts != _ALL_BUNDLES]
+        yield from batch.tolist()
+
+
+def _fill_bundles(
+    features: list[BinnedFeature],
+    candidates: Array,
+    probes: Array | None,
+    num_rows: int,
+    max_conflicts: int,
+) -> list[list[int]]:
+    """Put each candidate in the first of 64 new bundles that it fits in, if there is one.
+
+    Return the bundles that aren't empty.
     """
     # Bit b of a row is set if a feature of bundle b is non-default in that row.
-    occupied = np.zeros(num_rows, np.uint64)
+    occupied = np.zeros(num_rows + 1, np.uint64)
     bundles: list[list[int]] = [[] for _ in range(_BUNDLES_PER_PASS)]
     remaining_codes = np.full(_BUNDLES_PER_PASS, NARROW_CODES - 1)  # code 0 is reserved
     remaining_conflicts = np.full(_BUNDLES_PER_PASS, max_conflicts)
-    unplaced = []
-    for index in candidates:
+    for index in _screen(candidates, probes, occupied):
         feature = features[index]
         assert feature.rows is not None
         rows = feature.rows.astype(np.intp)
@@ -73,13 +116,12 @@ def _fill_bundles(
         fits = (conflicts <= remaining_conflicts) & (num_codes <= remaining_codes)
         chosen = int(fits.argmax())
         if not fits[chosen]:
-            unplaced.append(index)
             continue
         bundles[chosen].append(index)
         remaining_codes[chosen] -= num_codes
         remaining_conflicts[chosen] -= conflicts[chosen]
         occupied[rows] = masks | np.uint64(1 << chosen)
-    return [bundle for bundle in bundles if bundle], unplaced
+    return [bundle for bundle in bundles if bundle]
 
 
 def _count_each_bit(masks: Array) -> Array:

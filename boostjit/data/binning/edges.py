@@ -129,7 +129,8 @@ def choose_bins(
         edges = np.arange(max(1, len(feature.categories)), dtype=np.float64)
     else:
         edges = np.empty(min(settings.max_bin, len(distinct)) + 1)
-        num_cuts = _choose_cuts(distinct, counts, settings.max_bin, settings.min_data_in_bin, edges)
+        min_data_in_bin = min(settings.min_data_in_bin, num_rows + 1)  # so that it fits an int64
+        num_cuts = _choose_cuts(distinct, counts, settings.max_bin, min_data_in_bin, edges)
         edges = edges[: num_cuts + 1]
     edges[-1] = np.inf
     return Bins(edges, _choose_default_bin(edges, distinct, counts, num_rows))

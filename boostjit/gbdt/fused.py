@@ -40,17 +40,19 @@ class FusedGradientSource:
     def compute(self, scores: Array, iteration: int) -> RoundGradients:
         if self._fused_pass is not None:
             sample = self._row_sampler.draw(iteration, None, None, self._pool)
-            quantized = self._fused_pass.run(scores, sample)
+            sums, quantized = self._fused_pass.run(scores, sample)
             if quantized is not None:
                 gradients = OutputGradients(
-                    quantized,
-                    sample,
+                    values=quantized,
+                    sample=sample,
                     penalty_scale=None,
                     output=0,
                     scores=scores,
                     for_line_search=None,
                 )
-                return RoundGradients(1, True, lambda output: gradients)
+                return RoundGradients(
+                    [sums], grad=None, is_sequential=True, for_output=lambda output: gradients
+                )
             self._fused_pass = None  # frees its buffer
         if self._fallback is None:
             self._fallback = self._make_fallback()
@@ -71,17 +73,19 @@ class FusedPass:
         # Threads queue for the GIL between blocks, so blocks are longer where there are enough.
         self._block_size = 2 * BLOCK_ROWS if self._num_rows > 8 * BLOCK_ROWS else BLOCK_ROWS
 
-    def run(self, scores: Array, sample: RowSample) -> QuantizedGradients | None:
-        """Return the quantized gradients, or None if this round needs the floats."""
+    def run(
+        self, scores: Array, sample: RowSample
+    ) -> tuple[GradientSums, QuantizedGradients | None]:
+        """Return the floats' sums and the quantized gradients, or None if the floats are needed."""
         sums, block_sums = self._quantize_all(scores, sample)
         total_rows = self._pool.comm.total_rows(self._num_rows)
         if not (sums.is_finite and sums.has_usable_hessians(total_rows)):
-            return None
+            return sums, None
         scale = self._quantizer.packed_scale(sums.abs_grad, sums.abs_hess, sample)
         if scale != self._scale:
             self._scale = scale
             _, block_sums = self._quantize_all(scores, sample)
-        return self._quantizer.finish_packed(block_sums, scale, self._min_leaf_hess)
+        return sums, self._quantizer.finish_packed(block_sums, scale, self._min_leaf_hess)
 
     def _quantize_all(
         self, scores: Array, sample: RowSample

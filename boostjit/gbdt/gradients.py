@@ -31,7 +31,8 @@ class OutputGradients(TreeGradients):
 class RoundGradients(NamedTuple):
     """The gradients of all outputs in one round."""
 
-    num_outputs: int
+    sums: list[GradientSums]  # for each output
+    grad: Array | None  # (outputs, rows), weighted; None if they were never stored as floats
     # Whether each output's gradients depend on the trees of the outputs before it. If so, they
     # must be asked for in order, each time after the previous output's scores were updated.
     is_sequential: bool
@@ -100,7 +101,7 @@ class BufferedGradientSource:
                 one_vs_rest=one_vs_rest,
             )
 
-        return RoundGradients(num_outputs, is_sequential, for_output)
+        return RoundGradients(sums, self._grad, is_sequential, for_output)
 
     def _compute_derivatives(self, scores: Array, outputs: range) -> list[GradientSums]:
         return self._loss.finite_derivatives(scores, self._grad, self._hess, outputs, self._pool)

@@ -19,7 +19,7 @@ from boostjit._jit import Array
 from boostjit._parallel import Communicator
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.bound import LossError
-from boostjit.objectives.losses import GradientSums, RowLoss
+from boostjit.objectives.losses import GradientSums, GroupLoss, RowLoss
 
 _NO_HESSIAN = 1e-100  # a mean below this means that the loss is piecewise linear
 
@@ -46,9 +46,19 @@ class HessianPolicy:
                 "@bj.loss or @bj.objective, or remove leaf_step."
             )
         self._leaf_step = leaf_step if can_search else "newton"
+        # Whether a tree of a group objective is shortened if it raises the loss.
+        self.backtracks = (
+            isinstance(self._loss, GroupLoss) and objective.spec.has_loss and leaf_step != "newton"
+        )
+        self.has_log_scores = objective.link[0] in ("log", "logit")
         self._num_rows = comm.total_rows(self._loss.targets.num_rows)
         # The weights are empty if all are 1.
         self._total_weight = sum(comm.allgather(float(self._loss.weight.sum()))) or self._num_rows
+
+    @property
+    def is_safeguarded(self) -> bool:
+        """Whether each leaf's step is kept from raising the loss, at a learning rate up to 1."""
+        return self._leaf_step != "newton"
 
     @property
     def checks_large_steps(self) -> bool:

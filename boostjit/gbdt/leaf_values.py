@@ -7,16 +7,17 @@ import numpy as np
 from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
+from boostjit.gbdt.backtracking import Backtracking
 from boostjit.gbdt.gradients import OutputGradients
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.line_search import LeafLoss, LeafSums, LineSearch
 from boostjit.gbdt.scores import TreeWithRows
-from boostjit.objectives.losses import Loss, RowLoss
+from boostjit.objectives.binding import SAFE_CHANGE
+from boostjit.objectives.losses import GroupLoss, Loss, RowLoss
 from boostjit.tree.params import TreeParams
 from boostjit.tree.split.constraints import Constraints, enforce_monotonicity
 from boostjit.tree.tree import LEAF, Tree
 
-_SAFE_CHANGE = 1.0  # a raw score may change by this much without a check of the loss
 _LARGE_LOGIT = 64.0  # far from 0, as a logit or a logarithm
 # A step below this share of the scores' standard deviation only crossed a kink, and says nothing
 # about the size of the next.
@@ -69,6 +70,9 @@ class LeafEstimator:
         previous: Tree | None,
     ) -> None:
         """Run a line search on the leaves that need one, which is usually none."""
+        if self._policy.backtracks:
+            self._backtrack(grown, gradients, learning_rate)
+            return
         searches_all = gradients.for_line_search is not None
         if not (searches_all or self._has_large_step(grown.tree, learning_rate)):
             return
@@ -80,10 +84,20 @@ class LeafEstimator:
             else:
                 self._search_rescaled(grown, gradients, learning_rate, previous)
 
+    def _backtrack(
+        self, grown: TreeWithRows, gradients: OutputGradients, learning_rate: float
+    ) -> None:
+        assert isinstance(self._loss, GroupLoss)
+        backtracking = Backtracking(self._loss, grown, gradients, learning_rate, self._pool)
+        with np.errstate(all="ignore"):
+            if self._policy.has_log_scores:
+                backtracking.limit_extreme_scores()
+            backtracking.halve_while_loss_rises()
+
     def _has_large_step(self, tree: Tree, learning_rate: float) -> bool:
         if not self._policy.checks_large_steps:
             return False
-        return bool(learning_rate * np.abs(tree.nodes["value"]).max() > _SAFE_CHANGE)
+        return bool(learning_rate * np.abs(tree.nodes["value"]).max() > SAFE_CHANGE)
 
     def _search_harmful_steps(
         self, grown: TreeWithRows, gradients: OutputGradients, learning_rate: float
@@ -91,7 +105,7 @@ class LeafEstimator:
         """Search only the leaves whose large Newton step would raise the loss."""
         leaf_loss = self._leaf_loss(grown, gradients)
         values = grown.tree.nodes["value"]
-        active = _is_leaf(grown.tree) & (learning_rate * np.abs(values) > _SAFE_CHANGE)
+        active = _is_leaf(grown.tree) & (learning_rate * np.abs(values) > SAFE_CHANGE)
         initial = leaf_loss.derivatives_at(np.zeros(len(values)), active)
         active &= values * initial.grad < 0
         search = LineSearch(leaf_loss, initial, self._params.l1, self._params.l2)
@@ -118,7 +132,9 @@ class LeafEstimator:
         newton = -initial.grad / initial.abs_hess
         guesses = np.where(np.isfinite(newton), newton, -np.sign(initial.grad) * typical_step)
         first_steps = np.where(active, self._limit(guesses), 0.0)
-        steps = LineSearch(leaf_loss, initial, l1=0.0, l2=0.0).run(first_steps, active)
+        search = LineSearch(leaf_loss, initial, l1=0.0, l2=0.0)
+        steps = search.run(first_steps, active)
+        steps = search.stop_at_first_minimum(steps, active, self._label_range)
 
         # The penalties shrink the result as they would a Newton step on the tree's hessians.
         nodes = grown.tree.nodes
@@ -157,6 +173,11 @@ class LeafEstimator:
     def _max_first_step(self) -> float:
         largest_label = float(np.abs(self._loss.targets.label).max())
         return max(_LARGE_LOGIT, 2 * max(self._pool.comm.allgather(largest_label)))
+
+    @cached_property
+    def _label_range(self) -> float:
+        label = self._loss.targets.label
+        return float(np.ptp(self._pool.comm.allgather([label.min(), label.max()])))
 
     def _typical_step(
         self, gradients: OutputGradients, learning_rate: float, previous: Tree | None

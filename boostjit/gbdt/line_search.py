@@ -35,6 +35,8 @@ _MAX_SQUARINGS = 6
 _LINEAR_SHARE = 1e-3
 _ROUNDING = 1e-9
 _LOSS_ROUNDING = 1e-13  # relative error of a sum of losses
+_SCAN_POINTS = 16  # at which a long step is examined for an earlier minimum
+_MAX_RESCANS = 6
 _GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 # Takes a loss on some rows, those rows, and their trial scores. Returns two values for each row.
@@ -233,6 +235,39 @@ class LineSearch:
                 "have a minimum: check its sign, and negate a likelihood or a reward."
             )
         return np.asarray(direction * bracket.best_lengths())
+
+    def stop_at_first_minimum(self, steps: Array, active: Array, label_range: float) -> Array:
+        """Search again where a step has passed a minimum and then a maximum of the loss.
+
+        A periodic loss has equally good minima far away. The learning rate would leave the leaf
+        somewhere between them, and its scores would wander. Only steps longer than the labels'
+        range are examined.
+        """
+        for _ in range(_MAX_RESCANS):
+            active = active & (np.abs(steps) > label_range)
+            if not active.any():
+                break
+            first_uphill, active = self._scan(steps, active, label_range)
+            steps = np.where(active, self.run(first_uphill, active), steps)
+        return steps
+
+    def _scan(self, steps: Array, active: Array, label_range: float) -> tuple[Array, Array]:
+        """Return the first point of each step at which the loss rises, and whether it falls again.
+
+        The points are spaced geometrically, so that they can't coincide with a period.
+        """
+        lengths = np.where(active, np.abs(steps), 1.0)
+        shortest = (label_range or lengths / _SCAN_POINTS) / _SCAN_POINTS
+        has_risen = np.zeros_like(active)
+        falls_again = np.zeros_like(active)
+        first_uphill = steps.copy()
+        for points in np.sign(steps) * np.geomspace(shortest, lengths, _SCAN_POINTS):
+            grad_ratio = self._loss.derivatives_at(points, active).grad / self._initial.grad
+            falls_again |= has_risen & (grad_ratio > 0)
+            starts_rising = active & ~has_risen & (grad_ratio < 0)
+            first_uphill[starts_rising] = points[starts_rising]
+            has_risen |= starts_rising
+        return first_uphill, falls_again
 
     def _try_steps(self, steps: Array, active: Array) -> _Trial:
         """Judge steps by the derivatives at both ends, and by the loss only if still in doubt."""

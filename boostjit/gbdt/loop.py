@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.gradients import GradientSource, OutputGradients
+from boostjit.gbdt.monitor import TrainingMonitor
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder
 from boostjit.gbdt.scores import ScoreUpdater
 from boostjit.objectives.bound import errors_in_round
@@ -24,6 +25,7 @@ class BoostingLoop:
     gradient_source: GradientSource
     feature_sampler: FeatureSampler
     scheduler: OutputScheduler
+    monitor: TrainingMonitor
     learning_rate: float
 
     def boost(self) -> None:
@@ -43,6 +45,7 @@ class BoostingLoop:
         with errors_in_round(iteration + 1):
             # The row sample comes with the gradients, since GOSS draws it from them.
             gradients = self.gradient_source.compute(self.scores.train, iteration)
+            self.monitor.check(gradients, self.scores.train, self.learning_rate)
             trees = self.scheduler.for_each_output(add_tree, gradients)
         self.scores.finish_round()
         self.forest.trees += trees

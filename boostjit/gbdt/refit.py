@@ -22,6 +22,7 @@ from boostjit.gbdt.gradients import BufferedGradientSource, OutputGradients
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator, LeafValues
 from boostjit.gbdt.loop import BoostingLoop
+from boostjit.gbdt.monitor import TrainingMonitor
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder
 from boostjit.gbdt.scores import ScoreUpdater, TreeWithRows
 from boostjit.gbdt.trainer import bind_to_forest
@@ -171,6 +172,7 @@ def update_leaves(
         ),
         feature_sampler=FeatureSampler(no_sampling, np.ones(len(forest.columns.features), bool)),
         scheduler=OutputScheduler(pool, builder),
+        monitor=TrainingMonitor(objective, policy, pool.comm),
         learning_rate=settings.learning_rate,
     )
     for _ in range(forest.num_rounds):

@@ -50,7 +50,7 @@ class OutputScheduler:
         self, add_tree: Callable[[OutputGradients, TreeBuilder], Tree], gradients: RoundGradients
     ) -> list[Tree]:
         """Call `add_tree` for each output, and return the trees in the order of the outputs."""
-        outputs = range(gradients.num_outputs)
+        outputs = range(len(gradients.sums))
         if gradients.is_sequential or not self._single_threaded:
             return [add_tree(gradients.for_output(output), self._main) for output in outputs]
 

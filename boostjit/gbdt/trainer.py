@@ -18,6 +18,7 @@ from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator
 from boostjit.gbdt.loop import BoostingLoop
+from boostjit.gbdt.monitor import TrainingMonitor
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurrent_trees
 from boostjit.gbdt.scores import ScoreUpdater, predict_scores
 from boostjit.objectives.binding import BoundObjective, bind_objective
@@ -122,7 +123,7 @@ class Trainer:
         if replace(new, learning_rate=old.learning_rate) == old:  # a schedule needs no new buffers
             self._loop.learning_rate = new.learning_rate
         else:
-            self._loop = self._make_loop(new)
+            self._loop = self._make_loop(new, self._loop.monitor)
         self.config = replace(self.config, settings=new)
 
     def _make_forest(self, columns: TrainingColumns, init_forest: Forest | None) -> Forest:
@@ -136,7 +137,9 @@ class Trainer:
             encoder=columns.encoder,
         )
 
-    def _make_loop(self, settings: Settings) -> BoostingLoop:
+    def _make_loop(
+        self, settings: Settings, monitor: TrainingMonitor | None = None
+    ) -> BoostingLoop:
         settings = settings_for_columns(settings, self.forest.encoder)
         row_sampler = RowSampler(settings, self._data.targets)
         policy = HessianPolicy(self._objective, settings.leaf_step, self.pool.comm)
@@ -155,6 +158,7 @@ class Trainer:
             gradient_source=self._make_gradient_source(settings, policy, row_sampler),
             feature_sampler=FeatureSampler(settings, self._binned.is_splittable),
             scheduler=OutputScheduler(self.pool, make_builder(self.pool), single_threaded),
+            monitor=monitor or TrainingMonitor(self._objective, policy, self.pool.comm),
             learning_rate=settings.learning_rate,
         )
 

@@ -23,15 +23,17 @@ _TINY_HESSIAN = 1e-3
 # Losses like log-cosh are almost linear at most rows once the labels vary widely. Newton's step
 # then overshoots the label by more than this factor.
 _LARGE_OVERSHOOT = 20.0
+SAFE_CHANGE = 1.0  # a raw score may change by this much without a check of the loss
 
 
 class LossTraits(NamedTuple):
     """What is known about a loss before training, to choose how leaf values are found."""
 
     # The hessians' magnitude says nothing about a good step or penalty. That is so where a
-    # distribution's scale is fitted too, and where they are tiny because the labels are large.
+    # distribution's scale is fitted too, and where they are far too small for the loss's shape.
     has_arbitrary_scale: bool = False
     has_constant_hessian: bool = False
+    is_distribution: bool = False  # the outputs are its parameters, and not classes or labels
 
 
 class BoundObjective(NamedTuple):
@@ -87,7 +89,7 @@ def bind_objective(
         probe = LossProbe(loss, offset + intercept[:, None], pool.comm)
         if is_custom:
             probe.require_nonzero_gradient()
-        traits = _find_traits(adapted, targets.label, link, probe)
+        traits = _find_traits(adapted, targets.label, link, probe, settings.learning_rate)
         return BoundObjective(objective, loss, link, intercept, traits)
 
 
@@ -99,7 +101,7 @@ def _wants_intercept(settings: Settings, init_score: Array | None) -> bool:
 
 
 def _find_traits(
-    objective: ObjectiveSpec, label: Array, link: Link, probe: LossProbe
+    objective: ObjectiveSpec, label: Array, link: Link, probe: LossProbe, learning_rate: float
 ) -> LossTraits:
     has_output_per_label = label.shape[1:] == (len(link),)
     has_named_outputs = isinstance(objective.outputs, tuple)
@@ -111,7 +113,12 @@ def _find_traits(
     has_tiny_hessians = link[0] == "identity" and (
         probe.mean_abs_hessian() < _TINY_HESSIAN or probe.newton_overshoot() > _LARGE_OVERSHOOT
     )
+    has_constant_hessian = probe.has_constant_hessian()
+    # Each round checks the longer steps, unless the hessian is constant.
+    max_unchecked = np.inf if has_constant_hessian else SAFE_CHANGE
+    overshoots = learning_rate <= 1 and probe.overshoots_at(learning_rate, max_unchecked)
     return LossTraits(
-        has_arbitrary_scale=is_distribution or has_tiny_hessians,
-        has_constant_hessian=probe.has_constant_hessian(),
+        has_arbitrary_scale=is_distribution or has_tiny_hessians or overshoots,
+        has_constant_hessian=has_constant_hessian,
+        is_distribution=is_distribution,
     )

@@ -22,6 +22,7 @@ _TOLERANCE = 1e-12  # for |Σ grad| over Σ|grad|
 _MAX_SWEEPS = 20
 _SWEEP_TOLERANCE = 1e-6
 _MAX_ITERATIONS = 200  # of each phase of the root search
+_NUDGES = (1e-3, -1e-3, 1e-2, -1e-2, 0.1, -0.1)  # tried for an output that has no gradient
 
 _SumsAt = Callable[[float], GradientSums]
 
@@ -60,6 +61,14 @@ class _InterceptSearch:
             if not sums.is_finite:
                 raise self._loss.non_finite_error(self._raw, self._grad[output], self._hess[output])
 
+        flat_outputs = [output for output, sums in enumerate(all_sums) if sums.abs_grad == 0]
+        intercept = self._descend(intercept, all_sums)
+        for output in flat_outputs if self._loss.uses_autodiff else ():
+            intercept = self._leave_flat_point(intercept, output)
+        return intercept
+
+    def _descend(self, intercept: Array, all_sums: list[GradientSums]) -> Array:
+        """Solve for one output at a time, starting from `intercept`, whose sums are `all_sums`."""
         for sweep in range(_MAX_SWEEPS if len(self._link) > 1 else 1):
             tolerance = _SWEEP_TOLERANCE if sweep else _TOLERANCE
             previous = intercept.copy()
@@ -70,6 +79,21 @@ class _InterceptSearch:
                 break
             all_sums = self._sums_at(intercept)
         return intercept
+
+    def _leave_flat_point(self, intercept: Array, output: int) -> Array:
+        """Move an output that has no gradient on any row, if a nearby constant is better.
+
+        That happens where a loss squares the output, or has a branch for the limit at 0, as the
+        generalized extreme value distribution does for its shape. No tree could move it.
+        """
+        if self._sums_at(intercept)[output].abs_grad > 0:
+            return intercept
+        unit = np.arange(len(intercept)) == output
+        nudged = min([intercept + nudge * unit for nudge in _NUDGES], key=self._cost)
+        if self._cost(nudged) >= self._cost(intercept):
+            return intercept
+        all_sums = self._sums_at(nudged)
+        return min(nudged, self._descend(nudged.copy(), all_sums), key=self._cost)
 
     def _solve_output(self, output: int, start: float) -> float:
         """Move one output's constant to its root, with the other outputs held fixed."""

@@ -40,10 +40,14 @@ class GradientSums(NamedTuple):
         """Whether the sums are finite, and small enough to compute gains from."""
         return self.abs_grad + self.abs_hess < _LARGEST_SUM
 
+    @property
+    def has_negative_hess(self) -> bool:
+        return self.negative_hess > _ROUNDING * self.abs_hess
+
     def has_usable_hessians(self, num_rows: int) -> bool:
         """Tell whether no hessian is negative, and none is zero where there is a gradient."""
         return (
-            self.negative_hess <= _ROUNDING * self.abs_hess
+            not self.has_negative_hess
             and self.nonpositive_hess_grad <= _NEGLIGIBLE * self.abs_grad / num_rows
         )
 
@@ -145,7 +149,8 @@ class Loss(ABC):
             f"`{self.name}` has a gradient of {grad[row]:g} and a hessian of {hess[row]:g} at "
             f"{describe_row(self.targets, raw, row)}. Both must be finite, and their sums below "
             f"{_LARGEST_SUM:g}: look for huge labels or weights, an overflow, a logarithm of 0 "
-            "or a division by 0. bj.math has stable forms of the usual functions."
+            "or a division by 0. bj.math has stable forms of the usual functions. If the raw score "
+            "has run away, lower learning_rate or set max_delta_step."
         )
         if not is_bad.any():
             error.severity = magnitude[row]
@@ -243,23 +248,62 @@ class RowLoss(Loss):
         return reduce_sums(pool.map_ranges(compute_block, raw.shape[1], block_size), pool)
 
 
+class _Derivatives(NamedTuple):
+    """The weighted derivatives at the scores `raw`."""
+
+    raw: Array
+    grad: Array
+    hess: Array
+    sums: list[GradientSums]
+
+
 class GroupLoss(Loss):
     """A loss of one output whose derivatives are computed one group at a time."""
 
     def __init__(
-        self, name: str, targets: Targets, derivative_function: BoundFunction, num_groups: int
+        self,
+        name: str,
+        targets: Targets,
+        derivative_function: BoundFunction,
+        value_function: BoundFunction | None,
+        num_groups: int,
     ) -> None:
         super().__init__(name, targets, 1)
         self._derivative_function = derivative_function
+        self._value_function = value_function  # compiled on first use, which is rare
         self._num_groups = num_groups
+        self._ahead: _Derivatives | None = None
         derivative_function.compile()
+
+    def values(self, raw: Array) -> Array:
+        """Return each group's loss."""
+        assert self._value_function is not None
+        return self._value_function.values(raw)
+
+    def look_ahead(self, raw: Array, pool: ThreadPool) -> Array:
+        """Return the weighted gradients, (rows,), and keep them for the next `derivatives`."""
+        grad = np.empty_like(raw)
+        hess = np.empty_like(raw)
+        self._ahead = _Derivatives(raw, grad, hess, self._compute(raw, grad, hess, pool))
+        return np.asarray(grad[0])
 
     def derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, pool: ThreadPool
+    ) -> list[GradientSums]:
+        ahead = self._ahead
+        self._ahead = None
+        if ahead is None or not all(pool.comm.allgather(np.array_equal(ahead.raw, raw))):
+            return self._compute(raw, grad, hess, pool)
+        grad[:] = ahead.grad
+        hess[:] = ahead.hess
+        return ahead.sums
+
+    def _compute(
+        self, raw: Array, grad: Array, hess: Array, pool: ThreadPool
     ) -> list[GradientSums]:
         def compute_groups(start: int, stop: int) -> None:
             self._derivative_function.run(raw, grad, hess, 0, start, stop)
 
         groups_per_block = max(1, _MIN_BLOCK_ROWS * self._num_groups // raw.shape[1])
         pool.map_ranges(compute_groups, self._num_groups, groups_per_block)
-        return self._weigh_and_sum_all(grad, hess, outputs, pool)
+        return self._weigh_and_sum_all(grad, hess, range(1), pool)

@@ -48,6 +48,19 @@ class LossProbe:
             step = self._comm.median(np.abs(self._grad[0] / self._hess[0]))
         return step / max(1.0, self._comm.mean(np.abs(self._label - self._raw[0])))
 
+    def overshoots_at(self, learning_rate: float, max_change: float) -> bool:
+        """Tell whether most rows' own Newton steps leave them worse off, at this learning rate.
+
+        A step counts if it passes the row's minimum before halfway, and is at most `max_change`
+        long. That shows hessians that are much too small.
+        """
+        with np.errstate(all="ignore"):
+            change = -learning_rate * self._grad / self._hess
+            change[~(self._hess > 0)] = 0.0
+            has_passed = self._grad_at(self._raw + change / 2) * self._grad < 0
+        is_worse = has_passed & (np.abs(change) <= max_change)
+        return self._comm.mean(is_worse) > 0.5
+
     def has_constant_hessian(self) -> bool:
         distance = self._far_distance()
         distance[1:] = 0  # moving all scores together would leave a softmax unchanged

@@ -212,7 +212,8 @@ class GroupSpec(DecoratedSpec):
         loop = loops.group_grad_hess_loop
         scale = Scale(self.link_for(1))
         derivatives = BoundFunction(self._function, loop, targets, 0, scale, group_bounds=bounds)
-        return GroupLoss(self.name, targets, derivatives, len(bounds) - 1)
+        values = self.make_value_function(targets, num_outputs)
+        return GroupLoss(self.name, targets, derivatives, values, len(bounds) - 1)
 
     def make_value_function(self, targets: Targets, num_outputs: int) -> BoundFunction | None:
         if self._loss is None:

@@ -58,8 +58,9 @@ def test_fusing_changes_nothing(case, monkeypatch):
 
     monkeypatch.setattr(FusedPass, "run", recorded)
     fused = bj.train(params, data, 6).model_to_string()
-    assert [each is not None for each in outcomes] == ([True] * 6 if is_fused else [False])
-    monkeypatch.setattr(FusedPass, "run", lambda *_: None)
+    expected = [True] * 6 if is_fused else [False]
+    assert [quantized is not None for _, quantized in outcomes] == expected
+    monkeypatch.setattr(FusedPass, "run", lambda *_: (None, None))
     assert bj.train(params, data, 6).model_to_string() == fused
 
 
@@ -97,7 +98,7 @@ def test_fusing_allocates_no_float_buffers(monkeypatch):
 
     bj.train({}, data, 2)
     fused = allocated_bytes()
-    monkeypatch.setattr(FusedPass, "run", lambda *_: None)
+    monkeypatch.setattr(FusedPass, "run", lambda *_: (None, None))
     assert allocated_bytes() - fused > 15 * len(Y)
 
 
@@ -111,7 +112,7 @@ def test_many_blocks_and_a_change_of_sampling_midway_change_nothing(monkeypatch)
         return booster.model_to_string()
 
     fused = model()
-    monkeypatch.setattr(FusedPass, "run", lambda *_: None)
+    monkeypatch.setattr(FusedPass, "run", lambda *_: (None, None))
     assert model() == fused
 
 

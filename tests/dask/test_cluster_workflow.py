@@ -146,6 +146,27 @@ def test_whole_groups_in_each_partition(client, objective):
     assert_same_history(model, alone)
 
 
+@pytest.mark.slow
+def test_a_group_objective_is_safeguarded_as_on_one_machine(client):
+    def error_and_total(y, raw):
+        return np.sum((raw - y) ** 2) + np.sum(raw - y) ** 2
+
+    def derivatives(y, raw):
+        return 2 * (raw - y) + 2 * np.sum(raw - y), np.full(len(y), 4.0)
+
+    X, y = tables.numbers(1200)
+    groups = [np.full(count, 100) for count in (3, 9)]
+    placed = spread(client, {"X": X, "y": y + 1}, [0.25])
+    placed["group"] = place(client, groups)
+    params = {"objective": bj.group_objective(loss=error_and_total)(derivatives)}
+    model = bj.dask.train(client, params, num_boost_round=15, **placed)
+    assert_same(model, bj.train(params, bj.Dataset(X, y + 1, group=[100] * 12), 15))
+
+    with pytest.warns(UserWarning, match="has diverged"):
+        params = {"objective": bj.group_objective(derivatives)}
+        bj.dask.train(client, params, num_boost_round=15, **placed)
+
+
 def test_lazy_collections(client):
     X, y = tables.mixed_frame()
     table = dd.from_pandas(X.assign(y=y, w=1 + (y > 0)), 5)

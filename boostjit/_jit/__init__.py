@@ -3,6 +3,7 @@
 - `decorators`: `kernel`, `helper` and `inline`, which compile the engine's functions.
 - `cache`: the kernels' machine code on disk.
 - `compiling`: compilation on a background thread, so that it can be interrupted.
+- `green_threads`: whether gevent or Eventlet has patched Python's threads.
 - `linking`: a shorter compiler pipeline for functions that only kernels call.
 - `intrinsics`, `conversions`: low-level operations for use in kernels.
 - `memory`: aligned buffers.

@@ -31,10 +31,27 @@ _BUILD_HASH_DIGITS = 20
 _FILE_NAME_DIGITS = 32
 # Another build's folder is deleted once nothing has been written to it for this long.
 _MAX_IDLE_SECONDS = 30 * 24 * 3600
+# The names in `numba.config` that change the machine code. Others, such as the number of threads
+# that joblib sets for its workers, must not cost a compile. Numba itself reports the processor.
+_CODE_SETTINGS = (
+    "BOUNDSCHECK",
+    "DEBUG_JIT",
+    "DEBUG_NRT",
+    "DEBUGINFO_DEFAULT",
+    "DISABLE_INTEL_SVML",
+    "ENABLE_PROFILING",
+    "EXTEND_VARIABLE_LIFETIMES",
+    "FULL_TRACEBACKS",
+    "LLVM_REFPRUNE_FLAGS",
+    "LLVM_REFPRUNE_PASS",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+)
 
 
 def _hash_build(package: Path) -> str | None:
-    """Hash everything, other than the processor, that decides what a kernel compiles to.
+    """Hash the package's source, and the versions of everything that compiles it.
 
     Return None if the package has no source files.
     """
@@ -43,8 +60,7 @@ def _hash_build(package: Path) -> str | None:
     if not sources:
         return None
     versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
-    toolchain = (versions, numba.config.BOUNDSCHECK, numba.config.OPT)
-    digest = hashlib.sha256(repr(toolchain).encode())
+    digest = hashlib.sha256(repr(versions).encode())
     for path in sources:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:_BUILD_HASH_DIGITS]
@@ -97,11 +113,13 @@ class KernelCache(NullCache):
             _write_atomically(path, dumps(cres._reduce()))  # noqa: SLF001
 
     def _path(self, signature: Any, codegen: Any) -> Path | None:
-        """Return the file for a signature on this processor, or None if there is no cache."""
+        """Return the file for a signature with this processor and these settings, if any."""
         folder = cache_folder()
         if folder is None:
             return None
-        key = repr((self._name, str(signature), codegen.magic_tuple()))
+        # Read the settings each time, as Numba does: they may be changed after the import.
+        settings = [getattr(numba.config, name, None) for name in _CODE_SETTINGS]
+        key = repr((self._name, str(signature), codegen.magic_tuple(), settings))
         return folder / hashlib.sha256(key.encode()).hexdigest()[:_FILE_NAME_DIGITS]
 
 

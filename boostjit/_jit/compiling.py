@@ -15,6 +15,8 @@ from typing import Any
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
+from boostjit._jit.green_threads import threads_are_green
+
 # How often a waiting thread calls `report_waiting`.
 POLL_SECONDS = 0.05
 # How long to wait for a cancelled compile. Most passes end sooner, and then no thread outlives
@@ -53,6 +55,8 @@ def compile_in_background(dispatcher: Any, compile_or_load: Callable[[], Any]) -
     """Return `compile_or_load()`, which is run on a new thread on behalf of `dispatcher`."""
     if global_compiler_lock.is_locked() or _is_importing():
         # A new thread would deadlock, waiting for a lock that this thread holds.
+        return compile_or_load()
+    if threads_are_green():
         return compile_or_load()
 
     thread = _CompileThread(dispatcher, compile_or_load)

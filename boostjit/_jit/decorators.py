@@ -10,6 +10,7 @@ that Python owns. That lets it run without reference counting, which would other
 write to memory that all threads share.
 """
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable
@@ -58,7 +59,25 @@ class _Dispatcher(CPUDispatcher):
         self._cache = KernelCache(f"{self.py_func.__module__}.{self.py_func.__qualname__}")
 
     def compile(self, sig: Any) -> Any:
-        return compile_in_background(self, functools.partial(super().compile, sig))
+        return compile_in_background(self, functools.partial(self._compile_with_jit_enabled, sig))
+
+    def _compile_with_jit_enabled(self, sig: Any) -> Any:
+        """Compile or load, whatever NUMBA_DISABLE_JIT says.
+
+        Kernels use intrinsics, so they can't run as plain Python. The setting would also leave
+        Numba's own implementations of `min`, `range` and the like uncompiled.
+        """
+        with global_compiler_lock:
+            # Read the environment now, or Numba would during the compile, and undo the change. It
+            # may object to a new NUMBA_NUM_THREADS, which must not stop a load from the cache.
+            with contextlib.suppress(RuntimeError):
+                numba.config.reload_config()
+            was_disabled = numba.config.DISABLE_JIT
+            numba.config.DISABLE_JIT = False
+            try:
+                return super().compile(sig)
+            finally:
+                numba.config.DISABLE_JIT = was_disabled
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Drop literal types, or Numba would compile a callee again for each constant argument.

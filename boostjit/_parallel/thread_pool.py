@@ -5,12 +5,14 @@ needs threads creates its own pool, and closes it before it returns.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Self, TypeAlias, TypeVar
 
 from boostjit._jit.compiling import POLL_SECONDS, Cancelled, report_waiting, waiter
+from boostjit._jit.green_threads import threads_are_green
 from boostjit._parallel.barrier import abort_barrier, is_aborted, make_barrier, reset_barrier
 from boostjit._parallel.communicator import SINGLE_WORKER, Communicator
 
@@ -34,11 +36,12 @@ class ThreadPool:
     If any thread raises, the pool aborts `barrier`, stops its threads and re-raises in the caller.
 
     `barrier` is for kernels to pass to `wait_at_barrier`. `comm` connects to the other workers in
-    distributed training.
+    distributed training. Under gevent or Eventlet, `size` is 1 and no thread is started.
     """
 
     def __init__(self, size: int, comm: Communicator = SINGLE_WORKER) -> None:
-        self.size = size
+        self._can_start_threads = not threads_are_green()
+        self.size = size if self._can_start_threads else 1
         self.comm = comm
         self.barrier = make_barrier()
         self._threads: list[tuple[threading.Thread, _TaskQueue]] = []
@@ -75,7 +78,8 @@ class ThreadPool:
         start = monotonic()
         expected_duration = self._last_duration.get(key, start - self._creation_time)
         # Outside a `with` block, nothing would stop the additional thread.
-        caller_waits = expected_duration > _LONG_SECONDS and self._is_entered
+        has_spare_thread = self._is_entered and self._can_start_threads
+        caller_waits = expected_duration > _LONG_SECONDS and has_spare_thread
         self._run_on_threads(num_threads, function, args, use_caller=not caller_waits)
         self._last_duration[key] = monotonic() - start
 
@@ -84,11 +88,13 @@ class ThreadPool:
         if self.size == 1 or len(items) <= 1:
             return [function(item) for item in items]
         results: list[Any] = [None] * len(items)
-        pending = iter(range(len(items)))  # shared by the threads; the GIL makes `next` atomic
+        pending = deque(range(len(items)))  # unlike an iterator, it is thread-safe without the GIL
 
         def process_items(_thread: int) -> None:
-            for index in pending:
-                if is_aborted(self.barrier):
+            while not is_aborted(self.barrier):
+                try:
+                    index = pending.popleft()
+                except IndexError:
                     return
                 results[index] = function(items[index])
 

@@ -7,6 +7,7 @@ waits for them. Using the worker's own loop would cost two thread switches for e
 
 import asyncio
 import contextlib
+import socket
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, Self
 
@@ -161,6 +162,14 @@ class Mesh:
         # Serialize in this thread, since the event loop has nothing else to do meanwhile.
         connection.allow_offload = False
         self._connections[rank] = connection
+
+        # Dask has Linux drop a connection whose data stays unsent for too long. But a worker that
+        # is still compiling or computing reads nothing, so a large message must be able to wait.
+        # Keepalive probes and the scheduler still detect a dead machine.
+        stream = self._socket_stream(rank)
+        if stream is not None and hasattr(socket, "TCP_USER_TIMEOUT"):
+            with contextlib.suppress(OSError):  # a sandbox may lack the option
+                stream.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 0)
 
     def _stop_listening(self) -> None:
         if self._listener is not None:

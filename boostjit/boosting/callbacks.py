@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from boostjit._warn import warn
 from boostjit.boosting.callback_state import callback_state
-from boostjit.formats.files import FilePath
+from boostjit.formats.files import FileInUseError, FilePath
 from boostjit.params import check_integer
 
 Callback = Callable[["CallbackEnv"], object]
@@ -219,11 +220,20 @@ class _Checkpoint:
         callback_state(env.model).on_end[id(self)] = self._save_if_stopped_early
         num_rounds = env.iteration + 1
         if num_rounds % self.period == 0 or num_rounds == env.end_iteration:
-            env.model.save_model(self.path)
+            self._save(env.model)
 
     def _save_if_stopped_early(self, model: Any) -> None:
         if model.best_iteration > 0:
+            self._save(model)
+
+    def _save(self, model: Any) -> None:
+        try:
             model.save_model(self.path)
+        except FileInUseError as error:
+            warn(
+                f"A checkpoint was skipped, and the file keeps its older content. {error}. No "
+                "round is lost: the next checkpoint has them all, and so has the returned model."
+            )
 
 
 def checkpoint(path: FilePath, period: int = 100) -> Callback:

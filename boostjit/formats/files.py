@@ -2,8 +2,10 @@
 
 import codecs
 import contextlib
+import errno
 import os
 import shutil
+import time
 import uuid
 from pathlib import Path
 from typing import TypeAlias
@@ -14,6 +16,12 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 2**31  # the largest file that is read or written
 _CHUNK_BYTES = 2**20
+# The waits between attempts to replace a file that another program has open.
+_RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+
+
+class FileInUseError(PermissionError):
+    """The new file was written, but could not take the old one's place."""
 
 
 def read_text(path: FilePath) -> str:
@@ -43,7 +51,8 @@ def _read_bytes(path: Path) -> bytearray:
 def write_atomically(path: FilePath, text: str) -> None:
     """Write `text` to a temporary file, and then rename that to `path`.
 
-    Whatever goes wrong, `path` holds either all of `text` or what it held before.
+    Whatever goes wrong, `path` holds either all of `text` or what it held before. The exceptions
+    are what can't be renamed: a device, a pipe, and a file that is mounted by itself.
     """
     content = text.encode()
     if len(content) > MAX_BYTES:
@@ -61,10 +70,29 @@ def write_atomically(path: FilePath, text: str) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
+        _replace(temporary, target)
     except OSError as error:
         # Report the user's path instead of the temporary file's.
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def _replace(temporary: Path, target: Path) -> None:
+    """Rename `temporary` to `target`, and wait a little for any program that has either open.
+
+    Windows refuses the rename while a virus scanner, an indexer or a reader holds the file.
+    """
+    for seconds in (0, *_RETRY_SECONDS):
+        time.sleep(seconds)
+        try:
+            temporary.replace(target)
+        except PermissionError:
+            continue
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            shutil.copyfile(temporary, target)  # it is a mount point, as with Docker's `-v`
+        return
+    raise FileInUseError(errno.EACCES, "The file is open in another program, or is protected")

@@ -84,7 +84,7 @@ def parse_config(
     names = parse_settings(select_params(params, "objective", "metric"))
     if fobj is None and fobj_may_follow and catalog.is_no_name(names.objective):
         fobj = _MissingObjective()
-    objective = _choose_objective(names.objective, fobj)
+    objective = catalog.variant_for(_choose_objective(names.objective, fobj), params)
     default_metric = _default_metric(objective, names.objective)
     reports_own_loss, builtin_metrics = _choose_metrics(names.metric, objective, default_metric)
 

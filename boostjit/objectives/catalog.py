@@ -1,7 +1,7 @@
 """The built-in objectives by name, with the labels and parameter values that each accepts."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.builtin import classification, ranking, regression, survival
 from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.objectives.spec import ObjectiveSpec
+from boostjit.params import MAX_OUTPUTS, parsers
 from boostjit.params.spelling import did_you_mean
 
 
@@ -71,6 +72,9 @@ _BUILTINS = (
 )
 RMSE_NAMES = ("rmse", "l2_root", "root_mean_squared_error")  # the same loss, another metric
 _BY_FUNCTION = {builtin.objective.function: builtin for builtin in _BUILTINS}
+_BY_FUNCTION[classification.weighted_multiclassova.function] = _BY_FUNCTION[
+    classification.multiclassova.function
+]
 _BY_NAME = {
     name: builtin.objective
     for builtin in _BUILTINS
@@ -99,6 +103,7 @@ PARAMETER_ALIASES = {
     "unbalanced_sets": "is_unbalance",
     "quantile_alpha": "alpha",
 }
+CLASS_WEIGHT_PARAMETERS = ("is_unbalance", "scale_pos_weight")
 PARAMETER_DEFAULTS = {
     name: value for builtin in _BUILTINS for name, value in builtin.objective.params.items()
 }
@@ -129,6 +134,7 @@ _PARAMETER_RULES = {
         "a list of numbers", lambda value: np.isfinite(value).all() and len(value)
     ),
     "is_unbalance": _FLAG,
+    "class_weights": _ParameterRule("left out", lambda value: value is None),
     "lambdarank_norm": _FLAG,
 }
 
@@ -154,6 +160,20 @@ def objective_named(name: str) -> Objective:
 def builtin_of(objective: Any) -> Builtin | None:
     """Return the catalog's entry for a built-in `Objective`, and None for anything else."""
     return _BY_FUNCTION.get(objective.function) if isinstance(objective, Objective) else None
+
+
+def variant_for(objective: ObjectiveSpec, params: Mapping[str, Any]) -> ObjectiveSpec:
+    """Return `multiclassova` with class weights if `params` asks for them, or else `objective`."""
+    builtin = builtin_of(objective.source)
+    if builtin is None or builtin.objective is not classification.multiclassova:
+        return objective
+    for key, value in params.items():
+        name = PARAMETER_ALIASES.get(key, key)
+        if name in CLASS_WEIGHT_PARAMETERS and not parsers.spells(value, PARAMETER_DEFAULTS[name]):
+            weighted = copy.copy(classification.weighted_multiclassova)
+            weighted.__name__ = weighted.name = objective.name
+            return objective_spec(weighted)
+    return objective
 
 
 def check_parameters(owner: str, params: dict[str, Any]) -> None:
@@ -215,15 +235,18 @@ def adapt(
         weighted_cox.name = objective.name
         extra = {**targets.extra, "weight": targets.weight}
         return objective_spec(weighted_cox), replace(targets, extra=extra)
+    if "class_weights" in objective.params:
+        class_weights = _one_against_all_weights(objective.params, targets, comm)
+        return objective_spec(objective.source.with_params(class_weights=class_weights)), targets
     if objective.params.get("is_unbalance"):
-        if objective.params["scale_pos_weight"] != 1:
-            raise ValueError("is_unbalance and scale_pos_weight both weigh the classes. Keep one.")
         return objective, replace(targets, weight=_balanced_weights(targets, comm))
     return objective, targets
 
 
 def _validate(builtin: Builtin, objective: ObjectiveSpec, targets: Targets) -> None:
     check_parameters(objective.name, objective.params)
+    if objective.params.get("is_unbalance") and objective.params["scale_pos_weight"] != 1:
+        raise ValueError("is_unbalance and scale_pos_weight both weigh the classes. Keep one.")
     if builtin.labels:
         require_labels(targets, builtin.labels, objective.name)
     if "label_gain" in objective.params:
@@ -243,3 +266,15 @@ def _balanced_weights(targets: Targets, comm: Communicator) -> Array:
     if targets.weight is not None:
         weight *= targets.weight
     return read_only(weight)
+
+
+def _one_against_all_weights(params: dict[str, Any], targets: Targets, comm: Communicator) -> Array:
+    """Return for every possible class the weights of the other classes' rows and of its own."""
+    if not params["is_unbalance"]:
+        return np.tile([1.0, params["scale_pos_weight"]], (MAX_OUTPUTS, 1))
+    # Labels that aren't classes are reported once the number of classes is known.
+    classes = targets.label.clip(0, MAX_OUTPUTS - 1).astype(np.intp)
+    own_sizes = comm.allreduce(np.bincount(classes, minlength=MAX_OUTPUTS))
+    sizes = np.column_stack([own_sizes.sum() - own_sizes, own_sizes])
+    sizes[sizes.min(axis=1) == 0] = 1  # with only one side, there is nothing to balance
+    return np.asarray(sizes.max(axis=1, keepdims=True) / sizes)

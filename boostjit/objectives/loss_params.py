@@ -68,7 +68,7 @@ def warn_if_alpha_is_misread(engine_params: Mapping[str, Any], lambda_l1: float)
 
 def _parse_builtin_value(name: str, given: Any) -> Any:
     """Return a built-in's parameter from any of the forms that LightGBM takes."""
-    is_list = np.ndim(catalog.PARAMETER_DEFAULTS[name]) > 0
+    is_list = np.ndim(catalog.PARAMETER_DEFAULTS.get(name, 0)) > 0
     if not is_list:
         return parsers.from_text(parsers.single(given))
     value = parsers.from_text(given)
@@ -96,7 +96,7 @@ def _require_default(key: str, name: str, params: Mapping[str, Any]) -> None:
         return
     has_default = parsers.spells(params[key], catalog.PARAMETER_DEFAULTS[name])
     if not has_default or key == "quantile_alpha":  # XGBoost gives that one no default
-        weighs_classes = name in ("is_unbalance", "scale_pos_weight")
+        weighs_classes = name in catalog.CLASS_WEIGHT_PARAMETERS
         advice = "Remove it, and give the rows weights." if weighs_classes else "Remove it."
         raise ValueError(
             f"Parameter {key!r} belongs to an objective or metric that isn't in use, so it "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from boostjit.math import log_sigmoid, logsumexp, sigmoid, softplus
 from boostjit.objectives.autodiff.sequences import each_output
@@ -212,6 +213,8 @@ def multiclassova(y: float, raw: tuple[float, ...]) -> tuple[tuple[float, ...], 
     The model predicts each p[k], and a row's probabilities needn't add up to 1.
 
     Select it with `objective="multiclassova"`, or with an alias: "multiclass_ova", "ova" or "ovr".
+    Among the training parameters, `is_unbalance` and `scale_pos_weight` weigh each class against
+    the others, as they do for `binary`.
 
     Parameters
     ----------
@@ -236,3 +239,38 @@ def multiclassova(y: float, raw: tuple[float, ...]) -> tuple[tuple[float, ...], 
     grad = each_output(_residual, p, y)
     hess = each_output(_variance, p, 1.0)
     return grad, hess
+
+
+def _weighted_one_against_all_loss(
+    y: float, raw: tuple[float, ...], class_weights: Any = None
+) -> float:
+    total = 0.0
+    for k in range(len(raw)):
+        total += _weighted(k, softplus(-raw[k] if k == y else raw[k]), y, class_weights)
+    return total
+
+
+def _weighted(k: int, value: float, y: float, class_weights: Any) -> float:
+    """Return `value` times the weight that a row of class `y` has in the model of class `k`."""
+    return float(value * class_weights[k, int(k == y)])
+
+
+@objective(outputs="classes", link="logit", loss=_weighted_one_against_all_loss)
+def weighted_multiclassova(
+    y: float,
+    raw: tuple[float, ...],
+    scale_pos_weight: float = 1.0,
+    is_unbalance: bool = False,
+    class_weights: Any = None,
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """One-vs-all log loss with class weights. `multiclassova` switches to this if it is given any.
+
+    Training turns the first two parameters into `class_weights`, of shape (classes, 2): for each
+    class's model, the weight of the other classes' rows and that of its own.
+    """
+    p = each_output(_own_probability, raw)
+    grad = each_output(_residual, p, y)
+    hess = each_output(_variance, p, 1.0)
+    weighted_grad = each_output(_weighted, grad, y, class_weights)
+    weighted_hess = each_output(_weighted, hess, y, class_weights)
+    return weighted_grad, weighted_hess

@@ -1,4 +1,4 @@
-"""Warning of a training that diverges, or of an output that never moves.
+"""Warning of a training that diverges or stalls, or of an output that never moves.
 
 Where a loss is known, the leaf values are safeguarded and scores don't run away. This module covers
 the rest: LightGBM-style functions, group objectives without a loss, `leaf_step="newton"`, and
@@ -30,6 +30,10 @@ _EXPLODED = 1e5  # this alone shows divergence
 # Runaway rows have overshot if their gradients point back, by this share of a typical first one.
 _OVERSHOT = 0.5
 _ROUNDS_TO_START_MOVING = 3
+# Training has stalled if, once the learning rates add up to 5, all rows still pull one way and the
+# scores are below this share of the mean label.
+_RATE_TO_REACH_LABELS = 5.0
+_STALLED_SHARE = 2e-3
 
 
 class _Start(NamedTuple):
@@ -51,6 +55,7 @@ class TrainingMonitor:
         self._comm = comm
         self._start: _Start | None = None
         self._num_rounds = 0
+        self._total_rate = 0.0  # the sum of the earlier rounds' learning rates
         self._has_diverged = False
         # Classes and label columns may rightly be fitted from the start.
         num_watched = objective.num_outputs if objective.traits.is_distribution else 0
@@ -68,6 +73,9 @@ class TrainingMonitor:
             self._start = self._measure_start(abs_grad, scores) if abs_grad else None
             return
         growth = abs_grad / self._start.abs_grad
+        if self._total_rate < _RATE_TO_REACH_LABELS <= self._total_rate + learning_rate:
+            self._check_stall(gradients, scores, growth)
+        self._total_rate += learning_rate
         if self._is_safeguarded and learning_rate <= 1 and growth <= _GROWN:
             return  # the usual case, which reads no rows
         largest = max(self._comm.allgather(_largest(scores)))
@@ -131,6 +139,23 @@ class TrainingMonitor:
         if spec.works_on_groups and not spec.has_loss:
             return f"{cure} With @bj.group_objective(loss=...), every step is checked."
         return f"{cure} Leave leaf_step at 'auto', and test a custom objective with its check()."
+
+    def _check_stall(self, gradients: RoundGradients, scores: Array, growth: float) -> None:
+        """Warn if unchecked steps are so short that the scores won't even reach the labels."""
+        sums = gradients.sums[0]
+        is_one_sided = abs(sums.grad) > 0.9 * sums.abs_grad
+        is_unchanged = abs(growth - 1) < 0.01
+        if self._is_safeguarded or not (is_one_sided and is_unchanged):
+            return
+        largest = max(self._comm.allgather(_largest(scores)))
+        mean_label = self._comm.mean(np.abs(self._objective.loss.targets.label))
+        if largest < _STALLED_SHARE * mean_label:
+            warn(
+                f"Training with `{self._objective.spec.name}` has stalled: after "
+                f"{self._num_rounds - 1} rounds, raw scores reach only {largest:.3g}, while labels "
+                f"are about {mean_label:.3g}. Its hessians are too large for these labels. Scale "
+                "the labels down, or write the loss with @bj.loss, which finds its own steps."
+            )
 
     def _check_still_outputs(self, gradients: RoundGradients) -> None:
         """Warn of outputs whose gradient is 0 on every row, other than at a strict minimum."""

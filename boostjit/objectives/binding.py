@@ -30,7 +30,7 @@ class LossTraits(NamedTuple):
     """What is known about a loss before training, to choose how leaf values are found."""
 
     # The hessians' magnitude says nothing about a good step or penalty. That is so where a
-    # distribution's scale is fitted too, and where they are far too small for the loss's shape.
+    # distribution's scale is fitted too, and where they don't match the loss's shape.
     has_arbitrary_scale: bool = False
     has_constant_hessian: bool = False
     is_distribution: bool = False  # the outputs are its parameters, and not classes or labels
@@ -110,15 +110,25 @@ def _find_traits(
         and not objective.has_output_per_class
         and (has_named_outputs or not has_output_per_label)
     )
-    has_tiny_hessians = link[0] == "identity" and (
-        probe.mean_abs_hessian() < _TINY_HESSIAN or probe.newton_overshoot() > _LARGE_OVERSHOOT
-    )
     has_constant_hessian = probe.has_constant_hessian()
-    # Each round checks the longer steps, unless the hessian is constant.
-    max_unchecked = np.inf if has_constant_hessian else SAFE_CHANGE
-    overshoots = learning_rate <= 1 and probe.overshoots_at(learning_rate, max_unchecked)
     return LossTraits(
-        has_arbitrary_scale=is_distribution or has_tiny_hessians or overshoots,
+        has_arbitrary_scale=(
+            is_distribution
+            or (link[0] == "identity" and _has_tiny_hessians(probe))
+            or _has_misleading_hessians(probe, learning_rate, has_constant_hessian)
+        ),
         has_constant_hessian=has_constant_hessian,
         is_distribution=is_distribution,
     )
+
+
+def _has_tiny_hessians(probe: LossProbe) -> bool:
+    return probe.mean_abs_hessian() < _TINY_HESSIAN or probe.newton_overshoot() > _LARGE_OVERSHOOT
+
+
+def _has_misleading_hessians(probe: LossProbe, learning_rate: float, is_constant: bool) -> bool:
+    """Tell whether Newton's steps would oscillate or stall, in ways that no round checks for."""
+    if is_constant and probe.falls_far_short():
+        return True
+    max_unchecked = np.inf if is_constant else SAFE_CHANGE
+    return learning_rate <= 1 and probe.overshoots_at(learning_rate, max_unchecked)

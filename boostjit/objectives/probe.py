@@ -9,6 +9,8 @@ from boostjit.objectives.links import Link
 from boostjit.objectives.losses import RowLoss
 
 _MAX_ROWS = 2000
+_TINY_SHARE = 1e-6
+_MANY_STEPS = 300  # what 3,000 rounds add up to, at the default learning rate
 _INVERSE_LINKS = {
     "logit": "bj.math.sigmoid(raw)",
     "log": "math.exp(raw)",
@@ -54,12 +56,22 @@ class LossProbe:
         A step counts if it passes the row's minimum before halfway, and is at most `max_change`
         long. That shows hessians that are much too small.
         """
-        with np.errstate(all="ignore"):
-            change = -learning_rate * self._grad / self._hess
-            change[~(self._hess > 0)] = 0.0
-            has_passed = self._grad_at(self._raw + change / 2) * self._grad < 0
-        is_worse = has_passed & (np.abs(change) <= max_change)
-        return self._comm.mean(is_worse) > 0.5
+        change = learning_rate * self._newton_steps()
+        is_worse = (self._grad_ratio_after(change / 2) < 0) & (np.abs(change) <= max_change)
+        if self._comm.mean(is_worse) <= 0.5:
+            return False
+        # A row that starts on a kink passes its minimum with any step.
+        is_on_kink = self._grad_ratio_after(_TINY_SHARE * change) < 0
+        return self._comm.mean(is_worse & ~is_on_kink) > 0.5
+
+    def falls_far_short(self) -> bool:
+        """Tell whether hundreds of Newton steps would leave most rows' gradients as they are.
+
+        That shows hessians that are much too large, such as 1 for absolute error on large labels.
+        """
+        steps = self._newton_steps()
+        is_short = (steps != 0) & (self._grad_ratio_after(_MANY_STEPS * steps) > 0.5)
+        return self._comm.mean(is_short) > 0.5
 
     def has_constant_hessian(self) -> bool:
         distance = self._far_distance()
@@ -120,6 +132,15 @@ class LossProbe:
                 "rises. Its arguments may be swapped or the gradient's sign wrong. The right form "
                 "is `def f(y, raw)`, and a square loss's gradient is `raw - y`."
             )
+
+    def _newton_steps(self) -> Array:
+        """Return each row's own Newton step, or 0 where its hessian isn't positive."""
+        with np.errstate(all="ignore"):
+            return np.where(self._hess > 0, -self._grad / self._hess, 0.0)
+
+    def _grad_ratio_after(self, change: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self._grad_at(self._raw + change) / self._grad)
 
     def _derivatives_at(self, raw: Array) -> tuple[Array, Array]:
         return self._loss.derivatives_or_nan(raw, range(len(raw)))

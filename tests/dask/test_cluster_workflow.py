@@ -162,8 +162,8 @@ def test_a_group_objective_is_safeguarded_as_on_one_machine(client):
     model = bj.dask.train(client, params, num_boost_round=15, **placed)
     assert_same(model, bj.train(params, bj.Dataset(X, y + 1, group=[100] * 12), 15))
 
+    params = {"objective": bj.group_objective(derivatives)}
     with pytest.warns(UserWarning, match="has diverged"):
-        params = {"objective": bj.group_objective(derivatives)}
         bj.dask.train(client, params, num_boost_round=15, **placed)
 
 

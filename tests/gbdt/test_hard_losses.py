@@ -19,6 +19,11 @@ def circular(y, raw, period=2 * math.pi):
     return 1 - math.cos(2 * math.pi * (raw - y) / period)
 
 
+@bj.objective
+def absolute_error(y, raw):
+    return np.sign(raw - y), 1.0
+
+
 @bj.loss(outputs=("location", "log_scale", "xi"))
 def extreme_value(y, raw):
     location, log_scale, xi = raw
@@ -68,11 +73,21 @@ def test_a_squared_output_is_learnt():
     ("objective", "scale"),
     [
         (bj.objective(lambda y, raw: (30 * (raw - y), 1.0)), 1.0),
-        (bj.objective(lambda y, raw: (np.sign(raw - y), 1.0)), 1e-3),
+        (absolute_error, 1e-3),
+        (absolute_error, 1e5),
+        (bj.objective(lambda y, raw: (min(max(raw - y, -1.0), 1.0), 1.0)), 1e5),
         (bj.loss(lambda y, raw: 1e-6 * math.sqrt(1 + ((raw - y) / 1e-3) ** 2)), 4e-3),
     ],
-    ids=["small hessian", "sign on tiny labels", "pseudo-Huber on tiny labels"],
+    ids=["square", "absolute, tiny", "absolute, large", "Huber, large", "pseudo-Huber, tiny"],
 )
-def test_hessians_that_are_far_too_small_are_not_trusted(objective, scale):
+def test_hessians_of_the_wrong_size_are_not_trusted(objective, scale):
     model = bj.train({"objective": objective}, bj.Dataset(X, scale * Y))
     assert np.sqrt(np.mean((model.predict(X) / scale - Y) ** 2)) < 1  # the noise is 1
+
+
+@pytest.mark.parametrize("label", [Y, np.maximum(Y - 2, 0)], ids=["continuous", "mostly zero"])
+def test_a_workable_hand_written_hessian_is_trusted(label):
+    data = bj.Dataset(X, label)
+    auto = bj.train({"objective": absolute_error}, data, 10)
+    newton = bj.train({"objective": absolute_error, "leaf_step": "newton"}, data, 10)
+    np.testing.assert_array_equal(auto.predict(X), newton.predict(X))

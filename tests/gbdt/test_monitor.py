@@ -99,6 +99,13 @@ def test_unchecked_newton_steps_are_named():
     assert not warnings_of({"objective": pseudo_huber}, 10 * Y)
 
 
+def test_steps_that_never_reach_the_labels_get_a_warning():
+    params = {"objective": lightgbm_style(lambda raw, y: (np.sign(raw - y), ONES)), "verbose": -1}
+    [message] = warnings_of(params, 1e5 + 1e4 * Y, 60)
+    assert "has stalled" in message
+    assert not warnings_of(params, 20 + Y, 60)  # slow, but a few hundred rounds get there
+
+
 def test_cv_and_update_warn_too():
     params = {"objective": lightgbm_style(square_with_small_hessian)}
     with pytest.warns(UserWarning, match="has diverged"):

@@ -51,7 +51,9 @@ def from_arrow(array: Any) -> Column:
         return _from_dictionary(array, declared=True)
     if types.is_string(dtype) or types.is_large_string(dtype):
         return _from_dictionary(array.dictionary_encode(), declared=False)
-    if array.null_count and types.is_boolean(dtype):
+    if types.is_time64(dtype):  # Python's times have no nanoseconds
+        array = array.cast("time64[us]", safe=False)
+    elif array.null_count and types.is_boolean(dtype):
         array = array.cast("float32")
     elif array.null_count and types.is_integer(dtype):
         return pd.arrays.IntegerArray(np.asarray(array.fill_null(0)), np.asarray(array.is_null()))

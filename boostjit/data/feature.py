@@ -21,7 +21,7 @@ from boostjit.data.columns import (
     find_distinct,
     holds_times,
 )
-from boostjit.data.spelling import MIN_RESPELLED_ROWS, CategorySpellings
+from boostjit.data.spelling import MIN_RESPELLED_ROWS, CategorySpellings, warn_if_read_as_missing
 from boostjit.data.text import look_like_numbers
 
 # LightGBM reads every number of at most this magnitude as 0.
@@ -32,6 +32,7 @@ _MAX_EXACT_INTEGER = 2**53
 # Up to this many rows, looking up each one is faster than factorizing the column.
 _MAX_DIRECT_LOOKUPS = 8
 _MAX_VALUES_CHECKED = 2000  # of a column's distinct values, to choose the words of an error
+_MISSING = np.array([np.nan], np.float32)
 _BOOLEAN_WORDS = ("True", "False")
 _CURE_FOR_EMPTY = "the model doesn't use it: fill it with NaN, or train anew on rows that have it."
 _CURE_FOR_TEXT = "with pandas.to_numeric, or with Series.map for words such as 'True'"
@@ -61,6 +62,8 @@ class Feature:
     source: CategorySource | None = None
     # Whether a numeric column had only missing values. None if unknown, as in a model file.
     was_empty: bool | None = None
+    # A category such as "NA", if the column had one and no missing values. Not in a model file.
+    missing_word: str | None = None
 
     @property
     def needs_encoding(self) -> bool:
@@ -125,13 +128,22 @@ class Feature:
     def match(self, column: Column, codes: Array, values: Array) -> Array:
         """Return `look_up(values)`, and warn if the factorized column seems to be misread."""
         found = self.look_up(values)
-        if len(codes) < MIN_RESPELLED_ROWS or not np.isnan(found).any():
-            return found
+        if len(codes) >= MIN_RESPELLED_ROWS:
+            if self.missing_word is not None:
+                warn_if_read_as_missing(self.name, self.missing_word, codes, values)
+            if np.isnan(found).any():
+                self._check_unknown(column, codes, values, np.isnan(found))
+        return found
+
+    def _check_unknown(
+        self, column: Column, codes: Array, values: Array, is_unknown: Array
+    ) -> None:
+        """Warn if the values that aren't categories seem to be meant as some that are."""
         counts = count_rows(codes, len(values))
-        is_unknown = np.isnan(found) & (counts > 0)
+        is_unknown = is_unknown & (counts > 0)
         num_unknown = counts[is_unknown].sum()
         if num_unknown < MIN_RESPELLED_ROWS:
-            return found
+            return
         if not isinstance(_stored_values(column), pd.IntervalIndex):
             self._spellings.warn_if_respelled(values[is_unknown], counts[is_unknown], len(codes))
         elif not self.categorical and num_unknown > len(codes) / 2:
@@ -140,7 +152,6 @@ class Feature:
                 "them for missing values. Give pandas.cut the same edges as in training.",
                 example=f"For example, {values[is_unknown][0]} is new.",
             )
-        return found
 
     def _encode_categories(self, column: Column) -> Array:
         """Return each row's category code as a float32, or NaN if it has no known category."""
@@ -149,9 +160,8 @@ class Feature:
             if encoded is not None:
                 return encoded
         codes, values = self.factorize(column)
-        encoded_values = np.full(len(values) + 1, np.nan, np.float32)  # code -1 selects the last
-        encoded_values[:-1] = self.match(column, codes, values)
-        return encoded_values.take(codes)
+        found = self.match(column, codes, values)
+        return np.concatenate([found, _MISSING]).take(codes)  # the code -1 selects the last
 
     def _look_up_directly(self, column: Column) -> Array | None:
         """Return the category codes if every value is a category as it stands, or else None."""

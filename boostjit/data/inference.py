@@ -30,6 +30,7 @@ from boostjit.data.columns import (
 from boostjit.data.containers import is_arrow_table
 from boostjit.data.feature import Feature
 from boostjit.data.schema import Schema
+from boostjit.data.spelling import find_missing_word
 from boostjit.data.table import Table
 from boostjit.data.text import warn_if_misread
 from boostjit.params import MAX_BINS
@@ -71,9 +72,15 @@ def infer_schema(
         if not is_listed and not is_declared_categorical(column):
             warn_if_misread(name, values, counts)
         categories = _choose_categories(values, counts, min_category_rows)
-        feature = Feature(name, categorical=True, categories=categories, from_numbers=is_numeric)
         features.append(
-            feature if is_numeric else replace(feature, source=describe_categories(column, values))
+            Feature(
+                name,
+                categorical=True,
+                categories=categories,
+                from_numbers=is_numeric,
+                source=None if is_numeric else describe_categories(column, values),
+                missing_word=_word_in_place_of_missing(categories, codes, comm),
+            )
         )
     _warn_if_saved_index(table, [at for at, each in enumerate(features) if not each.needs_encoding])
     return Schema(tuple(features), table.names)
@@ -171,6 +178,14 @@ def _choose_categories(values: Array, counts: Array, min_category_rows: int) -> 
     by_value = np.argsort(categories)
     most_frequent = np.argsort(-counts[by_value], kind="stable")[:MAX_BINS]
     return np.asarray(categories[by_value[np.sort(most_frequent)]])
+
+
+def _word_in_place_of_missing(categories: Array, codes: Array, comm: Communicator) -> str | None:
+    """Return a category such as "NA", if there is one and no worker has a missing row."""
+    word = find_missing_word(categories)
+    if word is None or any(comm.allgather(bool((codes < 0).any()))):
+        return None
+    return word
 
 
 def _ordinal_feature(name: str, column: DictionaryColumn) -> Feature:

@@ -15,6 +15,10 @@ from boostjit.data.text import parse_numbers
 
 # Accents, once they are decomposed; soft hyphens, zero-width characters and byte-order marks.
 _IGNORED_CHARACTERS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
+# pandas writes the interval (0, 2] as (0.0, 2.0] if its column has missing values.
+_POINT_ZERO_OF_EDGE = re.compile(r"\.0(?=, |[])]$)")
+# The usual words among those that pandas reads from a file as missing, while others keep them.
+_MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL", "nan", "NaN", "<NA>")
 _MAX_EXACT_INTEGER = 2**53  # in a float64
 _MAX_FLOAT32_WITH_FRACTION = 2**23
 _MAX_VALUES_CHECKED = 2000  # the most frequent of a column's unknown values
@@ -43,6 +47,25 @@ def near_names(wanted: tuple[str, ...], present: tuple[str, ...]) -> dict[str, s
     by_key = {fold(name): name for name in sorted(set(present) - set(wanted))}
     absent = set(wanted) - set(present)
     return {name: by_key[fold(name)] for name in wanted if name in absent and fold(name) in by_key}
+
+
+def find_missing_word(categories: Array) -> str | None:
+    """Return a category such as "NA" that pandas would read from a file as missing, if any."""
+    present = set(categories.tolist()) if categories.dtype == object else set()
+    return next((word for word in _MISSING_WORDS if word in present), None)
+
+
+def warn_if_read_as_missing(name: str, word: str, codes: Array, values: Array) -> None:
+    """Warn if a factorized column has missing values in place of the category `word`."""
+    num_missing = np.count_nonzero(codes < 0)
+    if not _MAX_ROWS_OF_TYPO < num_missing < len(codes):
+        return
+    if not np.isin(codes, np.flatnonzero(values == word)).any():
+        warn(
+            f"Column {name!r} had the category {word!r} and no missing values in training, but "
+            "here it is the reverse. Read both tables alike: pandas keeps such words only with "
+            f"keep_default_na=False. Or use fillna({word!r})."
+        )
 
 
 class CategorySpellings:
@@ -87,7 +110,7 @@ def _keys(values: Array) -> list[Hashable]:
         is_small = np.abs(values) < _MAX_FLOAT32_WITH_FRACTION
         rounded = np.where(is_small, values, 0).astype(np.float32)
         return list(np.where(is_small, rounded, values).tolist())
-    texts = np.array([fold(text) for text in values], object)
+    texts = np.array([_POINT_ZERO_OF_EDGE.sub("", fold(text)) for text in values], object)
     # "1", "01" and "1.0" are alike. "3.1" and "3.10" are not, since they may be versions.
     numbers = parse_numbers(texts)
     is_whole = (np.abs(numbers) < _MAX_EXACT_INTEGER) & (numbers == np.trunc(numbers))

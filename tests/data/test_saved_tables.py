@@ -70,6 +70,14 @@ def test_parquet_files_may_have_more_categories_together_than_their_indices_hold
     assert model_text(pq.read_table(tmp_path), y) == expected
 
 
+def test_times_of_day_may_have_nanoseconds():
+    times = pa.array(np.arange(200) * 10**9 + 1, pa.time64("ns"))
+    model = bj.train({}, bj.Dataset(pa.table({"t": times}), Y), 2)
+    in_seconds = bj.train({}, bj.Dataset(np.arange(200)[:, None], Y), 2)
+    expected = in_seconds.predict(np.arange(200)[:, None])
+    np.testing.assert_array_equal(model.predict(pa.table({"t": times})), expected)
+
+
 def test_a_saved_index_is_no_feature(tmp_path):
     table = through_parquet(FRAME)
     feather.write_feather(FRAME, tmp_path / "saved")

@@ -37,6 +37,7 @@ def fit(categories, params=(), dtype="category"):
         *(("New York", each) for each in ("New\u00a0York", "New  York")),
         *(("Zürich", each) for each in ("Zurich", "ZÃ¼rich")),
         *(("1", "1.0"), ("1.0", "1"), ("02134", "2134"), ("True", "TRUE")),
+        ("(0, 2]", "(0.0, 2.0]"),
         (0.1, float(np.float32(0.1))),
         (float(np.float32(0.1)), 0.1),
     ],
@@ -94,6 +95,15 @@ def test_new_categories_and_stray_typos_get_no_warning(known, given):
     model = fit(known)
     as_missing = [value if value in known else None for value in given]
     np.testing.assert_array_equal(model.predict(frame(given)), model.predict(frame(as_missing)))
+
+
+@pytest.mark.parametrize("word", ["NA", "None", ""])
+def test_a_category_that_pandas_read_as_missing_gets_a_warning(word):
+    rows = frame([None, "EU"] * 5)
+    with pytest.warns(UserWarning, match=f"'c' had the category '{word}'.*keep_default_na=False"):
+        fit([word, "EU"]).predict(rows)
+    fit([word, "EU", None]).predict(rows)
+    fit([word, "EU"]).predict(frame([None, "EU", word] * 5))
 
 
 def test_one_row_is_never_searched_for_near_matches(monkeypatch):

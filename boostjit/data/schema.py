@@ -53,7 +53,7 @@ class Schema:
         if table.names is not None:
             if table.names == self.column_names:
                 return None
-            positions = self._match_by_name(table.all_names or ())
+            positions = self._match_cached(table.all_names or ())
             if positions is not None:
                 return positions
         if table.num_columns != len(self.features):
@@ -62,6 +62,18 @@ class Schema:
                 f"{len(self.features)}. Pass the same features, in the same order."
             )
         return None
+
+    def _match_cached(self, table_names: tuple[str, ...]) -> list[int] | None:
+        """Return `_match_by_name(table_names)`. Predictions of single rows repeat the question."""
+        last_names, positions = self._last_match[0]
+        if table_names != last_names:
+            positions = self._match_by_name(table_names)
+            self._last_match[0] = (table_names, positions)  # one tuple, since threads share it
+        return positions
+
+    @cached_property
+    def _last_match(self) -> list[tuple[tuple[str, ...] | None, list[int] | None]]:
+        return [(None, None)]
 
     def _match_by_name(self, table_names: tuple[str, ...]) -> list[int] | None:
         """Return each feature's position in `table_names`, or None if names don't apply.

@@ -1,7 +1,6 @@
 """Finding names and categories that differ from known ones only in how they are written."""
 
 import contextlib
-import functools
 import re
 import unicodedata
 from collections.abc import Hashable
@@ -41,7 +40,6 @@ def fold(text: str) -> str:
     return " ".join(text.strip().strip("\"'").casefold().split())
 
 
-@functools.lru_cache(maxsize=32)  # prediction may ask for the same names with every row
 def near_names(wanted: tuple[str, ...], present: tuple[str, ...]) -> dict[str, str]:
     """Return, for each of `wanted` that `present` has only in another spelling, that spelling."""
     by_key = {fold(name): name for name in sorted(set(present) - set(wanted))}

@@ -14,6 +14,8 @@ from boostjit._warn import warn
 # A text column gets a warning if at least this fraction of it is numbers, or is times.
 _NEARLY_ALL = 0.9
 _MAX_VALUES_CHECKED = 2000  # of a column's distinct values
+_NUM_PROBES = 6  # of each of two kinds
+_DIGIT = re.compile(r"\d")
 _MAX_LENGTH = 40  # only this many characters of a text are parsed
 _NUM_EXAMPLES = 3  # in a message
 
@@ -29,7 +31,6 @@ _NUMBER_FORMATTING = re.compile(
 # pandas 2 crashes on an exponent that overflows, which a hexadecimal hash may seem to have.
 _HUGE_EXPONENT = re.compile(r"[eE]\s*[-+]?\d{4}")
 
-_NUM_FORMAT_PROBES = 5  # how many of a column's values the format of its dates is guessed from
 # Spreadsheets write these, but pandas guesses no format with a two-digit year.
 _SHORT_YEAR_FORMATS = ("%m/%d/%y", "%d/%m/%y", "%d-%b-%y", "%m/%d/%y %H:%M", "%d/%m/%y %H:%M")
 # pandas guesses these, but they are as often plain numbers, or versions.
@@ -77,14 +78,21 @@ def warn_if_misread(name: str, values: Array, counts: Array) -> None:
         # be half of the distinct values.
         return bool(max(is_match.mean(), np.average(is_match, weights=counts)) >= _NEARLY_ALL)
 
-    is_time = _look_like_times(values, counts)
+    # A few values rule out most columns: the most frequent, and some from all over.
+    most_frequent = np.argsort(-counts, kind="stable")[:_NUM_PROBES]
+    spread = np.linspace(0, len(values) - 1, _NUM_PROBES).astype(np.intp)
+    probes = values[np.union1d(most_frequent, spread)]
+    if not any(map(_DIGIT.search, probes)):
+        return
+
+    is_time = _look_like_times(values, probes)
     if nearly_all(is_time):
         warn(
             f"Column {name!r} holds dates or times as text, such as {values[is_time][0]!r}, so it "
             "is read as categories: their order is lost, and new ones count as missing. Convert it "
             "with pandas.to_datetime, or give it the dtype 'category' if that is what it is."
         )
-    elif nearly_all(look_like_numbers(values)):
+    elif look_like_numbers(probes).any() and nearly_all(look_like_numbers(values)):
         unparsable = values[np.isnan(parse_numbers(values))]
         examples = unparsable if len(unparsable) else values
         listed = ", ".join(map(repr, examples[:_NUM_EXAMPLES]))
@@ -95,15 +103,17 @@ def warn_if_misread(name: str, values: Array, counts: Array) -> None:
         )
 
 
-def _look_like_times(values: Array, counts: Array) -> Array:
-    """Return, for each of a column's distinct strings, whether it is a date or a time of day."""
+def _look_like_times(values: Array, probes: Array) -> Array:
+    """Return, for each of a column's distinct strings, whether it is a date or a time of day.
+
+    The formats are guessed from `probes`, which are a few of them.
+    """
     is_time = np.zeros(len(values), bool)
     if len(values) == 1:  # a constant says nothing, however it is read
         return is_time
-    most_frequent = np.argsort(-counts, kind="stable")[:_NUM_FORMAT_PROBES]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=__name__)  # pandas' doubts about our guesses
-        formats = _candidate_formats(_trimmed(values[most_frequent]))
+        formats = _candidate_formats(_trimmed(probes))
         if not formats:
             return is_time
         if len(values) > _MAX_TIME_SLOTS:

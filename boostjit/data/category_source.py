@@ -38,7 +38,11 @@ def describe_categories(column: Column, normalized: Array) -> CategorySource:
     elif infer_dtype(originals) == "string":
         originals = normalized[: MAX_BINS + 1]  # the same text, without a pass over all rows
 
-    distinct = pd.Series(np.asarray(originals), dtype=object).dropna().drop_duplicates()
+    objects = np.asarray(originals)
+    if objects.dtype == object and set(map(type, objects)) == {str} and len(objects) <= MAX_BINS:
+        return CategorySource(tuple(dict.fromkeys(objects)), is_declared_order)  # a fast path
+
+    distinct = pd.Series(objects, dtype=object).dropna().drop_duplicates()
     values = [_without_numpy_type(value) for value in distinct]
     for value in values:
         if not isinstance(value, PlainValue):

@@ -1,7 +1,7 @@
 """What a `Dataset` holds, and the binning of its table."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +91,8 @@ class DatasetContents:
         if cache is not None and cache.matches(key, init_schema):
             return cache.binned
         schema = self.find_schema(settings, init_schema, pool.comm)
-        binned = bin_table(self.used_table(), schema, settings, pool)
+        table = replace(self.used_table(), is_training_set=True)
+        binned = bin_table(table, schema, settings, pool)
         self.bin_cache = BinCache(key, init_schema, binned)
         return binned
 

@@ -21,7 +21,12 @@ from boostjit.data.columns import (
     find_distinct,
     holds_times,
 )
-from boostjit.data.spelling import MIN_RESPELLED_ROWS, CategorySpellings, warn_if_read_as_missing
+from boostjit.data.spelling import (
+    MIN_RESPELLED_ROWS,
+    CategorySpellings,
+    are_more_than_typos,
+    warn_if_read_as_missing,
+)
 from boostjit.data.text import look_like_numbers
 
 # LightGBM reads every number of at most this magnitude as 0.
@@ -70,10 +75,13 @@ class Feature:
         """Whether even a column of plain numbers must go through `encode`."""
         return self.categories is not None or self.zero_is_missing or self.is_time
 
-    def encode(self, column: Column) -> Array:
-        """Return the numbers that trees see for a column's values, with NaN for missing ones."""
+    def encode(self, column: Column, *, check: bool = True) -> Array:
+        """Return the numbers that trees see for a column's values, with NaN for missing ones.
+
+        `check` asks for a warning if categories seem to be misread.
+        """
         if self.categories is not None:
-            return self._encode_categories(column)
+            return self._encode_categories(column, check)
         values = as_numbers(column, self.name)
         if values is None:
             raise self._text_error(column)
@@ -141,26 +149,25 @@ class Feature:
         """Warn if the values that aren't categories seem to be meant as some that are."""
         counts = count_rows(codes, len(values))
         is_unknown = is_unknown & (counts > 0)
-        num_unknown = counts[is_unknown].sum()
-        if num_unknown < MIN_RESPELLED_ROWS:
+        if not are_more_than_typos(counts[is_unknown], len(codes)):
             return
         if not isinstance(_stored_values(column), pd.IntervalIndex):
             self._spellings.warn_if_respelled(values[is_unknown], counts[is_unknown], len(codes))
-        elif not self.categorical and num_unknown > len(codes) / 2:
+        elif not self.categorical and counts[is_unknown].sum() > len(codes) / 2:
             warn(
                 f"Column {self.name!r} has other intervals than in training, so the model takes "
                 "them for missing values. Give pandas.cut the same edges as in training.",
                 example=f"For example, {values[is_unknown][0]} is new.",
             )
 
-    def _encode_categories(self, column: Column) -> Array:
+    def _encode_categories(self, column: Column, check: bool) -> Array:
         """Return each row's category code as a float32, or NaN if it has no known category."""
         if len(column) <= _MAX_DIRECT_LOOKUPS:
             encoded = self._look_up_directly(column)
             if encoded is not None:
                 return encoded
         codes, values = self.factorize(column)
-        found = self.match(column, codes, values)
+        found = self.match(column, codes, values) if check else self.look_up(values)
         return np.concatenate([found, _MISSING]).take(codes)  # the code -1 selects the last
 
     def _look_up_directly(self, column: Column) -> Array | None:

@@ -92,13 +92,18 @@ class CategorySpellings:
             )
 
     def _are_too_many(self, near_counts: Array, num_unknown: int, num_rows: int) -> bool:
-        num_near = near_counts.sum()
-        if num_near < max(MIN_RESPELLED_ROWS, _MIN_RESPELLED_FRACTION * num_unknown):
+        if near_counts.sum() < _MIN_RESPELLED_FRACTION * num_unknown:
             return False
         if not self._are_keys_distinct:
-            return bool(num_near > num_rows / 2)
-        is_frequent = near_counts.max() > _MAX_ROWS_OF_TYPO
-        return bool(is_frequent or num_near >= _MIN_RESPELLED_FRACTION * num_rows)
+            return bool(near_counts.sum() > num_rows / 2)
+        return are_more_than_typos(near_counts, num_rows)
+
+
+def are_more_than_typos(counts: Array, num_rows: int) -> bool:
+    """Return whether values with these numbers of a column's rows are too many to be strays."""
+    is_frequent = counts.max(initial=0) > _MAX_ROWS_OF_TYPO
+    min_rows = max(MIN_RESPELLED_ROWS, _MIN_RESPELLED_FRACTION * num_rows)
+    return bool(is_frequent or counts.sum() >= min_rows)
 
 
 def _keys(values: Array) -> list[Hashable]:

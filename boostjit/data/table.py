@@ -27,6 +27,8 @@ class Table:
     source: Any  # a 2-D array, a SciPy CSR or CSC matrix, or a frame from `as_frame`
     names: tuple[str, ...] | None = None  # the columns' names, if they have any
     rows: Array | None = None  # (selected rows,) integer indices into `source`; None for all
+    # Whether the schema was made from these rows, so that their spelling needs no check against it.
+    is_training_set: bool = False
 
     @property
     def num_rows(self) -> int:

@@ -28,6 +28,7 @@ class DenseValues:
 
     def __init__(self, table: Table, schema: Schema) -> None:
         self.num_rows = table.num_rows
+        check = not table.is_training_set
         table = schema.with_pandas_categories_coded(table)
         positions = schema.positions_in(table)
         if table.rows is None and (matrix := short_float_frame_as_matrix(table.source)) is not None:
@@ -38,7 +39,7 @@ class DenseValues:
         # A matrix is read in place, so only those of its columns that need encoding are held here.
         features_to_encode = range(len(positions)) if self._is_frame else schema.encoded
         self._encoded_columns = {
-            feature: schema.features[feature].encode(table.column(positions[feature]))
+            feature: schema.features[feature].encode(table.column(positions[feature]), check=check)
             for feature in features_to_encode
         }
 

@@ -116,7 +116,7 @@ def compute_effects(sums: Array, overall: Array, smoothing: float) -> Array:
 class _PreEncodedFeature(Feature):
     """A feature whose column already holds the numbers that trees see."""
 
-    def encode(self, column: Column) -> Array:
+    def encode(self, column: Column, *, check: bool = True) -> Array:
         return np.asarray(column)
 
 

@@ -1,12 +1,14 @@
 """Applying the user's parameters on top of those that a model was trained with."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from boostjit.metrics.catalog import metric_named
 from boostjit.objectives import catalog
 from boostjit.objectives.loss_params import is_xgboost_l1
-from boostjit.objectives.objective import Objective
-from boostjit.params import merge_params, select_params
+from boostjit.objectives.objective import Objective, objective_spec
+from boostjit.params import merge_params, parse_settings, select_params
 
 
 def override_params(saved: Mapping[str, Any], *layers: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -22,9 +24,9 @@ def override_params(saved: Mapping[str, Any], *layers: Mapping[str, Any] | None)
         for key in (*saved, *changes)
     }
     dropped = {name_of[key] for key in changes if name_of[key] in of_old_objective}
-    may_be_for_metric = bool(select_params(saved, "metric"))
-    if select_params(changes, "objective") and not may_be_for_metric:
-        dropped |= set(of_old_objective) - set(_objective_param_names(changes))
+    if select_params(changes, "objective"):
+        of_metrics = _metric_param_names(merge_params(saved, changes))
+        dropped |= set(of_old_objective) - {*_objective_param_names(changes), *of_metrics}
     kept = {
         key: value for key, value in saved.items() if key in changes or name_of[key] not in dropped
     }
@@ -39,4 +41,15 @@ def _objective_param_names(params: Mapping[str, Any]) -> Collection[str]:
             objective = catalog.objective_named(objective)
         except ValueError:
             return ()
-    return objective.params if isinstance(objective, Objective) else ()
+    if not isinstance(objective, Objective):
+        return ()
+    return catalog.variant_for(objective_spec(objective), params).params
+
+
+def _metric_param_names(params: Mapping[str, Any]) -> set[str]:
+    """Return the parameters of the built-in metrics that `params` names."""
+    names: set[str] = set()
+    for metric in parse_settings(select_params(params, "metric")).metric:
+        with contextlib.suppress(ValueError):  # a loss's name, or "None"
+            names.update(metric_named(metric).params)
+    return names

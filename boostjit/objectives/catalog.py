@@ -123,7 +123,9 @@ _FRACTION = _ParameterRule("a number between 0 and 1", lambda value: 0 < value <
 _FLAG = _ParameterRule("True or False", lambda value: value in (True, False))
 # By "owner.parameter" or by "parameter". Any other parameter must be above zero.
 _PARAMETER_RULES = {
-    "quantile.alpha": _FRACTION,
+    "quantile.alpha": _FRACTION._replace(
+        description="a number between 0 and 1 (for several, use 'multi_quantile')"
+    ),
     "focal.alpha": _FRACTION,
     "gamma": _ParameterRule("a number of at least 0", lambda value: 0 <= value < np.inf),
     "quantiles": _ParameterRule("ascending numbers between 0 and 1", _are_ascending_quantiles),

@@ -116,3 +116,13 @@ def test_a_keyword_cannot_override_a_nested_parameter_of_the_objective():
     model = bj.BoostJITRegressor(objective="quantile", alpha=0.9)
     with pytest.raises(ValueError, match=r"alpha=0\.9 and objective__alpha=0\.1 set the same"):
         model.set_params(objective__alpha=0.1)
+
+
+@pytest.mark.parametrize(("metric", "stays"), [("l1", False), ("quantile", True)])
+def test_it_leaves_with_its_objective_unless_a_metric_reads_it(metric, stays):
+    model = bj.train({"objective": "quantile", "alpha": 0.2, "metric": metric}, bj.Dataset(X, Y), 2)
+    plain = bj.Booster(model_str=model.model_to_string())
+    plain.params = {}
+    refitted = model.refit(X, Y, objective="l2")
+    assert ("alpha" in refitted.params) == stays
+    np.testing.assert_array_equal(refitted.predict(X), plain.refit(X, Y, objective="l2").predict(X))

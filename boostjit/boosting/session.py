@@ -13,7 +13,7 @@ from boostjit.config import parse_changes, parse_config
 from boostjit.data.dataset import Dataset, contents_of, require_dataset
 from boostjit.formats.native import ModelMetadata
 from boostjit.gbdt.evaluation import Evaluator, Result, collect_metrics
-from boostjit.gbdt.trainer import RoundTrainer, Trainer
+from boostjit.gbdt.trainer import RoundTrainer, SavedScores, Trainer
 from boostjit.params import merge_params
 from boostjit.preset.plan import Plan, make_plan, make_trainer
 from boostjit.progress.report import Progress
@@ -33,6 +33,9 @@ class TrainingSession:
         self.plan: Plan | None = None  # what the preset chose
         # How `advance` gets a round's results. It reads one trainer's scores, and ends with it.
         self.evaluate_round: Callable[[], list[Result]] | None = None
+        # Once a model has been rolled back, `update` saves the scores for the next rollback.
+        self._expects_rollback = False
+        self._scores_before_update: SavedScores | None = None
 
     @classmethod
     def for_trainer(
@@ -109,6 +112,7 @@ class TrainingSession:
                 "The training set was changed during training, which this run doesn't see. For "
                 "that, write your own loop around Booster.update."
             )
+        self._scores_before_update = None
         trainer.boost()
         results = evaluate_round()
         row = {f"{each.dataset_name} {each.metric_name}": each.metric_value for each in results}
@@ -140,11 +144,17 @@ class TrainingSession:
         if trainer is None or not _can_continue(trainer, dataset, fobj):
             config = trainer.config if trainer and fobj is None else parse_config(params)
             forest = self.state.forest
-            trainer = Trainer(config, dataset, forest if forest.trees else None)
+            if forest.trees:
+                trainer = Trainer(config, dataset, forest, saved=self._save_scores())
+            else:
+                trainer = Trainer(config, dataset)
             self._set_trainer(trainer)
             self._record_params(params)  # so that `refit` uses `fobj` too
+        saved = self._save_scores() if self._expects_rollback else None
+        self._scores_before_update = None  # in case the round fails
         with Progress(params), trainer.pool:
             trainer.boost()
+        self._scores_before_update = saved
         self.state.metadata.best_iteration = 0
 
     def rollback(self) -> None:
@@ -152,8 +162,12 @@ class TrainingSession:
         forest = self.state.forest.without_last_round()
         if self.trainer is None:
             self.state.forest = forest
-        else:  # Subtracting the trees would leave rounding errors, so the scores are recomputed.
-            self._set_trainer(Trainer(self.trainer.config, self.trainer.dataset, forest))
+        else:  # Subtracting trees would leave rounding errors, so scores are restored or predicted.
+            saved = self._scores_before_update
+            self._set_trainer(
+                Trainer(self.trainer.config, self.trainer.dataset, forest, saved=saved)
+            )
+            self._expects_rollback = True
         metadata = self.state.metadata
         metadata.history = self.state.history_until(forest.num_rounds)
         if not 0 < metadata.best_iteration <= forest.num_rounds:
@@ -181,7 +195,11 @@ class TrainingSession:
         self.state.metadata.params.clear()
         self.state.metadata.params.update(params)
 
+    def _save_scores(self) -> SavedScores | None:
+        return self.trainer.save_scores() if isinstance(self.trainer, Trainer) else None
+
     def _set_trainer(self, trainer: RoundTrainer | None) -> None:
+        self._scores_before_update = None
         self.trainer = trainer
         self.evaluate_round = None
         if trainer is not None:

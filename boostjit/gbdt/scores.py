@@ -1,6 +1,7 @@
 """The raw scores of the training set and of the validation sets, as trees are added."""
 
-from typing import NamedTuple, Protocol
+import copy
+from typing import NamedTuple, Protocol, Self
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
@@ -92,6 +93,16 @@ class ScoreUpdater:
         for tracked in self._tracked.values():
             assert isinstance(grown, GrownTree)  # refitting has no bins, and tracks no other sets
             grown.add_to_scores(deltas, tracked.binned, tracked.scores[output])
+
+    def copy(self) -> Self:
+        """Return an updater with its own copy of all scores."""
+        other: Self = copy.copy(self)
+        other.train = self.train.copy()
+        other._tracked = {
+            dataset: tracked._replace(scores=tracked.scores.copy())
+            for dataset, tracked in self._tracked.items()
+        }
+        return other
 
     def finish_round(self) -> None:
         """Make the tracked scores ready to evaluate."""

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.config import TrainConfig
-from boostjit.data.binning.binned import binning_key
+from boostjit.data.binning.binned import BinnedData, binning_key
 from boostjit.data.dataset import Dataset
 from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
@@ -70,8 +70,19 @@ class RoundTrainer(Protocol):
         """Return the raw scores of all of a Dataset's rows, in an array that is kept up to date."""
 
 
+class SavedScores(NamedTuple):
+    """A trainer's scores after some round, which spare the next trainer from predicting them."""
+
+    scores: ScoreUpdater
+    binned: BinnedData  # the rows that they belong to
+    init_score: Array | None  # the offset that they include
+
+
 class Trainer:
-    """Trains a forest on one Dataset, from scratch or on top of `init_forest`."""
+    """Trains a forest on one Dataset, from scratch or on top of `init_forest`.
+
+    It takes over `saved`, the scores of `init_forest`, unless the rows or their offset changed.
+    """
 
     def __init__(
         self,
@@ -79,6 +90,7 @@ class Trainer:
         dataset: Dataset,
         init_forest: Forest | None = None,
         pool: ThreadPool | None = None,
+        saved: SavedScores | None = None,
     ) -> None:
         self.config = config
         self.dataset = dataset
@@ -91,8 +103,11 @@ class Trainer:
             columns = prepare_columns(config, self._data, self._objective, init_forest, self.pool)
             self._binned = columns.binned
             self.forest = self._make_forest(columns, init_forest)
-            raw = predict_scores(self.forest, columns.table, init_score, self.pool)
-            self._scores = ScoreUpdater(self._data, raw)
+            if saved and saved.binned is self._binned and saved.init_score is init_score:
+                self._scores = saved.scores
+            else:
+                raw = predict_scores(self.forest, columns.table, init_score, self.pool)
+                self._scores = ScoreUpdater(self._data, raw)
             self._objective.loss.set_dataset_scores(partial(self.scores_of, dataset))
         self._loop = self._make_loop(config.settings)
 
@@ -109,6 +124,12 @@ class Trainer:
     def scores_of(self, dataset: Dataset) -> Array:
         """Return the raw scores of all of a Dataset's rows, in an array that is kept up to date."""
         return self._scores.track(dataset, self.forest, self._binned, self.pool)
+
+    def save_scores(self) -> SavedScores | None:
+        """Return a copy of the scores, or None if they hold part of a round."""
+        if self._is_mid_round:
+            return None
+        return SavedScores(self._scores.copy(), self._binned, self._data.targets.init_score)
 
     def reset(self, params: Mapping[str, Any]) -> None:
         """Change some settings for the rounds to come. If they are refused, nothing changes."""

@@ -17,6 +17,7 @@ from boostjit.gbdt.gradients import RoundGradients
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.losses import RowLoss
+from boostjit.objectives.spec import ObjectiveSpec
 
 # A score has run away if it exceeds all labels and starting scores by this factor. It must also be
 # larger than any sensible logit or logarithm, since that is what an undeclared link may mean.
@@ -60,6 +61,10 @@ class TrainingMonitor:
         # Classes and label columns may rightly be fitted from the start.
         num_watched = objective.num_outputs if objective.traits.is_distribution else 0
         self._still_outputs: Sequence[int] = range(num_watched)
+
+    def watches(self, objective: ObjectiveSpec) -> bool:
+        """Compare objectives by name, since a loop may define its function anew each round."""
+        return objective.name == self._objective.spec.name
 
     def check(self, gradients: RoundGradients, scores: Array, learning_rate: float) -> None:
         """Inspect a round's gradients, which were computed at `scores`."""

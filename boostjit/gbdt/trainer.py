@@ -76,6 +76,7 @@ class SavedScores(NamedTuple):
     scores: ScoreUpdater
     binned: BinnedData  # the rows that they belong to
     init_score: Array | None  # the offset that they include
+    monitor: TrainingMonitor | None  # has watched them so far; None if the training set changed
 
 
 class Trainer:
@@ -103,13 +104,16 @@ class Trainer:
             columns = prepare_columns(config, self._data, self._objective, init_forest, self.pool)
             self._binned = columns.binned
             self.forest = self._make_forest(columns, init_forest)
+            monitor = None
             if saved and saved.binned is self._binned and saved.init_score is init_score:
                 self._scores = saved.scores
+                if saved.monitor and saved.monitor.watches(config.objective):
+                    monitor = saved.monitor
             else:
                 raw = predict_scores(self.forest, columns.table, init_score, self.pool)
                 self._scores = ScoreUpdater(self._data, raw)
             self._objective.loss.set_dataset_scores(partial(self.scores_of, dataset))
-        self._loop = self._make_loop(config.settings)
+        self._loop = self._make_loop(config.settings, monitor)
 
     @property
     def is_stale(self) -> bool:
@@ -129,7 +133,12 @@ class Trainer:
         """Return a copy of the scores, or None if they hold part of a round."""
         if self._is_mid_round:
             return None
-        return SavedScores(self._scores.copy(), self._binned, self._data.targets.init_score)
+        return SavedScores(
+            scores=self._scores.copy(),
+            binned=self._binned,
+            init_score=self._data.targets.init_score,
+            monitor=None if self._data.has_changed else self._loop.monitor,
+        )
 
     def reset(self, params: Mapping[str, Any]) -> None:
         """Change some settings for the rounds to come. If they are refused, nothing changes."""

@@ -113,6 +113,9 @@ def test_cv_and_update_warn_too():
     model = bj.Booster(params, bj.Dataset(X, Y))
     with pytest.warns(UserWarning, match="has diverged"):
         [model.update() for _ in range(20)]
+    model = bj.Booster({"objective": "none"}, bj.Dataset(X, Y))
+    with pytest.warns(UserWarning, match="has diverged"):
+        [model.update(fobj=lightgbm_style(square_with_small_hessian)) for _ in range(20)]
 
 
 def gaussian(preds, data):

@@ -151,9 +151,9 @@ class Feature:
         is_unknown = is_unknown & (counts > 0)
         if not are_more_than_typos(counts[is_unknown], len(codes)):
             return
-        if not isinstance(_stored_values(column), pd.IntervalIndex):
+        if self.categorical or not isinstance(_stored_values(column), pd.IntervalIndex):
             self._spellings.warn_if_respelled(values[is_unknown], counts[is_unknown], len(codes))
-        elif not self.categorical and counts[is_unknown].sum() > len(codes) / 2:
+        elif counts[is_unknown].sum() > len(codes) / 2:
             warn(
                 f"Column {self.name!r} has other intervals than in training, so the model takes "
                 "them for missing values. Give pandas.cut the same edges as in training.",

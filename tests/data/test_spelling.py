@@ -120,6 +120,8 @@ def test_intervals_from_another_cut_get_a_warning():
     model.predict(frame(pd.cut(x, 4))[:30])
     with pytest.warns(UserWarning, match="'c' has other intervals.*same edges"):
         model.predict(frame(pd.cut(x[:30], 4)))
+    with pytest.warns(UserWarning, match=RESPELLED):
+        fit(["(0.0, 2.0]", "(2.0, 6.0]"]).predict(frame(pd.cut([1, 5], [0, 2, 6])))
 
 
 @pytest.mark.parametrize("categories", [[True, False, "unknown"], [True, 2, "unknown"]])

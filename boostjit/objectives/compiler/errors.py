@@ -154,7 +154,7 @@ def _diagnose_unusable_name(text: str) -> _Diagnosis | None:
 def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
     """Recognise indexing, unpacking or an assignment that doesn't suit the value's type."""
     reductions = "|".join(("len", "asarray", "atleast_1d", "ravel", "sort", *REDUCTION_NAMES))
-    if re.search(rf">>> (np_|array_|_)?({reductions})\((dual|float64)\)", text):
+    if re.search(rf">>> (np_|array_|_)?({reductions})\((dual|float64)(\)|, axis)", text):
         return _Diagnosis(
             "A single number is used as an array: `raw` is a tuple only with outputs=...",
             f"{_ONE_ROW} {ARRAY_ADVICE}",

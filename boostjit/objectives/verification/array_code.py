@@ -38,18 +38,17 @@ def joins_rows(signature: Signature, snapshot: Snapshot, cases: list[Case]) -> b
         return False
     function = signature.spec.function
     as_written = PlainSnapshot(function, {}).function
-    row_by_row = PlainSnapshot(function, {each: _for_each_row(each) for each in reductions})
+    unjoined = PlainSnapshot(function, {each: _for_first_row(each) for each in reductions}).function
 
     # Each has, for each batch, a (numbers in the result, rows) array.
     row_values = []
     batch_results = []
     try:
         for batch, values in _batches(signature, as_written, cases):
-            separate = numbers_in(signature.call(row_by_row.function, np.copy, batch))
-            if not _are_close(_broadcast(separate), values):
-                return False
+            if not _are_close(_call_on_batch(signature, unjoined, batch)[:, 0], values[:, 0]):
+                return False  # something else joins the rows, such as a sum over the outputs
             row_values.append(values)
-            batch_results.append(_broadcast(numbers_in(signature.call(as_written, np.copy, batch))))
+            batch_results.append(_call_on_batch(signature, as_written, batch))
     except Exception:  # it can't take arrays, so it wasn't written for them
         return False
     if not row_values or not np.isfinite(batch_results).all():
@@ -58,24 +57,17 @@ def joins_rows(signature: Signature, snapshot: Snapshot, cases: list[Case]) -> b
     return not all(_is_equivalent(values, results) for values, results in by_number)
 
 
-def _for_each_row(reduction: Callable[..., Any]) -> Callable[..., Any]:
-    """Build a version of `reduction` that treats each row of a batch as it would a lone row."""
+def _for_first_row(reduction: Callable[..., Any]) -> Callable[..., Any]:
+    """Build a version of `reduction` that sees only the first row of a batch."""
 
-    def reduce_each(values: Any, *args: Any, **keywords: Any) -> Any:
-        if np.shape(values) != (_BATCH_SIZE,):
-            return reduction(values, *args, **keywords)
-        results = []
-        for row in range(_BATCH_SIZE):
-            row_args = [_item(each, row) for each in (values, *args)]
-            row_keywords = {name: _item(each, row) for name, each in keywords.items()}
-            results.append(reduction(*row_args, **row_keywords))
-        return np.ravel(results)
+    def first_item(argument: Any) -> Any:
+        return argument[0] if np.shape(argument) == (_BATCH_SIZE,) else argument
 
-    return reduce_each
+    def reduce_first(*args: Any, **keywords: Any) -> Any:
+        first_keywords = {name: first_item(each) for name, each in keywords.items()}
+        return reduction(*map(first_item, args), **first_keywords)
 
-
-def _item(argument: Any, row: int) -> Any:
-    return argument[row] if np.shape(argument) == (_BATCH_SIZE,) else argument
+    return reduce_first
 
 
 def _batches(signature: Signature, function: Any, cases: list[Case]) -> list[tuple[Case, Array]]:
@@ -107,7 +99,9 @@ def _join(cases: tuple[Case, ...]) -> Case:
     return Case(replace(rows[0], label=label, extra=extra), scores)
 
 
-def _broadcast(numbers: list[Array]) -> Array:
+def _call_on_batch(signature: Signature, function: Any, batch: Case) -> Array:
+    """Return the result as a (numbers in the result, rows) array. A single number is repeated."""
+    numbers = numbers_in(signature.call(function, np.copy, batch))
     return np.array([np.broadcast_to(each, _BATCH_SIZE) for each in numbers])
 
 

@@ -28,6 +28,14 @@ _LABEL_NUDGES = (1 - 1e-12, 1 + 1e-12)
 _MAX_SECONDS = 0.25
 
 
+class Versions(NamedTuple):
+    """The versions of one function."""
+
+    compiled: Runner
+    plain: list[Runner]  # the ways to run it in Python, best first
+    perturbed: Runner  # Python with random rounding errors
+
+
 class Disagreement(NamedTuple):
     """A case on which the two versions differ, with the first number that does."""
 
@@ -38,10 +46,8 @@ class Disagreement(NamedTuple):
     compiled: float
 
 
-def find_disagreement(
-    cases: list[Case], compiled: Runner, plain_versions: list[Runner]
-) -> Disagreement | None:
-    """Return a case where `compiled` agrees with none of `plain_versions`, if there is one.
+def find_disagreement(cases: list[Case], versions: Versions) -> Disagreement | None:
+    """Return a case where the compiled version agrees with no plain one, if there is such a case.
 
     A case proves nothing if either version raises, or if Python's result isn't finite. Nor does a
     compiled result that isn't finite, unless it is so in all cases.
@@ -52,16 +58,16 @@ def find_disagreement(
     for case in cases:
         if time.thread_time() > deadline:
             break
-        expected = _evaluate(plain_versions[0], case)
+        expected = _evaluate(versions.plain[0], case)
         if expected is None or not np.isfinite(expected).all():
             continue
-        actual = _evaluate(compiled, case)
+        actual = _evaluate(versions.compiled, case)
         if actual is None or actual.shape != expected.shape:
             continue
         if not np.isfinite(actual).all():
             position = int(np.isfinite(actual).argmin())
             never_finite = never_finite or _describe(case, position, expected, actual)
-        elif disagreement := _compare(case, expected, actual, compiled, plain_versions):
+        elif disagreement := _compare(case, expected, actual, versions):
             return disagreement
         else:
             has_agreed = True
@@ -80,21 +86,20 @@ def _describe(case: Case, position: int, expected: Array, actual: Array) -> Disa
     return Disagreement(case, position, len(actual), expected[position], actual[position])
 
 
-def _compare(
-    case: Case, expected: Array, actual: Array, compiled: Runner, plain_versions: list[Runner]
-) -> Disagreement | None:
+def _compare(case: Case, expected: Array, actual: Array, versions: Versions) -> Disagreement | None:
     """Compare two finite results, and look for an innocent cause of any difference."""
     largest = np.abs(expected).max(initial=0)
     tolerance = _RELATIVE_TOLERANCE * np.abs(expected) + _ABSOLUTE_TOLERANCE * (1 + largest)
     if (np.abs(actual - expected) <= tolerance).all():
         return None
 
-    for run in (plain_versions[0], compiled):
+    # The perturbed version stands for Python here, since it has Python's noise and more.
+    for run in (versions.perturbed, versions.compiled):
         tolerance = tolerance + _NOISE_FACTOR * _estimate_noise(run, case, len(actual))
     is_wrong = np.abs(actual - expected) > tolerance  # false where the noise is NaN
 
-    other_calls = [(run, case) for run in plain_versions[1:]]
-    other_calls += [(plain_versions[0], _nudge(case, factor)) for factor in _LABEL_NUDGES]
+    other_calls = [(run, case) for run in versions.plain[1:]]
+    other_calls += [(versions.plain[0], _nudge(case, factor)) for factor in _LABEL_NUDGES]
     for run, other_case in other_calls:
         if not is_wrong.any():
             break

@@ -12,7 +12,7 @@ from boostjit.objectives.compiler.program import Program
 from boostjit.objectives.links import to_user_layout
 from boostjit.objectives.verification import plain, verifier
 from boostjit.objectives.verification.cases import Case, Scale, group_cases
-from boostjit.objectives.verification.comparison import Runner, find_disagreement
+from boostjit.objectives.verification.comparison import Versions, find_disagreement
 
 
 def faithful_version(
@@ -25,10 +25,14 @@ def faithful_version(
 
     snapshot = program.snapshot
     functions = plain.plain_versions(function, snapshot)
-    plain_versions: list[Runner] = [functools.partial(_call, each) for each in functions]
+    versions = Versions(
+        compiled=functools.partial(_call, compiled),
+        plain=[functools.partial(_call, each) for each in functions],
+        perturbed=functools.partial(_call, plain.with_rounding_errors(function, snapshot)),
+    )
     with plain.silenced(snapshot):
         cases = group_cases(targets, scale, avoid_ties=plain.may_reorder_ties(snapshot))
-        found = find_disagreement(cases, functools.partial(_call, compiled), plain_versions)
+        found = find_disagreement(cases, versions)
     if found is None or not program.is_current(function):
         verifier.record_success(program, scale, targets)
         return compiled

@@ -11,10 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
+from boostjit import math as bj_math
 from boostjit._jit import Array
 from boostjit.objectives.compiler.snapshot import Snapshot
 from boostjit.objectives.function import FunctionSpec
 from boostjit.objectives.verification.cases import Case
+
+_INEXACT_FUNCTIONS = {
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logaddexp", "logaddexp2"),
+    *("tanh", "cbrt", "hypot", "pow", "power", "erf", "erfc", "gamma", *bj_math.__all__),
+}
+_ROUNDING_ERROR = 1e-15  # relative: a few units in the last place
 
 
 class PlainSnapshot(Snapshot):
@@ -43,6 +50,25 @@ def plain_versions(function: Any, snapshot: Snapshot) -> list[Callable[..., Any]
     if snapshot.has_compiled_helpers:
         return [PlainSnapshot(function, {}).function, function]
     return [function]
+
+
+def with_rounding_errors(function: Any, snapshot: Snapshot) -> Callable[..., Any]:
+    """Return a copy of `function` in which `exp`, `log` and the like are slightly and randomly off.
+
+    Compiled code has its own versions of them, and cancellation can magnify their last bit.
+    """
+    rng = np.random.default_rng(0)
+
+    def perturbed(exact: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args: exact(*args) * (1 + _ROUNDING_ERROR * rng.uniform(-1, 1))
+
+    inexact = [each for each in snapshot.library_functions if _is_inexact(each)]
+    copy: Callable[..., Any] = PlainSnapshot(function, {f: perturbed(f) for f in inexact}).function
+    return copy
+
+
+def _is_inexact(library_function: Any) -> bool:
+    return getattr(library_function, "__name__", None) in _INEXACT_FUNCTIONS
 
 
 def is_repeatable(snapshot: Snapshot) -> bool:

@@ -10,7 +10,12 @@ from boostjit.objectives.compiler.program import Program
 from boostjit.objectives.describing import describe_row
 from boostjit.objectives.verification import array_code, plain
 from boostjit.objectives.verification.cases import Scale, TrialTargets, group_cases, row_cases
-from boostjit.objectives.verification.comparison import Disagreement, Runner, find_disagreement
+from boostjit.objectives.verification.comparison import (
+    Disagreement,
+    Runner,
+    Versions,
+    find_disagreement,
+)
 
 # A test on fewer rows than this is too weak to stand for later ones.
 _MIN_CONCLUSIVE_ROWS = 20
@@ -96,8 +101,11 @@ class Verifier:
             for function in plain.plain_versions(spec.function, snapshot)
             for convert in converters
         ]
+        perturbed = plain.with_rounding_errors(spec.function, snapshot)
+        run_perturbed = functools.partial(self._signature.call, perturbed, converters[0])
+        versions = Versions(compiled, plain_versions, run_perturbed)
         with plain.silenced(snapshot):
-            found = find_disagreement(self._cases, compiled, plain_versions)
+            found = find_disagreement(self._cases, versions)
         if found is None or not self._program.is_current(spec.function):
             return None
         what = ""

@@ -137,7 +137,7 @@ class BoundFunction:
             loop(labels, case.scores, arguments, grad, hess, 0, 0, 1)
             return grad[0, 0] if gives_value else (grad, hess)
 
-        if problem := verifier.find_miscompilation(run_case):
+        if problem := verifier.find_unassigned_variable() or verifier.find_miscompilation(run_case):
             raise LossError(problem)
 
     def _compile(self, make_loop: LoopBuilder) -> Loop:

@@ -259,8 +259,15 @@ def where(condition: Jet, if_true: Jet, if_false: Jet) -> Jet:
     return select(condition.value.equals(0), if_false, if_true)
 
 
+def _floor_of_quotient(x: Symbol, y: Symbol) -> Symbol:
+    """Return the floor of the exact quotient, as Python does: `1 // 0.1` is 9."""
+    quotient = (x / y).floor()
+    remainder = (-quotient).call_llvm("fma", y, x)
+    return (remainder * y < 0).select(quotient - 1, quotient)
+
+
 def floor_divide(x: Jet, y: Jet) -> Jet:
-    return Jet((x.value / y.value).floor())
+    return Jet(_floor_of_quotient(x.value, y.value))
 
 
 def mod(x: Jet, y: Jet) -> Jet:
@@ -270,7 +277,8 @@ def mod(x: Jet, y: Jet) -> Jet:
 
 def fmod(x: Jet, y: Jet) -> Jet:
     """Return the remainder with the sign of `x`."""
-    return x - y * (x.value / y.value).call_llvm("trunc")
+    magnitude = _floor_of_quotient(abs(x.value), abs(y.value))
+    return x - y * magnitude.call_llvm("copysign", x.value / y.value)
 
 
 # The logistic function and its relatives

@@ -154,7 +154,10 @@ def _diagnose_unusable_name(text: str) -> _Diagnosis | None:
 def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
     """Recognise indexing, unpacking or an assignment that doesn't suit the value's type."""
     reductions = "|".join(("len", "asarray", "atleast_1d", "ravel", "sort", *REDUCTION_NAMES))
-    if re.search(rf">>> (np_|array_|_)?({reductions})\((dual|float64)(\)|, axis)", text):
+    reduces_number = re.search(
+        rf">>> (np_|array_|_)?({reductions})\((dual|float64)(\)|, axis)", text
+    )
+    if reduces_number or re.search(r">>> (?=.*dual).*array\(\w+, 0d", text):
         return _Diagnosis(
             "A single number is used as an array: `raw` is a tuple only with outputs=...",
             f"{_ONE_ROW} {ARRAY_ADVICE}",
@@ -196,7 +199,7 @@ def _diagnose_unsupported_feature(text: str) -> _Diagnosis | None:
     """Recognise a feature of Python or NumPy that Numba lacks."""
     if "IMPORT_NAME" in text:
         return _Diagnosis("It has an import inside.", "Import at the top of the file or cell.")
-    if re.search(r"unexpected keyword argument '(axis|keepdims)'|(axis|keepdims)=.*\)\n", text):
+    if re.search(r"unexpected keyword argument '(axis|keepdims)'|>>> .*(axis|keepdims)=", text):
         return _Diagnosis(
             "Numba has `axis` only for sum, and no `keepdims`.", "Use a loop over the rows."
         )

@@ -17,7 +17,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.objectives.compiler.errors import REDUCTION_NAMES
 from boostjit.objectives.compiler.snapshot import Snapshot
-from boostjit.objectives.verification.cases import Case
+from boostjit.objectives.verification.cases import Case, within_time_limit
 from boostjit.objectives.verification.plain import (
     PlainSnapshot,
     Signature,
@@ -38,7 +38,8 @@ def joins_rows(signature: Signature, snapshot: Snapshot, cases: list[Case]) -> b
         return False
     function = signature.spec.function
     as_written = PlainSnapshot(function, {}).function
-    unjoined = PlainSnapshot(function, {each: _for_first_row(each) for each in reductions}).function
+    substitutes = {each: _for_first_row(each) for each in (*reductions, np.size)}
+    unjoined = PlainSnapshot(function, substitutes).function
 
     # Each has, for each batch, a (numbers in the result, rows) array.
     row_values = []
@@ -76,7 +77,7 @@ def _batches(signature: Signature, function: Any, cases: list[Case]) -> list[tup
     Rows whose values are finite are preferred. There may be none, as for R².
     """
     evaluated = []
-    for case in cases:
+    for case in within_time_limit(cases):
         with contextlib.suppress(Exception):
             result = numbers_in(signature.call(function, numpy_number, case))
             evaluated.append((case, np.concatenate([array.ravel() for array in result])))

@@ -1,5 +1,7 @@
 """Choosing a few of the data's rows, and plausible scores, to evaluate a function on."""
 
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ _NUM_SPACED_ROWS = 8
 _NUM_GROUPS = 4
 # The distinct labels are sought among this many rows, since that needs a sort.
 _MAX_SORTED_ROWS = 4096
+_MAX_SECONDS = 0.15  # of processor time, for each pass over the cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,19 @@ class Scale(NamedTuple):
 
     link: Link  # the model's link for each output
     is_prediction: bool = False  # whether the function gets predictions, and not raw scores
+
+    @property
+    def score_name(self) -> str:
+        return "prediction" if self.is_prediction else "raw score"
+
+
+def within_time_limit(cases: list[Case]) -> Iterator[Case]:
+    """Yield the cases, but only the first few if the function is slow in Python."""
+    deadline = time.thread_time() + _MAX_SECONDS
+    for case in cases:
+        yield case
+        if time.thread_time() > deadline:
+            return
 
 
 def row_cases(targets: Targets, scale: Scale) -> list[Case]:

@@ -1,6 +1,5 @@
 """Finding a case where compiled code and plain Python differ by more than rounding error."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.objectives.verification.cases import Case
+from boostjit.objectives.verification.cases import Case, within_time_limit
 from boostjit.objectives.verification.plain import numbers_in
 
 # Calls one version of a function, and returns its result.
@@ -24,8 +23,6 @@ _NOISE_PROBES = ((1, 1e-6), (4, 1e-4), (4, 1e-2))
 _NOISE_FACTOR = 10.0
 # Labels are scaled by these, in case one is on the edge of a step, as 1000 is for int(log10(y)).
 _LABEL_NUDGES = (1 - 1e-12, 1 + 1e-12)
-# A function that is slow in Python is tried on fewer cases.
-_MAX_SECONDS = 0.25
 
 
 class Versions(NamedTuple):
@@ -52,12 +49,9 @@ def find_disagreement(cases: list[Case], versions: Versions) -> Disagreement | N
     A case proves nothing if either version raises, or if Python's result isn't finite. Nor does a
     compiled result that isn't finite, unless it is so in all cases.
     """
-    deadline = time.thread_time() + _MAX_SECONDS
     never_finite = None
     has_agreed = False
-    for case in cases:
-        if time.thread_time() > deadline:
-            break
+    for case in within_time_limit(cases):
         expected = _evaluate(versions.plain[0], case)
         if expected is None or not np.isfinite(expected).all():
             continue

@@ -9,7 +9,13 @@ from boostjit.objectives.compiler.errors import ARRAY_ADVICE
 from boostjit.objectives.compiler.program import Program
 from boostjit.objectives.describing import describe_row
 from boostjit.objectives.verification import array_code, plain
-from boostjit.objectives.verification.cases import Scale, TrialTargets, group_cases, row_cases
+from boostjit.objectives.verification.cases import (
+    Scale,
+    TrialTargets,
+    group_cases,
+    row_cases,
+    within_time_limit,
+)
 from boostjit.objectives.verification.comparison import (
     Disagreement,
     Runner,
@@ -19,10 +25,13 @@ from boostjit.objectives.verification.comparison import (
 
 # A test on fewer rows than this is too weak to stand for later ones.
 _MIN_CONCLUSIVE_ROWS = 20
+# A variable that is unassigned in fewer cases may be so only at scores that training never reaches.
+_MIN_UNASSIGNED_SHARE = 0.25
+_MAX_CASES_FOR_UNASSIGNED = 24
 
 USUAL_CAUSES = (
-    "The usual causes are integers beyond 64 bits (write them as floats), adding NumPy's booleans "
-    "(convert them with float), and `+` or `*` on a list (convert it with np.array)."
+    "Look for an integer that overflows or a sum of NumPy's booleans (use floats), `+` or `*` on a "
+    "list or a tuple (use np.array), and `try` around a math error (use `if`)."
 )
 
 
@@ -43,10 +52,9 @@ def record_success(program: Program, key: object, targets: Targets) -> None:
 def describe_disagreement(name: str, found: Disagreement, scale: Scale, what: str = "") -> str:
     """Return a sentence with both values and the row. `what` names the number that differs."""
     rows, scores = found.case
-    score_name = "prediction" if scale.is_prediction else "raw score"
     # A result with a gradient and a hessian for each row shows which row it is.
     row = found.position % rows.num_rows if found.size == 2 * rows.num_rows else 0
-    where = describe_row(rows, scores, row, score_name)
+    where = describe_row(rows, scores, row, scale.score_name)
     if rows.num_rows > 1:
         where = f"{rows.num_rows} sample rows that include {where}"
     return (
@@ -89,6 +97,31 @@ class Verifier:
                     f"Return one row's value. {ARRAY_ADVICE}"
                 )
         return None
+
+    def find_unassigned_variable(self) -> str | None:
+        """Test whether a row function reads a variable that it hasn't set. Compiled code gets 0."""
+        spec = self._signature.spec
+        snapshot = self._program.snapshot
+        if not self._per_row:
+            return None
+        function = plain.plain_versions(spec.function, snapshot)[0]
+        cases = self._cases[:_MAX_CASES_FOR_UNASSIGNED]
+        failures = []
+        with plain.silenced(snapshot):
+            for case in within_time_limit(cases):
+                try:
+                    self._signature.call(function, plain.python_number, case)
+                except Exception as error:
+                    if isinstance(error, UnboundLocalError):
+                        failures.append((case, error))
+        if len(failures) < _MIN_UNASSIGNED_SHARE * len(cases):
+            return None
+        case, cause = failures[0]
+        where = describe_row(case.rows, case.scores, 0, self._scale.score_name)
+        return (
+            f"`{spec.name}` raised UnboundLocalError ({cause}) at {where}. Give the variable a "
+            "value on every path."
+        )
 
     def find_miscompilation(self, compiled: Runner) -> str | None:
         """Test whether the compiled code's results differ from Python's."""

@@ -117,6 +117,8 @@ LINEAR = [
             lambda y, raw: ((y > 0) + (y > 1) - (y > 5) + True) * raw,
             lambda y, raw: max(raw, math.nan) + min(raw, math.nan) + max(y, math.nan) * raw,
             lambda y, raw: TENTH * raw,
+            lambda y, raw: (min(raw, 0.5) // 0.1 + min(raw, 0.5) % 0.1) * raw,
+            lambda y, raw: math.fmod(min(raw, -0.5), 0.1) * raw,
         ]
     ),
 ]

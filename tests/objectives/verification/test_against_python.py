@@ -1,8 +1,10 @@
 """Each new function is compared with its Python: once, quietly, and without false alarms."""
 
+import copy
 import math
 import random
 import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -62,6 +64,16 @@ def test_scores_near_the_labels_are_tried_even_after_check():
         train(loss, bj.Dataset(X, Y + 1000))
     train(loss)
     assert not loss.check(raw=np.full(30, 1000.0))
+
+
+def test_a_variable_that_one_branch_leaves_unset_is_refused():
+    def late(y, raw):
+        if y > raw:
+            cost = 2.0
+        return (1 + cost) * (y - raw) ** 2
+
+    with pytest.raises(ValueError, match=r"UnboundLocalError \(.*'cost'.* at row"):
+        train(bj.loss(late))
 
 
 def l2(y, raw):
@@ -206,6 +218,17 @@ LABELS = [Y, 1e6 + Y, 1e-9 * Y, 30 * Y, 10.0 ** (np.arange(500) % 9), np.arange(
 def test_no_false_alarm(function):
     for labels in LABELS:
         assert "plain Python" not in repr(bj.loss(function).check(labels))
+
+
+@slow
+@pytest.mark.parametrize("name", bj.objectives.__all__)
+def test_no_false_alarm_for_a_users_copy_of_a_builtin(name):
+    objective = copy.copy(getattr(bj.objectives, name))
+    original = objective.function
+    objective.function = types.FunctionType(original.__code__, original.__globals__)
+    objective.function.__defaults__ = original.__defaults__
+    objective.function.__module__ = __name__
+    assert "plain Python" not in repr(objective.check())
 
 
 @slow

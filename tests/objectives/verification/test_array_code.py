@@ -53,6 +53,8 @@ FOR_ARRAYS = [
     lambda y, raw: np.sum((y - raw) ** 2) / len(y),
     lambda y, raw: ((y - raw) ** 2).mean() ** 0.5,
     lambda y, raw: sum((y - raw) ** 2),
+    lambda y, raw: np.sqrt(np.sum((y - raw) ** 2) / np.size(y)),
+    lambda y, raw: float(np.sum(abs(y - raw)) / max(np.sum(y), 1e-9)),
     dice,
     as_in_scikit_learn,
 ]

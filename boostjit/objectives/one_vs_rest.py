@@ -14,7 +14,6 @@ import numpy as np
 from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit.math import sigmoid, softplus
-from boostjit.objectives import catalog
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.builtin.classification import multiclass, multiclassova
 from boostjit.objectives.losses import RowLoss
@@ -79,12 +78,12 @@ class OneVsRest:
 def one_vs_rest_for(bound: BoundObjective) -> Callable[[Array], OneVsRest] | None:
     """Return a function from raw scores to their `OneVsRest`, if `bound` has many classes."""
     num_classes = bound.num_outputs
-    builtin = catalog.builtin_of(bound.spec.source)
-    if builtin is None or builtin.objective not in (multiclass, multiclassova):
+    if num_classes <= _MAX_DIRECT_CLASSES or not isinstance(bound.loss, RowLoss):
         return None
-    if num_classes <= _MAX_DIRECT_CLASSES or bound.spec.params.get("is_unbalance"):
+    function = bound.spec.source.function  # the variant with class weights has another
+    is_softmax = function is multiclass.function
+    if not is_softmax and function is not multiclassova.function:
         return None
-    is_softmax = builtin.objective is multiclass
     hess_factor = num_classes / (num_classes - 1) if is_softmax else 1.0
     spec = objective_spec(_one_class.with_params(hess_factor=hess_factor))
     binary_loss = spec.make_loss(bound.loss.targets, 1)

@@ -85,7 +85,7 @@ def _root_derivatives(x: Symbol, value: Symbol, n: float) -> tuple[Symbol, Symbo
 def _inverse_sqrt(u: Symbol, half_du: Symbol, *, sign: float = 1) -> tuple[Symbol, Symbol]:
     """Return sign/√u and its derivative, given u and u′/2."""
     value = sign / elementary.sqrt(u)
-    return value, -half_du * value / u
+    return _zero_at_cusp(u, value), _zero_at_cusp(u, -half_du * value / u)
 
 
 def _gaussian(x: Symbol, *, height: float, rate: float) -> tuple[Symbol, Symbol]:

@@ -53,6 +53,8 @@ AT_ZERO = {
     "max(0.0, a * a) + abs(-a * a) - min(0.0, -a * a)": (0, 6),
     "np.maximum(0.0, a * a) + np.fmax(0.0, a * a) + np.clip(a * a, 0, 1)": (0, 6),
     "np.heaviside(a, 0.5) * a": (1, 0),
+    # An infinite derivative counts as 0. Rounding gives one where a cosine comes out as exactly 1.
+    "math.sqrt(abs(a)) + math.acos(1 - 1e-17 * a)": (0, 0),
     # The formula that applies to the right is 0/0 at the point itself.
     "math.sin(a) / a if abs(a) > 0 else 1.0": (0, -1 / 3),
     "math.expm1(2 * a) / a if a > 0 else 2.0": (2, 8 / 3),

@@ -139,11 +139,18 @@ def test_a_round_reads_a_number_of_scores_that_is_linear_in_the_classes(objectiv
     assert sum(counts) < 10 * 200 * len(X)
 
 
-@pytest.mark.parametrize("objective", ["multiclass", "multiclassova"])
-def test_searching_one_class_against_the_rest_gives_the_same_model(objective, monkeypatch):
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "multiclass"},
+        {"objective": "multiclassova"},
+        {"objective": "multiclassova", "scale_pos_weight": 5},
+    ],
+)
+def test_searching_one_class_against_the_rest_gives_the_same_model(params, monkeypatch):
     weight = np.random.default_rng(3).uniform(0.5, 2, len(X))
     data = bj.Dataset(X, classes(40).get_label(), weight=weight)
-    params = {"objective": objective, "learning_rate": 0.5}
+    params = params | {"learning_rate": 0.5}
     found = bj.train(params, data, 3).predict(X, raw_score=True)
     monkeypatch.setattr(one_vs_rest, "_MAX_DIRECT_CLASSES", 40)
     np.testing.assert_array_equal(found, bj.train(params, data, 3).predict(X, raw_score=True))

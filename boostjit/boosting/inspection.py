@@ -17,7 +17,11 @@ class InspectionMixin(Model):
         """The metrics of each round, in columns like "valid_0 l2". Rounds count from 1."""
         history = self._state.metadata.history
         rounds = pd.Index(list(history), dtype="int64", name="round")
-        return pd.DataFrame(list(history.values()), rounds)
+        rows = [
+            {describe.escape_surrogates(name): value for name, value in row.items()}
+            for row in history.values()
+        ]
+        return pd.DataFrame(rows, rounds)
 
     def current_iteration(self) -> int:
         """Return the number of rounds in the model.

@@ -49,7 +49,7 @@ def run_rounds(
     after = [each for each in callbacks if not runs_before_round(each)]
     results: list[Any] = []
     callback_state(model).train_set_name = train_set_name
-    progress.begin(len(rounds))
+    progress.begin(rounds.stop - rounds.start)  # `len` overflows for a huge number of rounds
     try:
         for iteration in rounds:
             for callback in before:

@@ -4,11 +4,12 @@ All text is escaped here. Text inherits the page's color, and rules and backgrou
 grey, so a summary suits both light and dark themes.
 """
 
+import html
 from collections.abc import Iterable, Sequence
-from html import escape
 from typing import NamedTuple
 
 from boostjit.display.colors import BLUE
+from boostjit.forest.describe import escape_surrogates
 from boostjit.progress.screen import NO_MATH
 
 _CARD_STYLE = (
@@ -32,15 +33,15 @@ class Bar(NamedTuple):
 
 def card(title: str, subtitle: str, elements: Iterable[str]) -> str:
     """Return a box with a heading, around `elements`, which are already HTML."""
-    heading = f"<div><b>{escape(title)}</b>&ensp;{escape(subtitle)}</div>"
+    heading = f"<div><b>{_escape(title)}</b>&ensp;{_escape(subtitle)}</div>"
     return f'<div class="{NO_MATH}" style="{_CARD_STYLE}">{heading}{"".join(elements)}</div>'
 
 
 def field_list(fields: dict[str, str]) -> str:
     """Return a line with the name and the text of each field, except those with empty text."""
     return "".join(
-        f'<div><span style="float:left;opacity:0.7">{escape(name)}</span>'
-        f'<div style="margin-left:7em">{escape(text)}</div></div>'
+        f'<div><span style="float:left;opacity:0.7">{_escape(name)}</span>'
+        f'<div style="margin-left:7em">{_escape(text)}</div></div>'
         for name, text in fields.items()
         if text
     )
@@ -48,12 +49,12 @@ def field_list(fields: dict[str, str]) -> str:
 
 def note(text: str) -> str:
     """Return a line of dimmed text."""
-    return f'<div style="opacity:0.7">{escape(text)}</div>'
+    return f'<div style="opacity:0.7">{_escape(text)}</div>'
 
 
 def code_block(source: str) -> str:
     """Return a shaded block of source code."""
-    return f'<pre style="{_CODE_STYLE}">{escape(source)}</pre>'
+    return f'<pre style="{_CODE_STYLE}">{_escape(source)}</pre>'
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Bar]]) -> str:
@@ -74,9 +75,13 @@ def _table_row(cell_tag: str, cells: Sequence[str | Bar]) -> str:
 
 def _cell_content(cell: str | Bar) -> str:
     if isinstance(cell, str):
-        return escape(cell)
+        return _escape(cell)
     return (
-        f'<span style="display:inline-block;min-width:3.5em">{escape(cell.text)}</span>'
+        f'<span style="display:inline-block;min-width:3.5em">{_escape(cell.text)}</span>'
         f'<span style="display:inline-block;height:9px;background:{BLUE};'
         f'width:{cell.fraction * _FULL_BAR_PIXELS:.0f}px"></span>'
     )
+
+
+def _escape(text: str) -> str:
+    return html.escape(escape_surrogates(text))

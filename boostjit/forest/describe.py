@@ -134,6 +134,11 @@ def _format_category(category: Any) -> str:
     return str(category)
 
 
+def escape_surrogates(text: str) -> str:
+    """Write lone surrogates as escapes, since pandas' strings and notebooks can't hold them."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def to_frame(forest: Forest) -> pd.DataFrame:
     """Return a table with a row for each node, for `Booster.trees_to_dataframe`."""
     rows = [
@@ -164,12 +169,13 @@ def _frame_rows(forest: Forest, tree_index: int, tree: Tree) -> Iterator[dict[st
                 "count": node["leaf_count"],
             }
             continue
+        threshold = node["threshold"]
         yield location | {
             "left_child": _node_id(tree_index, node["left_child"]),
             "right_child": _node_id(tree_index, node["right_child"]),
-            "split_feature": forest.columns.names[node["split_feature"]],
+            "split_feature": escape_surrogates(forest.columns.names[node["split_feature"]]),
             "split_gain": node["split_gain"],
-            "threshold": node["threshold"],
+            "threshold": escape_surrogates(threshold) if isinstance(threshold, str) else threshold,
             "decision_type": node["decision_type"],
             "missing_direction": "left" if node["default_left"] else "right",
             "missing_type": node["missing_type"],

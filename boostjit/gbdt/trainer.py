@@ -167,9 +167,7 @@ class Trainer:
             encoder=columns.encoder,
         )
 
-    def _make_loop(
-        self, settings: Settings, monitor: TrainingMonitor | None = None
-    ) -> BoostingLoop:
+    def _make_loop(self, settings: Settings, monitor: TrainingMonitor | None) -> BoostingLoop:
         settings = settings_for_columns(settings, self.forest.encoder)
         row_sampler = RowSampler(settings, self._data.targets)
         policy = HessianPolicy(self._objective, settings.leaf_step, self.pool.comm)

@@ -99,6 +99,8 @@ def _factorize(y: Any) -> tuple[Array, list[Any]]:
 
 def _as_labels(y: Any) -> Array:
     """Return a 1-D array of the labels, in the caller's own type. Refuse missing labels."""
+    if np.ma.is_masked(y):
+        _require_no_missing(np.where(y.mask, np.nan, 0.0).ravel())
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
         # Keep a mixed list as objects. NumPy turns all of it into text, even NaN.

@@ -235,3 +235,11 @@ def test_a_lone_surrogate_in_a_category_is_saved_in_both_formats(tmp_path):
     model.save_model(tmp_path / "model.json").to_lightgbm(tmp_path / "model.txt")
     for path in tmp_path.iterdir():
         assert_agree(bj.Booster(model_file=path).predict(table), model.predict(table))
+
+
+def test_a_lone_surrogate_in_a_name_is_shown_as_an_escape():
+    data = bj.Dataset(CODES[:, None], CODES, feature_name=["a\ud800"])
+    model = bj.train({}, data, 2, [data], ["v\ud800"])
+    assert model.trees_to_dataframe()["split_feature"][0] == "a\\ud800"
+    assert list(model.history) == ["v\\ud800 l2"]
+    assert b"a\\ud800" in model._repr_html_().encode()

@@ -312,3 +312,9 @@ def test_ranker():
         model.fit(X, CLASS)
     with pytest.raises(ValueError, match="eval_group"):
         model.fit(X, CLASS, group=[400], eval_set=sets["eval_set"])
+
+
+def test_a_masked_class_label_is_missing():
+    label = np.ma.masked_equal(np.arange(60) % 3, 2)
+    with pytest.raises(ValueError, match="label is NaN in row 2"):
+        bj.BoostJITClassifier().fit(np.arange(60.0)[:, None], label)

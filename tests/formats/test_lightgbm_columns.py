@@ -242,4 +242,4 @@ def test_a_lone_surrogate_in_a_name_is_shown_as_an_escape():
     model = bj.train({}, data, 2, [data], ["v\ud800"])
     assert model.trees_to_dataframe()["split_feature"][0] == "a\\ud800"
     assert list(model.history) == ["v\\ud800 l2"]
-    assert b"a\\ud800" in model._repr_html_().encode()
+    assert b"v\\ud800" in model._repr_html_().encode()

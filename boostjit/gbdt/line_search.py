@@ -37,6 +37,8 @@ _ROUNDING = 1e-9
 _LOSS_ROUNDING = 1e-13  # relative error of a sum of losses
 _SCAN_POINTS = 16  # at which a long step is examined for an earlier minimum
 _MAX_RESCANS = 6
+# A loss that curves less than this over the labels' range is flat: its minima are rounding error.
+_FLAT_LOSS = 1e-2
 _GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 # Takes a loss on some rows, those rows, and their trial scores. Returns two values for each row.
@@ -243,6 +245,7 @@ class LineSearch:
         somewhere between them, and its scores would wander. Only steps longer than the labels'
         range are examined.
         """
+        active = active & (self._initial.abs_hess * label_range**2 > _FLAT_LOSS)
         for _ in range(_MAX_RESCANS):
             active = active & (np.abs(steps) > label_range)
             if not active.any():
@@ -257,7 +260,7 @@ class LineSearch:
         The points are spaced geometrically, so that they can't coincide with a period.
         """
         lengths = np.where(active, np.abs(steps), 1.0)
-        shortest = (label_range or lengths / _SCAN_POINTS) / _SCAN_POINTS
+        shortest = label_range / _SCAN_POINTS
         has_risen = np.zeros_like(active)
         falls_again = np.zeros_like(active)
         first_uphill = steps.copy()

@@ -3,6 +3,8 @@
 import contextlib
 import copy
 import functools
+import hashlib
+import pickle
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -106,8 +108,7 @@ class BoundFunction:
     def compile(self) -> Loop:
         """Compile the loop now, not on first use. A new function is compared with its Python."""
         if self._loop is None:
-            params = {name: np.asarray(value).tolist() for name, value in self._params.items()}
-            key = (self._layout, repr(params))
+            key = (self._layout, hashlib.sha256(pickle.dumps(self._params)).digest())
             if needs_verifying(self._program, key, self._targets):
                 self._compile_and_verify()
                 record_success(self._program, key, self._targets)

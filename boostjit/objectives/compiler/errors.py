@@ -36,6 +36,7 @@ REDUCTION_NAMES = (
     *("max", "min", "amax", "amin", "argmax", "argmin", "any", "all", "count_nonzero"),
     *("nansum", "nanmean", "nanprod", "nanmedian", "nanstd", "nanvar", "nanmax", "nanmin"),
     *("quantile", "percentile", "nanquantile", "nanpercentile", "cumsum", "cumprod"),
+    *("corrcoef", "cov"),
 )
 _MAX_CAUSE_LENGTH = 200  # characters quoted from a message of Numba's that we don't recognise
 

@@ -14,8 +14,9 @@ from boostjit.objectives.verification.plain import numbers_in
 Runner = Callable[[Case], Any]
 
 _RELATIVE_TOLERANCE = 1e-5
-# This is multiplied by 1 plus the result's largest number.
 _ABSOLUTE_TOLERANCE = 1e-12
+# As a share of a result's largest number: float32's precision, which NumPy keeps and Numba widens.
+_NEGLIGIBLE = 1e-7
 # Rounding error is estimated from differences of this order, over scores this far apart
 # (relatively). The first is the effect of an error in the inputs. The others cancel the smooth part
 # of the function, and leave its noise (Moré and Wild, "Estimating computational noise", 2011).
@@ -83,7 +84,7 @@ def _describe(case: Case, position: int, expected: Array, actual: Array) -> Disa
 def _compare(case: Case, expected: Array, actual: Array, versions: Versions) -> Disagreement | None:
     """Compare two finite results, and look for an innocent cause of any difference."""
     largest = np.abs(expected).max(initial=0)
-    tolerance = _RELATIVE_TOLERANCE * np.abs(expected) + _ABSOLUTE_TOLERANCE * (1 + largest)
+    tolerance = _RELATIVE_TOLERANCE * np.abs(expected) + _NEGLIGIBLE * largest + _ABSOLUTE_TOLERANCE
     if (np.abs(actual - expected) <= tolerance).all():
         return None
 

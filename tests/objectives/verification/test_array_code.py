@@ -55,6 +55,7 @@ FOR_ARRAYS = [
     lambda y, raw: sum((y - raw) ** 2),
     lambda y, raw: np.sqrt(np.sum((y - raw) ** 2) / np.size(y)),
     lambda y, raw: float(np.sum(abs(y - raw)) / max(np.sum(y), 1e-9)),
+    lambda y, raw: np.corrcoef(y, raw)[0, 1],
     dice,
     as_in_scikit_learn,
 ]

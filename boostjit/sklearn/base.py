@@ -127,9 +127,8 @@ class BaseBoostJIT(EstimatorParameters):
     ) -> tuple[Any, dict[str, Any]]:
         """Return the objective for `objective_`, and the parameters for `train`."""
         params = merge_params(fit_params, self._given_params())
-        objective = parsers.single(pop_param(params, "objective")) or self._choose_objective(
-            classes
-        )
+        given = parsers.single(pop_param(params, "objective"))
+        objective = given or self._choose_objective(classes)
         params |= self._objective_params(objective, classes, params)
         return objective, params
 

@@ -24,6 +24,18 @@ from boostjit.sklearn.labels import MAX_CLASSES_SHOWN, class_weight_for_batch, f
 from boostjit.sklearn.parameters import pop_param
 from boostjit.sklearn.sets import FitData, collect_eval_data
 
+# The parts of scikit-learn that compute with probabilities. A pipeline or a search only hands them
+# on to the user's script.
+_READERS_OF_PROBABILITIES = (
+    "sklearn.calibration",
+    "sklearn.ensemble",
+    "sklearn.inspection",
+    "sklearn.metrics",
+    "sklearn.model_selection._classification_threshold",
+    "sklearn.multiclass",
+    "sklearn.semi_supervised",
+)
+
 _CLASSIFIER_ARGUMENTS = FIT_ARGUMENTS | {
     "y": DocEntry("array-like of shape (n_samples,)", "The class labels, of any type."),
     "classes": DocEntry(
@@ -292,7 +304,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         )
         if raw_score or pred_leaf or pred_contrib:
             return result
-        if self._owes_link_warning and not _is_called_by_scorer():
+        if self._owes_link_warning and not _is_read_by_sklearn():
             self._owes_link_warning = False
             warn(
                 "predict_proba returns probabilities, also with a custom objective, where LightGBM "
@@ -371,8 +383,8 @@ def _class_probabilities(predictions: Array) -> Array:
     return np.column_stack([1 - positive, positive])
 
 
-def _is_called_by_scorer() -> bool:
-    """Tell whether one of scikit-learn's scorers is on the stack. They expect probabilities."""
+def _is_read_by_sklearn() -> bool:
+    """Tell whether the result goes to a scorer or an ensemble, which expects probabilities."""
     frames = traceback.walk_stack(None)
     modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    return any(module.startswith("sklearn.metrics") for module in modules)
+    return any(module.startswith(_READERS_OF_PROBABILITIES) for module in modules)

@@ -6,7 +6,10 @@ import lightgbm as lgb
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.model_selection import cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
 
 import boostjit as bj
 
@@ -78,6 +81,26 @@ def test_predict_proba_says_once_that_it_applies_the_link():
         model.predict_proba(X)
     for each in (model, pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(each.predict_proba(X)[:, 1], expit(raw))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: VotingClassifier([("it", model)], voting="soft"),
+        lambda model: StackingClassifier([("it", model)], cv=2),
+        OneVsRestClassifier,
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_ensembles_get_no_such_warning(wrap):
+    ensemble = wrap(bj.LGBMClassifier(objective=logistic, n_estimators=5)).fit(X, Y > 0)
+    assert (ensemble.predict_proba(X).argmax(axis=1) == (Y > 0)).mean() > 0.7
+
+
+def test_a_pipeline_hands_the_warning_on():
+    pipeline = make_pipeline(bj.LGBMClassifier(objective=logistic, n_estimators=2)).fit(X, Y > 0)
+    with pytest.warns(UserWarning, match="already probabilities"):
+        pipeline.predict_proba(X)
 
 
 def test_scorers_get_no_such_warning():

@@ -35,7 +35,10 @@ def index_names(table: Any) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=8)  # parsing would slow the prediction of a row
 def _parse_index_names(pandas_metadata: bytes) -> tuple[str, ...]:
-    levels = json.loads(pandas_metadata).get("index_columns", ())
+    try:
+        levels = json.loads(pandas_metadata).get("index_columns") or ()
+    except (ValueError, AttributeError):  # some other program wrote it
+        return ()
     return tuple(level for level in levels if isinstance(level, str))  # a range has no column
 
 

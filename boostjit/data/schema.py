@@ -9,9 +9,9 @@ import numpy as np
 
 from boostjit._cached import cached_property
 from boostjit._jit import Array
-from boostjit.data.columns import holds_categories
+from boostjit.data.columns import as_text, holds_categories
 from boostjit.data.feature import Feature as Feature  # released pickles look for it here
-from boostjit.data.spelling import describe_near_names, near_names
+from boostjit.data.spelling import are_reordered, describe_near_names, near_names
 from boostjit.data.table import Table, unique_names
 
 _MAX_NAMES_IN_MESSAGE = 10
@@ -27,7 +27,8 @@ class Schema:
     column_names: tuple[str, ...] | None
     # Only in a model from LightGBM: the categories of each of a DataFrame's category columns, in
     # column order. The file doesn't say which columns those are. The features see positions in
-    # these arrays. None if the file doesn't say whether there were such columns.
+    # these arrays, whose values keep the file's types. None if the file doesn't say whether there
+    # were such columns.
     pandas_categories: tuple[Array, ...] | None = ()
 
     @cached_property
@@ -90,9 +91,8 @@ class Schema:
             position_of = {lightgbm_name(name): position for name, position in position_of.items()}
             if all(lightgbm_name(name) in position_of for name in self.names):
                 return [position_of[lightgbm_name(name)] for name in self.names]
-            if not any(name in position_of for name in self.names) and self._is_in_order(
-                table_names
-            ):
+            shares_a_name = any(name in position_of for name in self.names)
+            if not shares_a_name and not are_reordered(self.names, table_names):
                 return None
 
         wanted = self.column_names or self.names
@@ -106,11 +106,11 @@ class Schema:
             f"{listed}. Columns are matched by name.{hint}"
         )
 
-    def _is_in_order(self, table_names: tuple[str, ...]) -> bool:
-        """Return False if a feature's name, spelled differently, is at another position."""
-        near = near_names(self.names, table_names)
-        pairs = zip(self.names, table_names, strict=False)
-        return not near or all(near.get(own, given) == given for own, given in pairs)
+    @cached_property
+    def _comparable_categories(self) -> list[Array]:
+        """`pandas_categories` in the form that a table's values get: a mixed list is all text."""
+        lists = self.pandas_categories or ()
+        return [as_text(each) if each.dtype == object else each for each in lists]
 
     def with_pandas_categories_coded(self, table: Table) -> Table:
         """Return `table` with its categories replaced by their positions in `pandas_categories`.
@@ -136,7 +136,7 @@ class Schema:
                 f"but the data has {len(categorical)}: {[names[f] for f in categorical]}. Give the "
                 "same columns the dtype 'category'."
             )
-        for f, categories in zip(categorical, self.pandas_categories, strict=True):
+        for f, categories in zip(categorical, self._comparable_categories, strict=True):
             columns[f] = Feature(names[f], categories=categories).encode(columns[f])
         encoded = [
             Feature(name).encode(column) for name, column in zip(names, columns, strict=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import string
 import unicodedata
 from collections.abc import Hashable
 from typing import Any
@@ -45,6 +46,21 @@ def near_names(wanted: tuple[str, ...], present: tuple[str, ...]) -> dict[str, s
     by_key = {fold(name): name for name in sorted(set(present) - set(wanted))}
     absent = set(wanted) - set(present)
     return {name: by_key[fold(name)] for name in wanted if name in absent and fold(name) in by_key}
+
+
+def are_reordered(wanted: tuple[str, ...], present: tuple[str, ...]) -> bool:
+    """Return whether `present` has one of `wanted` in another spelling and at another position."""
+    near = near_names(wanted, present)
+    pairs = list(zip(wanted, present, strict=False))
+    if all(near.get(own, given) == given for own, given in pairs):
+        return False
+    # One library numbers unnamed columns from "Column_0", and another from "column_1".
+    differ_in_numbers = all(_stem(own) == _stem(given) for own, given in pairs)
+    return len(near) == len(wanted) or not differ_in_numbers
+
+
+def _stem(name: str) -> str:
+    return fold(name).rstrip(string.digits)
 
 
 def find_missing_word(categories: Array) -> str | None:
@@ -129,8 +145,6 @@ def describe_near_names(near: dict[str, str], limit: int) -> str:
 
 def _contrast(given: Any, known: Any, link: str = " was ") -> str:
     """Show two values, with escapes if they would look the same."""
-    look_alike = unicodedata.normalize("NFC", str(given)) == unicodedata.normalize(
-        "NFC", str(known)
-    )
-    show = ascii if look_alike else repr
+    appearances = {unicodedata.normalize("NFC", str(value)) for value in (given, known)}
+    show = ascii if len(appearances) == 1 else repr
     return f"{show(given)}{link}{show(known)}"

@@ -68,6 +68,17 @@ def as_categories(values: Any) -> Array:
     return categories
 
 
+def as_pandas_categories(values: Any) -> Array:
+    """Validate like `as_categories`, but keep bools, and numbers among text, as they are.
+
+    LightGBM tells 1 from "1" and from True, so an export must list what the import did.
+    """
+    categories = as_categories(values)
+    if set(map(type, values)) == {bool}:
+        return np.array(values, bool)
+    return np.array(values, object) if categories.dtype == object else categories
+
+
 def require_shallow(value: list[Any] | dict[str, Any], key: str) -> None:
     """Reject a deeply nested JSON value.
 

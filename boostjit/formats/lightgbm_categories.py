@@ -34,17 +34,17 @@ class Numbering(NamedTuple):
     listed: list[PlainValue] | None  # the column's entry in `pandas_categorical`, if it has one
 
 
-def number_categories(feature: Feature) -> Numbering | None:
+def number_categories(feature: Feature, *, is_used: bool) -> Numbering | None:
     """Return the numbering of a feature's categories, or None if it has none.
 
-    Raise ValueError if LightGBM couldn't recognize them.
+    Raise ValueError if LightGBM couldn't recognize them. It needn't, unless a split uses them.
     """
     if feature.categories is None:
         return None
     if feature.from_numbers:
         return Numbering(_numbers_as_codes(feature.name, feature.categories), listed=None)
 
-    listed = _source_values(feature)
+    listed = _source_values(feature, is_used)
     codes = np.full(len(feature.categories), -1)
     if listed and len(codes):
         own_codes = feature.encode(np.array(listed, object))
@@ -70,13 +70,14 @@ def _numbers_as_codes(name: str, categories: Array) -> Array:
     return categories.astype(np.int64)
 
 
-def _source_values(feature: Feature) -> list[PlainValue]:
+def _source_values(feature: Feature, is_used: bool) -> list[PlainValue]:
     """Return the training column's categories in pandas' order, or none if they are unknown."""
     source = feature.source
     if source is None:
-        _warn_if_converted(feature)
+        if is_used:
+            _warn_if_converted(feature)
         return []
-    if source.other_type:
+    if source.other_type and is_used:
         raise unsupported(
             f"the categories of {feature.name!r}, which are {source.other_type} objects: it holds "
             f"only numbers and text. Convert the column {_USE_TEXT}"

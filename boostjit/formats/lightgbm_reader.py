@@ -12,7 +12,7 @@ from boostjit.data.feature import LIGHTGBM_ZERO
 from boostjit.data.schema import Feature, Schema
 from boostjit.encoding.encoder import MAX_CATEGORIES
 from boostjit.forest.forest import Forest
-from boostjit.formats.checks import ModelFileError, as_categories, require
+from boostjit.formats.checks import ModelFileError, as_pandas_categories, require
 from boostjit.formats.lightgbm_format import (
     CATEGORICAL,
     CUSTOM,
@@ -258,7 +258,7 @@ def _read_pandas_categories(footer: str) -> tuple[Array, ...] | None:
     try:
         lists = json.loads(line) or []
         require(isinstance(lists, list), "pandas_categorical must be a list")
-        return tuple(map(as_categories, lists))
+        return tuple(map(as_pandas_categories, lists))
     except (ValueError, RecursionError, OverflowError):
         raise ModelFileError("its pandas_categorical line is damaged") from None
 

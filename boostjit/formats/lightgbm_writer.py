@@ -39,7 +39,10 @@ def write(forest: Forest, params: dict[str, Any]) -> str:
     training = describe_training(params, forest)
     objective = _objective_line(forest, training.objective_name)
     trees = _trees_with_intercept(forest)
-    numberings = [number_categories(feature) for feature in features]
+    used = {index for tree in trees for index in _splits(tree)["feature"].tolist()}
+    numberings = [
+        number_categories(feature, is_used=index in used) for index, feature in enumerate(features)
+    ]
     codes = [
         numbering.codes if numbering and feature.categorical else None
         for feature, numbering in zip(features, numberings, strict=True)
@@ -87,6 +90,10 @@ def _trees_with_intercept(forest: Forest) -> list[Tree]:
     return trees
 
 
+def _splits(tree: Tree) -> Array:
+    return np.asarray(tree.nodes[tree.nodes["left"] != LEAF])
+
+
 def _format_fields(fields: dict[str, Any]) -> str:
     """Return a `key=value` line for each field."""
     lines = []
@@ -126,7 +133,7 @@ def _objective_line(forest: Forest, preferred_name: str) -> str | None:
 def _check_thresholds(trees: list[Tree], features: tuple[Feature, ...]) -> None:
     """Raise ValueError if a split separates numbers that LightGBM would all read as 0."""
     for tree in trees:
-        splits = tree.nodes[tree.nodes["left"] != LEAF]
+        splits = _splits(tree)
         magnitudes = np.abs(splits["threshold"])
         tiny_splits = splits[(magnitudes > 0) & (magnitudes < LIGHTGBM_ZERO)]
         if len(tiny_splits):

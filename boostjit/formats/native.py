@@ -19,6 +19,7 @@ from boostjit.formats.checks import (
     ModelFileError,
     as_array,
     as_categories,
+    as_pandas_categories,
     read_array,
     read_field,
     require,
@@ -250,7 +251,7 @@ def _read_schema(document: dict[str, Any]) -> Schema:
         column_names = tuple(column_names)
     pandas_categories = read_field(document, "frame_levels", list | None)
     if pandas_categories is not None:
-        pandas_categories = tuple(map(as_categories, pandas_categories))
+        pandas_categories = tuple(map(as_pandas_categories, pandas_categories))
     return Schema(features, column_names, pandas_categories)
 
 

@@ -115,6 +115,25 @@ def test_other_categories_are_refused_in_any_container(table):
         train(table).to_lightgbm()
 
 
+@pytest.mark.parametrize("kind", ["Interval", "Timestamp"])
+@pytest.mark.filterwarnings("error")
+def test_other_categories_are_exported_if_no_split_uses_them(kind):
+    table = category_frame(OBJECTS[kind]).assign(x=np.arange(ROWS) % 2 * 1.0)
+    model = bj.train(PARAMS | {"num_leaves": 2}, bj.Dataset(table, table["x"]), 2)
+    for each in (model, bj.Booster(model_str=model.model_to_string())):
+        assert_agree(exported(each).predict(table), model.predict(table))
+
+
+@pytest.mark.parametrize("categories", [PLAIN["mixed"], [True, "a", False], [True, False]])
+def test_an_imported_model_is_exported_with_the_types_of_its_categories(categories):
+    table = category_frame(categories)
+    original = lgb.train(PARAMS, lgb.Dataset(table, Y), 4)
+    model = bj.Booster(model_str=original.model_to_string())
+    for each in (model, bj.Booster(model_str=model.model_to_string())):
+        assert_agree(each.predict(table), original.predict(table))
+        assert_agree(exported(each).predict(table), original.predict(table))
+
+
 def test_a_number_and_its_text_as_one_category_are_refused():
     with pytest.raises(ValueError, match="'it', where a number and its text"):
         train(category_frame([1, "1", "a"], ordered=True)).to_lightgbm()

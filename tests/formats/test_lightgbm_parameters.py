@@ -26,6 +26,7 @@ SMOOTH = [
     {"objective": "cross_entropy", "lambda_l2": 10.0},
     {"objective": "multiclass", "num_class": 3, "lambda_l2": 10.0},
     {"objective": "multiclassova", "num_class": 3, "lambda_l2": 10.0},
+    {"objective": "multiclassova", "num_class": 3, "is_unbalance": True},
     {"objective": "lambdarank", "label_gain": [0, 1, 10], "lambdarank_norm": False},
     {"objective": "lambdarank", "lambdarank_truncation_level": 2},
 ]

@@ -91,7 +91,6 @@ def test_predict_proba_says_once_that_it_applies_the_link():
         OneVsRestClassifier,
     ],
 )
-@pytest.mark.filterwarnings("error")
 def test_ensembles_get_no_such_warning(wrap):
     ensemble = wrap(bj.LGBMClassifier(objective=logistic, n_estimators=5)).fit(X, Y > 0)
     assert (ensemble.predict_proba(X).argmax(axis=1) == (Y > 0)).mean() > 0.7

@@ -147,6 +147,9 @@ class Feature:
         self, column: Column, codes: Array, values: Array, is_unknown: Array
     ) -> None:
         """Warn if the values that aren't categories seem to be meant as some that are."""
+        assert self.categories is not None
+        if self.categories.dtype.kind == "i":  # an integer has only one spelling
+            return
         counts = count_rows(codes, len(values))
         is_unknown = is_unknown & (counts > 0)
         if not are_more_than_typos(counts[is_unknown], len(codes)):

@@ -99,7 +99,7 @@ def cauchy_derivatives(y, raw):
 
 def make_leaf_loss(objective, weight, scores=RAW[None], output=0, label=LABEL):
     loss = objective_spec(objective).make_loss(Targets(label, weight), len(scores), None)
-    gradients = SimpleNamespace(scores=scores, output=output, sample=SAMPLE)
+    gradients = SimpleNamespace(scores=scores, output=output, sample=SAMPLE, one_vs_rest=None)
     return LeafLoss(loss, gradients, LEAF_OF_ROW, NUM_NODES, ThreadPool(1))
 
 

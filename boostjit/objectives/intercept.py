@@ -6,25 +6,20 @@ The sums are exact, so the result is the same however the rows are divided among
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
-from boostjit.objectives.bound import LossError
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
 from boostjit.objectives.links import Link, raw_score_for
 from boostjit.objectives.losses import GradientSums, RowLoss
+from boostjit.objectives.roots import ROOT_TOLERANCE, find_root, imbalance, is_root
 
-_TOLERANCE = 1e-12  # for |Σ grad| over Σ|grad|
 # Several outputs are solved by coordinate descent. It stops early, since trees correct the rest.
 _MAX_SWEEPS = 20
 _SWEEP_TOLERANCE = 1e-6
-_MAX_ITERATIONS = 200  # of each phase of the root search
 _NUDGES = (1e-3, -1e-3, 1e-2, -1e-2, 0.1, -0.1)  # tried for an output that has no gradient
-
-_SumsAt = Callable[[float], GradientSums]
 
 
 def find_intercept(
@@ -52,7 +47,7 @@ class _InterceptSearch:
         """Start from the labels' mean, which is exact for most built-ins, and refine if needed."""
         intercept = self._guess(self._mean)
         all_sums = self._sums_at(intercept)
-        if not all(map(_is_root, all_sums)):
+        if not all(map(is_root, all_sums)):
             # With a loss that isn't convex, the starting point decides which minimum is found.
             guesses = [intercept, self._guess(self._comm.median), np.zeros(len(self._link))]
             intercept = min(guesses, key=self._cost)
@@ -70,10 +65,10 @@ class _InterceptSearch:
     def _descend(self, intercept: Array, all_sums: list[GradientSums]) -> Array:
         """Solve for one output at a time, starting from `intercept`, whose sums are `all_sums`."""
         for sweep in range(_MAX_SWEEPS if len(self._link) > 1 else 1):
-            tolerance = _SWEEP_TOLERANCE if sweep else _TOLERANCE
+            tolerance = _SWEEP_TOLERANCE if sweep else ROOT_TOLERANCE
             previous = intercept.copy()
             for output, sums in enumerate(all_sums):
-                if not _is_root(sums, tolerance):
+                if not is_root(sums, tolerance):
                     intercept[output] = self._solve_output(output, float(intercept[output]))
             if np.allclose(intercept, previous, rtol=_SWEEP_TOLERANCE, atol=0):
                 break
@@ -99,7 +94,7 @@ class _InterceptSearch:
         """Move one output's constant to its root, with the other outputs held fixed."""
         in_label_units = self._link[output] in ("identity", "sorted")
         scale = self._label_scale() if in_label_units else 1.0
-        root = _find_root(partial(self._sums_along, output), start, scale, self._loss.name)
+        root = find_root(partial(self._sums_along, output), start, scale, self._loss.name)
         np.add(self._offset[output], root, out=self._raw[output])
         return root
 
@@ -159,7 +154,7 @@ class _InterceptSearch:
         if not all(sums.is_finite for sums in all_sums):
             return math.inf
         if not self._loss.uses_autodiff:
-            return sum(map(_imbalance, all_sums))
+            return sum(map(imbalance, all_sums))
         mean_loss = self._mean(self._loss.values(self._offset + intercept[:, None]))
         return mean_loss if math.isfinite(mean_loss) else math.inf
 
@@ -167,85 +162,3 @@ class _InterceptSearch:
         """Return 1, or less for tiny labels, since a root's precision is relative to this."""
         magnitudes = np.abs(np.atleast_2d(self._loss.targets.label.T)).max(axis=0)
         return min(1.0, 1e6 * exact_mean(magnitudes, None, self._comm) or 1.0)
-
-
-def _is_root(sums: GradientSums, tolerance: float = _TOLERANCE) -> bool:
-    return sums.is_finite and abs(sums.grad) <= tolerance * sums.abs_grad
-
-
-def _imbalance(sums: GradientSums) -> float:
-    """Return 0 if the rows' gradients cancel, up to 1 if they all have the same sign."""
-    return abs(sums.grad) / (sums.abs_grad or 1)
-
-
-class _Point(NamedTuple):
-    score: float
-    grad: float  # NaN where the derivatives aren't finite
-
-    @classmethod
-    def of(cls, score: float, sums: GradientSums) -> "_Point":
-        return cls(score, sums.grad if sums.is_finite else math.nan)
-
-    def is_on_side_of(self, other: "_Point") -> bool:
-        """Tell whether the gradient is finite here, and has the same sign as at `other`."""
-        return not math.isnan(self.grad) and (self.grad > 0) == (other.grad > 0)
-
-
-def _find_root(sums_at: _SumsAt, start: float, scale: float, name: str) -> float:
-    """Bracket the gradient's root with growing steps downhill, and then narrow the bracket."""
-    initial = sums_at(start)
-    if _is_root(initial):
-        return start
-    newton_step = abs(initial.grad) / initial.abs_hess if initial.abs_hess else math.inf
-    step = -math.copysign(min(newton_step, max(scale, abs(start))), initial.grad)
-    near = _Point(start, initial.grad)
-    for iteration in range(_MAX_ITERATIONS):
-        score = near.score + step
-        sums = sums_at(score)
-        # With only one class, the gradient vanishes without ever changing its sign.
-        has_vanished = sums.abs_grad + sums.abs_hess < 1e-15 * min(1.0, initial.abs_grad)
-        if _is_root(sums) or has_vanished:
-            return score
-        far = _Point.of(score, sums)
-        if not far.is_on_side_of(near):
-            return _narrow_bracket(sums_at, near, far, 1e-17 * abs(step), name)
-        near = far
-        step *= 2 if iteration < 20 else 16
-    raise _no_minimum(name)
-
-
-def _narrow_bracket(
-    sums_at: _SumsAt, near: _Point, far: _Point, min_width: float, name: str
-) -> float:
-    """Find the root between two points by regula falsi, with every third step a bisection.
-
-    Regula falsi is quick on smooth losses, and bisection guarantees progress on the others.
-    """
-    for iteration in range(_MAX_ITERATIONS):
-        width = far.score - near.score
-        score = near.score + width * near.grad / (near.grad - far.grad)
-        is_inside = min(near.score, far.score) < score < max(near.score, far.score)
-        if iteration % 3 == 2 or not is_inside:
-            score = 0.5 * near.score + 0.5 * far.score
-        if score in (near.score, far.score) or abs(width) < min_width:
-            break
-        sums = sums_at(score)
-        if _is_root(sums):
-            return score
-        middle = _Point.of(score, sums)
-        if middle.is_on_side_of(near):
-            near = middle
-        else:
-            far = middle
-    if math.isnan(far.grad):
-        raise _no_minimum(name)
-    # The gradient jumps here, at a kink. Take the side where the rows' gradients cancel best,
-    # since on the other side they may all be equal, and then no split has any gain.
-    return min(near.score, far.score, key=lambda score: _imbalance(sums_at(score)))
-
-
-def _no_minimum(name: str) -> LossError:
-    return LossError(
-        f"`{name}` keeps falling as the score moves one way, so no constant minimises it. Check "
-        "its sign and that the labels vary, or start from 0 with boost_from_average=False."
-    )

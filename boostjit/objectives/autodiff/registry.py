@@ -27,6 +27,8 @@ from boostjit.objectives.autodiff.lowering import (
 
 # Each replaced function, and its replacement. `array_functions` adds those that take sequences.
 REPLACEMENTS: dict[Any, Callable[..., Any]] = {}
+# The rule of each function of numbers. Group losses are differentiated by the same rules.
+RULES: dict[Any, Rule] = {}
 # The functions that `broadcasting` applies to each item of a sequence: `abs`, NumPy's, `bj.math`'s.
 ELEMENTWISE_FUNCTIONS: list[Callable[..., Any]] = []
 
@@ -186,7 +188,7 @@ def _register_operators() -> None:
 
 
 def _register_functions() -> None:
-    """Fill `REPLACEMENTS` and `ELEMENTWISE_FUNCTIONS`, and overload `bj.math`."""
+    """Fill `REPLACEMENTS`, `RULES` and `ELEMENTWISE_FUNCTIONS`, and overload `bj.math`."""
     for name, rule in _FASTER_RULES.items():
         _replace_in_math_and_numpy(name, rule, for_plain_numbers=True)
     for name, rule in _RULES.items():
@@ -200,6 +202,7 @@ def _register_functions() -> None:
 
     for function, rule in _BJ_MATH_RULES.items():
         overload_math_function(function, rule)
+        RULES[function] = rule
         ELEMENTWISE_FUNCTIONS.append(function)
 
 
@@ -213,6 +216,8 @@ def _replace_in_math_and_numpy(
             continue
         replacement = make_replacement(original, rule, for_plain_numbers=for_plain_numbers)
         REPLACEMENTS[original] = replacement
+        if rule is not None:
+            RULES[original] = rule
         if module is np and rule is not None:
             ELEMENTWISE_FUNCTIONS.append(replacement)
 

@@ -14,6 +14,7 @@ from boostjit.dask.partitions import Partition
 from boostjit.data.columns import DictionaryColumn
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.table import Table
+from boostjit.data.targets import RowValues
 
 
 def count_rows(partitions: dict[str, Partition]) -> dict[str, int] | Exception:
@@ -58,16 +59,21 @@ def join(partitions: list[Partition], options: dict[str, Any]) -> Dataset:
         return None if pieces[0] is None else np.concatenate(pieces)
 
     _require_same_columns([(contents_of(part).table.names, part.num_feature()) for part in parts])
-    extra = [contents_of(part).row_values.extra for part in parts]
     return Dataset(
         _join_tables([part.get_data() for part in parts]),
         joined(Dataset.get_label),
         weight=joined(Dataset.get_weight),
         group=joined(Dataset.get_group),
         init_score=joined(Dataset.get_init_score),
-        extra={name: np.concatenate([each[name] for each in extra]) for name in extra[0]},
+        extra=_join_extra([contents_of(part).row_values for part in parts]),
         **options,
     )
+
+
+def _join_extra(parts: list[RowValues]) -> dict[str, Array]:
+    return {
+        name: np.concatenate([part.typed_extra(name) for part in parts]) for name in parts[0].extra
+    }
 
 
 def _join_tables(tables: list[Any]) -> Any:

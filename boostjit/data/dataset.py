@@ -12,10 +12,11 @@ import numpy as np
 from boostjit._parallel import ThreadPool
 from boostjit.data.binning.binned import BinnedData
 from boostjit.data.contents import DatasetContents
+from boostjit.data.extra import read_extra
 from boostjit.data.fields import FieldsMixin
 from boostjit.data.schema import feature_names
 from boostjit.data.table import as_table
-from boostjit.data.targets import RowValues, check_extra
+from boostjit.data.targets import RowValues
 from boostjit.params import merge_params, parse_settings, select_settings
 from boostjit.progress.report import Progress
 
@@ -83,7 +84,7 @@ class Dataset(FieldsMixin):
         self._contents = DatasetContents(data, table, merge_params(params))
         self.set_feature_name(feature_name)
         self.set_categorical_feature(categorical_feature)
-        self._set(extra=check_extra(extra, table.num_rows, table.index))
+        self._set(**read_extra(extra, table.num_rows, table.index))
         self.set_label(label)
         self.set_weight(weight)
         self.set_group(group)

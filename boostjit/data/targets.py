@@ -11,7 +11,6 @@ from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.data.columns import DictionaryColumn, as_numbers, as_text, factorize
 from boostjit.data.containers import as_column, as_frame, frame_column
-from boostjit.data.table import unique_names
 from boostjit.data.text import look_like_numbers
 
 _MAX_TEXTS_CHECKED = 2000  # of the distinct ones, to choose the words of an error
@@ -28,6 +27,18 @@ class RowValues:
     extra: Mapping[str, Array] = field(default_factory=dict)  # float64 (rows,) each
     # For a selection of rows, their positions in the Dataset. None if these are all of its rows.
     row_numbers: Array | None = None
+    # The columns of `extra` that were given as booleans or as integers, with none missing.
+    boolean_extra: frozenset[str] = frozenset()
+    integer_extra: frozenset[str] = frozenset()
+
+    def typed_extra(self, name: str) -> Array:
+        """Return a column of `extra` as it was given: as bool, int64 or float64."""
+        column = self.extra[name]
+        if name in self.boolean_extra:
+            return read_only(column.astype(bool))
+        if name in self.integer_extra:
+            return read_only(column.astype(np.int64))
+        return column
 
     def take(self, rows: Array) -> Self:
         """Return the values of the rows at these positions."""
@@ -124,8 +135,12 @@ def _describe_text(texts: Array, what: str) -> str:
     """Return an example of the text that stands in place of numbers, and the cure."""
     is_number = look_like_numbers(texts)
     example = texts[np.argmin(is_number)]
-    are_classes = what == "label" and is_number.mean() <= 0.5
-    cure = "Encode classes as 0, 1, 2 and so on" if are_classes else "Use pandas.to_numeric"
+    are_categories = is_number.mean() <= 0.5
+    cure = "Use pandas.to_numeric"
+    if are_categories and what == "label":
+        cure = "Encode classes as 0, 1, 2 and so on"
+    elif are_categories and what.startswith("extra"):
+        cure = f"Pass pd.factorize(column)[0] for a key, or column == {example!r} for a mask"
     return f"holds text such as {example!r}. {cure}."
 
 
@@ -205,18 +220,3 @@ def check_group(values: Any, num_rows: int) -> Array | None:
             f"{num_rows} rows; these add up to {sizes.sum():g}."
         )
     return read_only(sizes[sizes > 0].astype(np.int64))
-
-
-def check_extra(columns: Any, num_rows: int, index: Any = None) -> dict[str, Array]:
-    """Return the validated columns of `extra`. `index` is the table's, if it has one."""
-    if columns is None:
-        return {}
-    if named := as_frame(columns):
-        warn_if_misaligned(columns, "extra", index)
-        frame, names = named
-        columns = {name: frame_column(frame, p) for p, name in enumerate(unique_names(names))}
-    if not isinstance(columns, Mapping):
-        raise TypeError("`extra` must be a DataFrame, or a dict from names to per-row values.")
-    for name in columns:
-        warn_if_misaligned(columns[name], f"extra[{name!r}]", index)
-    return {str(name): per_row(columns[name], f"extra {name!r}", num_rows) for name in columns}

@@ -11,7 +11,8 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit.data.dataset import Dataset
-from boostjit.data.targets import Targets, check_extra, check_group, per_row
+from boostjit.data.extra import read_extra
+from boostjit.data.targets import Targets, check_group, per_row
 from boostjit.objectives.bound import BoundFunction
 from boostjit.objectives.compiler import loops
 from boostjit.objectives.function import FunctionSpec
@@ -146,7 +147,7 @@ class DecoratedSpec(ObjectiveSpec):
         targets = Targets(
             per_row(broadcast(y), "label", num_rows, several=True),
             group=group,
-            extra=check_extra({name: broadcast(extra[name]) for name in extra}, num_rows),
+            **read_extra({name: broadcast(extra[name]) for name in extra}, num_rows),
         )
         scores_by_row = per_row(broadcast(raw), "raw score", num_rows, several=True)
         scores = np.array(scores_by_row.T, order="C", ndmin=2)

@@ -76,7 +76,7 @@ def _default_labels(objective: DecoratedSpec) -> Array:
         return np.array([1.0])
     if objective.outputs == "classes" or objective.link == "logit":
         return np.array([0.0, 1.0])
-    return np.array([1.0 if objective.link == "log" else 0.0])
+    return np.array([1.0 if objective.link in ("log", "softplus") else 0.0])
 
 
 def _default_scores(

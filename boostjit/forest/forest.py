@@ -33,6 +33,8 @@ class Forest:
     uses_offset: bool = False  # whether the model was trained with an init_score
     trees: list[Tree] = field(default_factory=list)  # may be appended to, but not edited
     encoder: TargetEncoder | None = None  # None without target encoding
+    output_names: tuple[str, ...] | None = None  # None unless the objective names its outputs
+    support: str | None = None  # the objective's, if the outputs are a distribution's parameters
     _predictor: Predictor | None = field(default=None, init=False, repr=False)  # built on demand
     # The latest trees that `predictor_for` packed apart from the others, and their predictor.
     _part: tuple[range, Predictor] | None = field(default=None, init=False, repr=False)

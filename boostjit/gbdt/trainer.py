@@ -165,6 +165,8 @@ class Trainer:
             uses_offset=self._data.targets.init_score is not None,
             trees=list(init_forest.trees) if init_forest else [],
             encoder=columns.encoder,
+            output_names=self.config.objective.output_names,
+            support=self.config.objective.support,
         )
 
     def _make_loop(self, settings: Settings, monitor: TrainingMonitor | None) -> BoostingLoop:

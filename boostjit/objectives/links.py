@@ -2,6 +2,7 @@
 
 A link is stored as a name, so a saved model needs no code for it. As in a generalized linear model,
 the name is that of the map from predictions to raw scores: under "log", a prediction is exp(raw).
+"softplus" and "tanh" are named after the opposite map, as in neural networks.
 """
 
 import numpy as np
@@ -12,10 +13,17 @@ from boostjit._jit import Array
 Link = tuple[str, ...]
 
 # The links that the documentation and the error messages offer.
-PUBLIC_LINKS = ("identity", "logit", "log", "softmax")
+PUBLIC_LINKS = ("identity", "logit", "log", "softplus", "tanh", "softmax")
 # The links that act on all of a row's outputs together. "sorted" puts them in ascending order, so
 # that quantiles never cross.
 JOINT_LINKS = ("softmax", "sorted")
+_PREDICTION_RANGES = {
+    "logit": (0.0, 1.0),
+    "log": (0.0, np.inf),
+    "softplus": (0.0, np.inf),
+    "tanh": (-1.0, 1.0),
+    "softmax": (0.0, 1.0),
+}
 
 
 def apply_inverse_link(link: Link, raw: Array) -> Array:
@@ -36,6 +44,10 @@ def _inverse_link(name: str, raw: Array) -> Array:
             return np.asarray(np.exp(raw))
         if name == "logit":
             return np.asarray(np.reciprocal(np.exp(-raw) + 1.0))
+        if name == "softplus":
+            return np.asarray(np.logaddexp(0.0, raw))
+        if name == "tanh":
+            return np.asarray(np.tanh(raw))
         return _softmax(raw)
 
 
@@ -51,7 +63,16 @@ def raw_score_for(name: str, prediction: float) -> float:
         return float(np.log(prediction / (1 - prediction))) if 0 < prediction < 1 else 0.0
     if name in ("log", "softmax"):
         return float(np.log(prediction)) if prediction > 0 else 0.0
+    if name == "softplus":
+        return float(prediction + np.log(-np.expm1(-prediction))) if prediction > 0 else 0.0
+    if name == "tanh":
+        return float(np.arctanh(prediction)) if -1 < prediction < 1 else 0.0
     return prediction
+
+
+def prediction_range(name: str) -> tuple[float, float]:
+    """Return the open interval in which the link `name` predicts."""
+    return _PREDICTION_RANGES.get(name, (-np.inf, np.inf))
 
 
 def to_user_layout(scores: Array) -> Array:

@@ -12,6 +12,7 @@ from boostjit._parallel import ThreadPool
 from boostjit.objectives.check import Report, check_loss
 from boostjit.objectives.function import DecoratedFunction, function_spec, with_options
 from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS, to_user_layout
+from boostjit.objectives.output_options import check_support, read_constant, read_init
 from boostjit.objectives.spec import DecoratedSpec, GroupSpec, RowSpec
 
 # What the function returns: a row's loss, a row's derivatives, or a group's derivatives.
@@ -33,6 +34,12 @@ class Objective(DecoratedFunction):
         The link, as declared.
     outputs : str, int, tuple of str or None
         The outputs, as declared.
+    init : dict or None
+        Where the search for the intercept starts, by output.
+    constant : tuple
+        The outputs that are learnt as one number for all rows.
+    support : str or None
+        The labels on which the loss is a negative log density, if it is one.
 
     Examples
     --------
@@ -40,7 +47,22 @@ class Objective(DecoratedFunction):
     (2.0, 1.0)
     """
 
-    def __init__(self, function: Any, kind: Kind, link: Any, outputs: Any, loss: Any) -> None:
+    init: Any = None
+    constant: Any = ()
+    support: str | None = None
+
+    def __init__(
+        self,
+        function: Any,
+        kind: Kind,
+        link: Any,
+        outputs: Any,
+        loss: Any,
+        *,
+        init: Any = None,
+        constant: Any = None,
+        support: str | None = None,
+    ) -> None:
         super().__init__(function, "raw")
         self._kind = kind
         self.link = link if isinstance(link, str | None) else tuple(link)
@@ -48,6 +70,11 @@ class Objective(DecoratedFunction):
         self._loss = None if loss is None else _as_attached_loss(loss)
         _check_link(self.link, self.outputs)
         _check_outputs(self.outputs)
+        self.init = read_init(init)
+        self.constant = read_constant(constant)
+        self.support = check_support(support)
+        if self.init or self.constant or self.support:
+            self._make_spec().check_options()
 
     def grad_hess(self, y: Any, raw: Any, **extra: Any) -> tuple[np.ndarray, np.ndarray]:
         """Compute the unweighted gradients and hessians, with the code that training uses.
@@ -194,7 +221,13 @@ def _check_outputs(outputs: Any) -> None:
 
 
 def loss(
-    function: Callable[..., Any] | None = None, *, link: Any = None, outputs: Any = None
+    function: Callable[..., Any] | None = None,
+    *,
+    link: Any = None,
+    outputs: Any = None,
+    init: Any = None,
+    constant: Any = None,
+    support: str | None = None,
 ) -> Any:
     """Make an objective from one row's loss. Its exact derivatives are found and compiled.
 
@@ -204,13 +237,20 @@ def loss(
         `function(y, raw, ...)` returns the loss of one row, from its label and raw score. A further
         argument is a tunable parameter if it has a default, and otherwise a column of the Dataset's
         `extra`. None returns a decorator with the other options set.
-    link : {"identity", "logit", "log", "softmax"} or tuple of str, default=None
-        How predictions follow from raw scores. A tuple has one of the first three for each output.
-        None predicts the raw scores.
+    link : str or tuple of str, default=None
+        How predictions follow from raw scores: "identity", "logit", "log", "softplus" or "tanh", a
+        tuple with one of those for each output, or "softmax". None predicts the raw scores.
     outputs : {"classes", "labels"}, int or tuple of str, default=None
         Makes `raw` a tuple, with one score for each class, for each column of a 2-D label, for
         each of so many outputs, or for each named parameter of a distribution. None means one
         output.
+    init : dict, default=None
+        Where the search for the intercept starts, by output, on the scale of predictions.
+    constant : tuple of str or int, default=None
+        The outputs that are learnt as one number for all rows, without trees.
+    support : {"real", "positive", "unit", "count"}, default=None
+        Declares that the loss is a negative log density of labels in this set. The density may
+        lack its normalising constant.
 
     Returns
     -------
@@ -226,7 +266,8 @@ def loss(
     >>> late.grad_hess([1.0, -1.0], [0.0, 0.0])
     (array([-20.,   2.]), array([20.,  2.]))
     """
-    return with_options(function, lambda f: Objective(f, "loss", link, outputs, None))
+    options = {"init": init, "constant": constant, "support": support}
+    return with_options(function, lambda f: Objective(f, "loss", link, outputs, None, **options))
 
 
 def objective(
@@ -235,6 +276,9 @@ def objective(
     link: Any = None,
     outputs: Any = None,
     loss: Callable[..., Any] | None = None,
+    init: Any = None,
+    constant: Any = None,
+    support: str | None = None,
 ) -> Any:
     """Make an objective from a function that returns one row's gradient and hessian.
 
@@ -245,14 +289,21 @@ def objective(
         several outputs. A further argument is a tunable parameter if it has a default, and
         otherwise a column of the Dataset's `extra`. None returns a decorator with the other options
         set.
-    link : {"identity", "logit", "log", "softmax"} or tuple of str, default=None
-        How predictions follow from raw scores. A tuple has one of the first three for each output.
-        None predicts the raw scores.
+    link : str or tuple of str, default=None
+        How predictions follow from raw scores: "identity", "logit", "log", "softplus" or "tanh", a
+        tuple with one of those for each output, or "softmax". None predicts the raw scores.
     outputs : {"classes", "labels"}, int or tuple of str, default=None
         Makes `raw` a tuple, as in `bj.loss`. None means one output.
     loss : callable, default=None
         The loss of one row, as the default metric and for `check()`. It shares the parameters that
         have the same name.
+    init : dict, default=None
+        Where the search for the intercept starts, by output, on the scale of predictions.
+    constant : tuple of str or int, default=None
+        The outputs that are learnt as one number for all rows, without trees.
+    support : {"real", "positive", "unit", "count"}, default=None
+        Declares that the loss is a negative log density of labels in this set. The density may
+        lack its normalising constant.
 
     Returns
     -------
@@ -267,7 +318,10 @@ def objective(
     ...     return p - y, p * (1 - p)
     >>> model = bj.train({"objective": bce}, bj.Dataset(*bj.datasets.load_breast_cancer()))
     """
-    return with_options(function, lambda f: Objective(f, "derivatives", link, outputs, loss))
+    options = {"init": init, "constant": constant, "support": support}
+    return with_options(
+        function, lambda f: Objective(f, "derivatives", link, outputs, loss, **options)
+    )
 
 
 def group_objective(
@@ -286,7 +340,7 @@ def group_objective(
         `function(y, raw, ...)` takes the arrays of one group, and returns arrays of gradients and
         hessians. Further arguments are parameters or columns of `extra`, as in `bj.loss`. None
         returns a decorator with the other options set.
-    link : {"identity", "logit", "log"}, default=None
+    link : {"identity", "logit", "log", "softplus", "tanh"}, default=None
         How predictions follow from raw scores. None predicts the raw scores.
     loss : callable, default=None
         The total loss of one group, as the default metric and for `check()`.

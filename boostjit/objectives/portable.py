@@ -50,12 +50,18 @@ class Portable(Compilable):
         return hash(self.function.__name__)
 
 
-def _compared_attributes(value: object) -> dict[str, Any]:
+def _compared_attributes(value: Any) -> dict[str, Any]:
     """Return the attributes that decide equality.
 
     The docstring is left out, so that a built-in from another release's pickle equals this one's.
+    So are the options that such a pickle may lack, if they are unset or belong to a built-in.
     """
-    return {name: attribute for name, attribute in vars(value).items() if name != "__doc__"}
+    attributes = {name: each for name, each in vars(value).items() if name != "__doc__"}
+    is_builtin = _is_decorated_builtin(value.function)
+    for name in ("init", "constant", "support"):
+        if is_builtin or not attributes.get(name):
+            attributes.pop(name, None)
+    return attributes
 
 
 def _are_equal(one: Any, other: Any) -> bool:

@@ -14,6 +14,8 @@ _MANY_STEPS = 300  # what 3,000 rounds add up to, at the default learning rate
 _INVERSE_LINKS = {
     "logit": "bj.math.sigmoid(raw)",
     "log": "math.exp(raw)",
+    "softplus": "bj.math.softplus(raw)",
+    "tanh": "math.tanh(raw)",
     "softmax": "math.exp(raw[k] - bj.math.logsumexp(raw))",
 }
 

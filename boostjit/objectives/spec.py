@@ -18,6 +18,7 @@ from boostjit.objectives.compiler import loops
 from boostjit.objectives.function import FunctionSpec
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import GroupLoss, Loss, RowLoss
+from boostjit.objectives.output_options import constant_outputs, initial_predictions
 from boostjit.objectives.right_limit import RightLimitFunction
 from boostjit.objectives.verification.cases import Scale
 from boostjit.params import MAX_OUTPUTS
@@ -39,6 +40,22 @@ class ObjectiveSpec(ABC):
     link: str | tuple[str, ...] | None = None  # as declared; None if it declares none
     outputs: Any = None  # as declared; see `bj.loss`
     has_loss: bool = False  # whether the loss itself is known, and not only its derivatives
+    init: Any = None  # as declared; see `initial_predictions`
+    constant: Any = ()  # as declared; see `constant_outputs`
+    support: str | None = None  # the labels on which the loss is a negative log density
+
+    @property
+    def output_names(self) -> tuple[str, ...] | None:
+        """The names of the outputs, if they have any."""
+        return None
+
+    def constant_outputs(self, num_outputs: int) -> tuple[int, ...]:
+        """Return the positions of the outputs that are one number for all rows."""
+        return constant_outputs(self.constant, self.output_names, num_outputs)
+
+    def initial_predictions(self, num_outputs: int) -> dict[int, float]:
+        """Return, by position, the predictions where the search for the intercept starts."""
+        return initial_predictions(self.init, self.output_names, self.link_for(num_outputs))
 
     @property
     def has_output_per_class(self) -> bool:
@@ -82,6 +99,9 @@ class DecoratedSpec(ObjectiveSpec):
         self.extra_names = function.extra_names
         self.link = link
         self.outputs = outputs
+        self.init = source.init
+        self.constant = source.constant
+        self.support = source.support
         self.has_loss = loss is not None
         self.uses_autodiff = loss is function
         self._function = function
@@ -91,6 +111,22 @@ class DecoratedSpec(ObjectiveSpec):
     def resolved_outputs(self) -> Any:
         """`outputs`, evaluated if it is a function of the parameters."""
         return self.outputs(self.params) if callable(self.outputs) else self.outputs
+
+    @property
+    def output_names(self) -> tuple[str, ...] | None:
+        outputs = self.resolved_outputs
+        return outputs if isinstance(outputs, tuple) and outputs else None
+
+    def check_options(self) -> None:
+        """Validate `init`, `constant` and `support`, as far as that is possible without data."""
+        if self.support and not self.has_loss:
+            raise ValueError(f"`{self.name}` has a support, so it needs its density: pass loss=.")
+        outputs = self.resolved_outputs
+        if isinstance(outputs, str):  # the labels decide how many there are
+            return
+        num_outputs = len(outputs) if isinstance(outputs, tuple) else int(outputs or 1)
+        self.constant_outputs(num_outputs)
+        self.initial_predictions(num_outputs)
 
     def count_outputs(self, targets: Targets, num_class: int | None) -> int:
         label = targets.label

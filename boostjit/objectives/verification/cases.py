@@ -148,4 +148,4 @@ def _fitted_scores(link: str, labels: Array) -> Array:
     """Return the raw scores that predict these labels, or 0 where there are none."""
     if link == "log":
         return np.log(np.where(labels > 0, labels, 1.0))
-    return np.zeros_like(labels) if link in ("logit", "softmax") else labels
+    return np.zeros_like(labels) if link in ("logit", "softmax", "tanh") else labels

@@ -94,6 +94,7 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
         validate_features: bool = False,
         *,
         extra: Any = None,
+        group_id: Any = None,
         **params: Any,
     ) -> Booster:
         """Return a new model with the same splits, and leaf values moved toward new data.
@@ -126,6 +127,8 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
             Has no effect, since names are always checked.
         extra : dict or DataFrame, default=None
             Per-row columns for the loss, by name.
+        group_id : array-like of shape (rows,), default=None
+            Each row's group, in place of `group`.
         **params : dict, optional
             More parameters to override. A model from a file needs a custom loss again, as
             `objective`.
@@ -152,6 +155,7 @@ class Booster(PredictionMixin, InspectionMixin, SavingMixin):
             feature_name=feature_name,
             categorical_feature=categorical_feature,
             extra=extra,
+            group_id=group_id,
         )
         params = override_params(self.params, dataset_params, params)
         forest = refit(parse_config(params), dataset, self._state.select_rounds(), decay_rate)

@@ -28,6 +28,7 @@ def compare(
     *,
     folds: Any = None,
     seed: int = 0,
+    time: Any = None,
 ) -> pd.DataFrame:
     """Cross-validate several candidates on the same folds, and score all by the same metrics.
 
@@ -49,6 +50,8 @@ def compare(
         Other folds, as in `cv`.
     seed : int, default=0
         The seed for assigning rows to folds.
+    time : str or array-like of shape (rows,), default=None
+        The column that orders the rows for `folds="time"`, as in `cv`.
 
     Returns
     -------
@@ -73,7 +76,7 @@ def compare(
     has_classes = any(config.is_classification(targets.label) for config in configs)
     shared_metrics = SharedMetrics(metrics, configs, targets, has_classes)
     strata = data.get_label() if has_classes else None
-    all_folds = make_folds(data, folds, nfold, strata=strata, seed=seed)
+    all_folds = make_folds(data, folds, nfold, strata=strata, seed=seed, time=time)
 
     rows = []
     with Progress() as progress:

@@ -95,6 +95,7 @@ def cv(
     *,
     fobj: Callable[..., Any] | None = None,
     return_predictions: bool = False,
+    time: Any = None,
 ) -> dict[str, Any]:
     """Cross-validate. The folds advance together, so early stopping looks at their mean.
 
@@ -110,7 +111,7 @@ def cv(
         How many rounds to add. None means 100, or the preset's choice.
     folds : splitter, iterable of (train, test) or "time", default=None
         A scikit-learn splitter, or pairs of row positions. "time" tests each of `nfold` consecutive
-        ranges of rows on a model of all the rows before it. None makes `nfold` ordinary folds.
+        spans of `time` on a model of all the rows before it. None makes `nfold` ordinary folds.
     nfold : int, default=5
         How many folds to make. A Dataset's groups are kept whole.
     stratified : bool, default=True
@@ -137,6 +138,10 @@ def cv(
         Another way to give the objective.
     return_predictions : bool, default=False
         Add "predictions" to the result: out of fold, and NaN for rows that no fold tests.
+    time : str or array-like of shape (rows,), default=None
+        What orders the rows for `folds="time"`, which it implies: the name of a column of the table
+        or of `extra`, or the values. Rows of the same time are never divided between folds. None
+        means the order of the rows.
 
     Returns
     -------
@@ -160,7 +165,9 @@ def cv(
     label = train_set.get_label()
     is_stratified = stratified and label is not None and config.is_classification(label)
     strata = label if is_stratified else None
-    all_folds = make_folds(train_set, folds, nfold, strata=strata, shuffle=shuffle, seed=seed)
+    all_folds = make_folds(
+        train_set, folds, nfold, strata=strata, shuffle=shuffle, seed=seed, time=time
+    )
 
     history: dict[str, dict[str, list[float]]] = {}
     with (

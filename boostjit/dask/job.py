@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 from boostjit._warn import warn
 from boostjit.dask import local_data, mailbox, partitions, relay, worker
+from boostjit.dask.local_data import PartitionSummary
 from boostjit.dask.mesh import CHECK_INTERVAL_SECONDS, PeerDisconnectedError
 from boostjit.dask.partitions import Partition
 
@@ -153,34 +154,36 @@ class Job:
             for title, futures, address in located:
                 by_worker.setdefault(address, {})[title] = futures
             located_sets.append(located)
-        row_counts = self._count_rows(by_worker)
+        summaries = self._summarize(by_worker)
 
         placed_sets = []
         for set_title, located in zip(sets, located_sets, strict=True):
             placed_set = [
-                _PlacedPartition(futures, address, row_counts[title])
+                _PlacedPartition(futures, address, summaries[title].num_rows)
                 for title, futures, address in located
             ]
             if not any(placed.num_rows for placed in placed_set):
                 raise ValueError(
                     f"There is no row of positive weight in {set_title}. It needs one."
                 )
+            ids = {title: summaries[title].group_ids for title, _, _ in located}
+            partitions.require_whole_groups(ids)
             placed_sets.append(placed_set)
         return placed_sets
 
-    def _count_rows(self, by_worker: dict[str, dict[str, Partition]]) -> dict[str, int]:
-        """Have each worker validate its partitions, and return their numbers of rows by title."""
+    def _summarize(self, by_worker: dict[str, dict[str, Partition]]) -> dict[str, PartitionSummary]:
+        """Have each worker validate its partitions, and return their summaries by title."""
         self._workers = list(by_worker)
         self._tasks = [
-            self._submit(address, local_data.count_rows, by_title)
+            self._submit(address, local_data.summarize, by_title)
             for address, by_title in by_worker.items()
         ]
-        row_counts: dict[str, int] = {}
+        summaries: dict[str, PartitionSummary] = {}
         for result in self._request(lambda: self._client.gather(self._tasks, asynchronous=True)):
             if isinstance(result, Exception):
                 raise result
-            row_counts |= result
-        return row_counts
+            summaries |= result
+        return summaries
 
     def _submit(self, address: str, function: Callable[..., Any], *args: Any) -> Any:
         """Start a task on one particular worker, and return its future."""

@@ -55,8 +55,9 @@ def _require_reducible(metric: MetricSpec) -> None:
 
 
 def _require_groups(spec: ObjectiveSpec | MetricSpec, collections: Collections) -> None:
-    if spec.works_on_groups and "group" not in collections:
+    if spec.works_on_groups and not collections.keys() & {"group", "group_id"}:
         raise ValueError(
             f"`{spec.name}` works on groups, and without `group` all rows are one, which no "
-            "worker has. Give each set a `group`: queries or strata, each whole in one partition."
+            "worker has. Give each set a `group` or a `group_id`: queries or strata, each whole "
+            "in one partition."
         )

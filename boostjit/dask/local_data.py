@@ -1,7 +1,7 @@
 """Validating one worker's partitions of a set, and joining them into an ordinary Dataset."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,19 @@ from boostjit.data.table import Table
 from boostjit.data.targets import RowValues
 
 
-def count_rows(partitions: dict[str, Partition]) -> dict[str, int] | Exception:
-    """Return each partition's number of rows of positive weight, by title.
+class PartitionSummary(NamedTuple):
+    """What the client needs to know of a partition."""
+
+    num_rows: int  # of positive weight
+    group_ids: pd.DataFrame | None  # the distinct ones, if `group_id` is given
+
+
+def summarize(partitions: dict[str, Partition]) -> dict[str, PartitionSummary] | Exception:
+    """Validate partitions, and return a summary of each by its title.
 
     An error in the data is returned and not raised, so that Dask doesn't log it on the worker.
     """
-    counts = {}
+    summaries = {}
     for title, partition in partitions.items():
         try:
             with redirect_warnings(lambda _: None):  # `join` reads it again, and warns then
@@ -33,8 +40,11 @@ def count_rows(partitions: dict[str, Partition]) -> dict[str, int] | Exception:
                 error.add_note("Each partition of `group` lists the groups of that partition of X.")
             return error
         weight = data.get_weight()
-        counts[title] = data.num_data() if weight is None else int(np.count_nonzero(weight))
-    return counts
+        num_rows = data.num_data() if weight is None else int(np.count_nonzero(weight))
+        ids = partition.get("group_id")
+        distinct_ids = None if ids is None else pd.DataFrame(ids).drop_duplicates(ignore_index=True)
+        summaries[title] = PartitionSummary(num_rows, distinct_ids)
+    return summaries
 
 
 def _read(partition: Partition) -> Dataset:
@@ -47,6 +57,7 @@ def _read(partition: Partition) -> Dataset:
         group=partition.get("group"),
         init_score=partition.get("init_score"),
         extra=partition.get("extra", columns),
+        group_id=partition.get("group_id"),
     )
 
 
@@ -59,15 +70,29 @@ def join(partitions: list[Partition], options: dict[str, Any]) -> Dataset:
         return None if pieces[0] is None else np.concatenate(pieces)
 
     _require_same_columns([(contents_of(part).table.names, part.num_feature()) for part in parts])
+    row_values = [contents_of(part).row_values for part in parts]
     return Dataset(
         _join_tables([part.get_data() for part in parts]),
         joined(Dataset.get_label),
         weight=joined(Dataset.get_weight),
-        group=joined(Dataset.get_group),
+        group_id=_join_groups(row_values),
         init_score=joined(Dataset.get_init_score),
-        extra=_join_extra([contents_of(part).row_values for part in parts]),
+        extra=_join_extra(row_values),
         **options,
     )
+
+
+def _join_groups(parts: list[RowValues]) -> Array | None:
+    """Number the groups partition by partition, so that sorting keeps each row in its own."""
+    pieces = []
+    num_groups = 0
+    for part in parts:
+        groups = part.group_of_row()
+        if groups is None:
+            return None
+        pieces.append(num_groups + groups)
+        num_groups += groups.max(initial=-1) + 1
+    return np.concatenate(pieces)
 
 
 def _join_extra(parts: list[RowValues]) -> dict[str, Array]:

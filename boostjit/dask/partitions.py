@@ -1,6 +1,6 @@
 """Checking the user's Dask collections, cutting them into partitions, and locating those.
 
-All of this runs on the client, and no row of data is ever sent to it.
+All of this runs on the client, which is sent no row of data: only the distinct `group_id`s.
 """
 
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import dask
 import dask.array
+import pandas as pd
 from distributed import as_completed, futures_of
 
 # The Dask collections of one training or validation set. A key is one of `_FIELDS`, or
@@ -18,7 +19,7 @@ Collections: TypeAlias = dict[Any, Any]
 Partition: TypeAlias = dict[Any, Any]
 
 _REQUIRED_FIELDS = ("X", "y")
-_OPTIONAL_FIELDS = ("weight", "group", "init_score", "extra")
+_OPTIONAL_FIELDS = ("weight", "group", "group_id", "init_score", "extra")
 _FIELDS = _REQUIRED_FIELDS + _OPTIONAL_FIELDS
 
 
@@ -132,6 +133,22 @@ def locate(client: Any, partitions: list[Partition]) -> list[str]:
         replicas = sorted(holders[future.key])
         addresses.append(replicas[index % len(replicas)])  # take turns, to balance the workers
     return addresses
+
+
+def require_whole_groups(ids_by_title: dict[str, pd.DataFrame | None]) -> None:
+    """Refuse a group that has rows in two partitions, given each partition's distinct ids."""
+    if all(ids is None for ids in ids_by_title.values()):
+        return
+    ids = pd.concat(ids_by_title)
+    repeated = ids[ids.duplicated()]
+    if len(repeated):
+        title, _ = repeated.index[0]
+        shown = ", ".join(map(str, repeated.iloc[0]))
+        raise ValueError(
+            f"The group {shown} has rows in {title} and in an earlier one, but each group must "
+            "be whole in one partition. Call frame.shuffle(on=...) with the column of `group_id` "
+            "first, and take X, y and group_id from the result."
+        )
 
 
 def _wait_for(client: Any, futures: list[Any]) -> None:

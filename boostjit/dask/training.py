@@ -52,6 +52,7 @@ def train(
     extra: Any = None,
     feature_name: Any = "auto",
     categorical_feature: Any = "auto",
+    group_id: Any = None,
 ) -> Booster:
     """Train on a Dask cluster. The rows stay on their workers.
 
@@ -71,7 +72,7 @@ def train(
         How many rounds to add. None means 100.
     valid_sets : list, default=None
         The sets to evaluate after each round: pairs `(X, y)`, or dicts with those keys and any of
-        "weight", "group", "init_score" and "extra".
+        "weight", "group", "group_id", "init_score" and "extra".
     valid_names : list of str, default=None
         Their names. None gives "valid_0", "valid_1" and so on, and "training" for the training set.
     feval : callable or list of callable, default=None
@@ -92,6 +93,8 @@ def train(
         The features' names, as in `bj.Dataset`.
     categorical_feature : list of str or int, or "auto", default="auto"
         The numeric columns that hold categories, as in `bj.Dataset`.
+    group_id : Dask Series or Dask array, default=None
+        Each row's group, in place of `group`. All rows of a group must be in one partition.
 
     Returns
     -------
@@ -122,8 +125,8 @@ def train(
     config = parse_config(params)
     num_rounds = config.count_rounds(num_boost_round)
     callbacks = collect_callbacks(callbacks, config.settings)
-    fields = {"weight": weight, "group": group, "init_score": init_score, "extra": extra}
-    train_set = validate_set({"X": X, "y": y, **fields})
+    fields = {"weight": weight, "init_score": init_score, "extra": extra}
+    train_set = validate_set({"X": X, "y": y, "group": group, "group_id": group_id, **fields})
     sets = _collect_sets(train_set, valid_sets, valid_names)
     metrics = collect_metrics(config, functions)
     require_distributable(config, metrics, init_forest, train_set, sets.validation_sets())

@@ -46,15 +46,16 @@ class DatasetContents:
         return weight is not None and not weight.all()
 
     def used_rows(self) -> Array | None:
-        """Return the positions of the used rows, or None if all rows are used."""
+        """Return the positions of the used rows, group by group. None means all, in order."""
         if self.table.num_rows == 0:
             raise ValueError("The data has no rows. It needs at least one.")
         weight = self.row_values.weight
+        order = self.row_values.group_order
         if weight is None or weight.all():
-            return None
+            return order
         if not weight.any():
             raise ValueError("All weights are zero. At least one row needs a positive weight.")
-        return np.flatnonzero(weight)
+        return np.flatnonzero(weight) if order is None else order[weight[order] > 0]
 
     def used_table(self) -> Table:
         rows = self.used_rows()

@@ -14,6 +14,7 @@ from boostjit.data.binning.binned import BinnedData
 from boostjit.data.contents import DatasetContents
 from boostjit.data.extra import read_extra
 from boostjit.data.fields import FieldsMixin
+from boostjit.data.keys import read_group_id
 from boostjit.data.schema import feature_names
 from boostjit.data.table import as_table
 from boostjit.data.targets import RowValues
@@ -52,6 +53,9 @@ class Dataset(FieldsMixin):
         Has no effect, since there is no copy to free.
     extra : dict or DataFrame, default=None
         Per-row columns for the loss and the metrics, by name. The trees never see them.
+    group_id : array-like of shape (rows,), default=None
+        Each row's group, in place of `group`: numbers, text, dates or categories, in any order.
+        A table of several columns makes a group of each combination.
 
     Examples
     --------
@@ -75,11 +79,14 @@ class Dataset(FieldsMixin):
         free_raw_data: bool = True,
         *,
         extra: Any = None,
+        group_id: Any = None,
     ) -> None:
         if not isinstance(reference, Dataset | None):
             raise TypeError(
                 "The third argument, `reference`, must be a Dataset. Pass weights as weight=."
             )
+        if group is not None and group_id is not None:
+            raise ValueError("`group` and `group_id` both define the groups. Give only one.")
         table = as_table(data).shallow_copy()
         self._contents = DatasetContents(data, table, merge_params(params))
         self.set_feature_name(feature_name)
@@ -89,6 +96,9 @@ class Dataset(FieldsMixin):
         self.set_weight(weight)
         self.set_group(group)
         self.set_init_score(init_score)
+        if group_id is not None:
+            codes = read_group_id(group_id, table)
+            self._contents.row_values = self._contents.row_values.with_group_codes(codes)
 
     def num_data(self) -> int:
         """Return the number of rows.
@@ -208,7 +218,8 @@ class Dataset(FieldsMixin):
         Parameters
         ----------
         used_indices : array-like of int or of bool
-            The rows' positions, or a mask. The rows of a group must stay adjacent.
+            The rows' positions, or a mask. Groups that were given by their sizes must stay
+            consecutive.
         params : dict, default=None
             Parameters that override this Dataset's.
 
@@ -232,7 +243,8 @@ class Dataset(FieldsMixin):
         subset = copy.copy(self)
         contents = contents_of(subset)
         contents.table = contents.table.take(rows)
-        contents.row_values = replace(contents.row_values.take(rows), row_numbers=None)
+        row_values = contents.row_values.take(rows)
+        contents.row_values = replace(row_values, row_numbers=None, table_rows=contents.table.rows)
         contents.params = merge_params(contents.params, params)
         contents.bin_cache = None
         return subset
@@ -247,6 +259,7 @@ class Dataset(FieldsMixin):
         params: Mapping[str, Any] | None = None,
         *,
         extra: Any = None,
+        group_id: Any = None,
     ) -> Dataset:
         """Return a Dataset to validate on. This is the same as calling `Dataset`.
 
@@ -266,6 +279,8 @@ class Dataset(FieldsMixin):
             The new Dataset's parameters.
         extra : dict or DataFrame, default=None
             Per-row columns for the loss and the metrics, by name.
+        group_id : array-like of shape (rows,), default=None
+            Each row's group, in place of `group`.
 
         Returns
         -------
@@ -278,7 +293,8 @@ class Dataset(FieldsMixin):
         >>> bj.Dataset(X, y).create_valid(X_valid, y_valid)
         <boostjit.Dataset: 61 rows, 6 features>
         """
-        return Dataset(data, label, self, weight, group, init_score, params=params, extra=extra)
+        keywords = {"params": params, "extra": extra, "group_id": group_id}
+        return Dataset(data, label, self, weight, group, init_score, **keywords)
 
     def construct(self) -> Self:
         """Bin the data now, with this Dataset's own parameters, and not on first use.

@@ -56,12 +56,20 @@ class FieldsMixin:
         ndarray of shape (groups,), or None
             The number of rows in each group, or None if there are no groups.
 
+        Raises
+        ------
+        ValueError
+            If the rows of some `group_id` aren't consecutive, since sizes can't express that.
+
         Examples
         --------
         >>> bj.Dataset(np.eye(5), group=[2, 3]).get_group()
         array([2, 3])
         """
-        return self._contents.row_values.group
+        row_values = self._contents.row_values
+        if row_values.group_order is not None:
+            raise ValueError(targets.INTERLEAVED_MESSAGE)
+        return row_values.group
 
     def get_init_score(self) -> np.ndarray | None:
         """Return the offsets that are added to the raw scores.
@@ -120,7 +128,7 @@ class FieldsMixin:
         >>> bj.Dataset(np.eye(5), group=[2, 3]).get_field("group")
         array([0, 2, 5])
         """
-        values: np.ndarray | None = getattr(self._contents.row_values, _check_field(field_name))
+        values: np.ndarray | None = getattr(self, _check_field(field_name))
         if field_name == "group" and values is not None:
             return np.append(0, values.cumsum())
         return values
@@ -174,7 +182,7 @@ class FieldsMixin:
         return self
 
     def set_group(self, group: Any) -> Self:
-        """Replace the sizes of the groups.
+        """Replace the groups, whether they were given by their sizes or by `group_id`.
 
         Parameters
         ----------
@@ -191,7 +199,11 @@ class FieldsMixin:
         >>> bj.Dataset(np.eye(5)).set_group([4, 1]).get_group()
         array([4, 1])
         """
-        return self._set(group=targets.check_group(group, self._contents.table.num_rows))
+        contents = self._contents
+        sizes = targets.check_group(group, contents.table.num_rows)
+        if contents.row_values.group_order is not None:  # the rows were binned in that order
+            contents.bin_cache = None
+        return self._set(group=sizes, group_codes=None, group_order=None)
 
     def set_init_score(self, init_score: Any) -> Self:
         """Replace the offsets that are added to the raw scores.

@@ -11,7 +11,8 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._jit.random import uniforms
-from boostjit.data.dataset import Dataset
+from boostjit.data.dataset import Dataset, contents_of
+from boostjit.data.keys import read_time
 from boostjit.params import check_integer
 
 
@@ -21,16 +22,24 @@ class Fold(NamedTuple):
 
 
 class _Units(NamedTuple):
-    num_rows: int
-    group_sizes: Array | None
+    size: int
+    of_row: Array  # (rows,): each row's unit
+    are_groups: bool
 
     @property
-    def size(self) -> int:
-        return self.num_rows if self.group_sizes is None else len(self.group_sizes)
+    def num_rows(self) -> int:
+        return len(self.of_row)
 
     def to_rows(self, values: Array) -> Array:
         """Turn a value for each unit into a value for each row."""
-        return values if self.group_sizes is None else np.repeat(values, self.group_sizes)
+        return np.asarray(values[self.of_row]) if self.are_groups else values
+
+
+def _units_of(dataset: Dataset) -> _Units:
+    group_of_row = contents_of(dataset).row_values.group_of_row()
+    if group_of_row is None:
+        return _Units(dataset.num_data(), np.arange(dataset.num_data()), are_groups=False)
+    return _Units(int(group_of_row.max(initial=-1)) + 1, group_of_row, are_groups=True)
 
 
 def make_folds(
@@ -41,17 +50,20 @@ def make_folds(
     strata: Array | None = None,
     shuffle: bool = True,
     seed: int = 0,
+    time: Any = None,
 ) -> list[Fold]:
     """Return the folds that `cv`'s arguments describe. `strata` are classes to balance, if any."""
-    units = _Units(dataset.num_data(), dataset.get_group())
+    units = _units_of(dataset)
+    if isinstance(folds, str) and folds != "time":
+        raise ValueError(f"folds must be 'time', a splitter or (train, test) pairs, not {folds!r}.")
+    if time is not None:
+        if not isinstance(folds, str | None):
+            raise ValueError("`time` orders the folds of folds='time'. Remove it, or `folds`.")
+        return _time_ordered(units, nfold, read_time(time, contents_of(dataset)))
     if folds is None:
         return _k_fold(units, nfold, strata, shuffle, seed)
     if isinstance(folds, str):
-        if folds != "time":
-            raise ValueError(
-                f"folds must be 'time', a splitter or (train, test) pairs, not {folds!r}."
-            )
-        return _time_ordered(units, nfold)
+        return _time_ordered(units, nfold, np.arange(units.num_rows))
     if hasattr(folds, "split"):
         folds = _run_splitter(folds, units, dataset.get_label())
     return _validate_pairs(folds, units.num_rows)
@@ -66,7 +78,7 @@ def _k_fold(
         order = np.random.RandomState(check_integer(seed, "seed") % 2**32).permutation(units.size)
 
     part_of_unit = np.empty(units.size, np.intp)
-    if strata is not None and units.group_sizes is None:
+    if strata is not None and not units.are_groups:
         order = order[np.argsort(strata[order], kind="stable")]
         # Round-robin assignment gives each fold its share of each class. Sorting within the class
         # then makes that share contiguous, as it should be without shuffling.
@@ -79,17 +91,39 @@ def _k_fold(
     return [Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in range(num_parts)]
 
 
-def _time_ordered(units: _Units, nfold: int) -> list[Fold]:
-    """Cut the rows into `nfold` + 1 parts, and test each but the first on all those before it."""
+def _time_ordered(units: _Units, nfold: int, time_codes: Array) -> list[Fold]:
+    """Cut time into `nfold` + 1 parts, and test each but the first on all those before it."""
     num_parts = _count_parts(units, nfold, extra_parts=1)
-    part = units.to_rows(_equal_parts(units.size, num_parts))
+    period = _find_periods(units, time_codes)
+    num_periods = int(period.max()) + 1
+    if num_periods < num_parts:
+        problem = f"nfold={nfold} needs {num_parts} periods of time, but there are {num_periods}"
+        if num_periods == len(np.unique(time_codes)):
+            raise ValueError(f"{problem} different times. Lower nfold.")
+        raise ValueError(
+            f"{problem} that no group reaches across. Pass a `time` that is the same for all rows "
+            "of a group, or give `folds` as pairs of (train, test) row positions."
+        )
+    part = _equal_parts(num_periods, num_parts)[period]
     return [Fold(np.flatnonzero(part < k), np.flatnonzero(part == k)) for k in range(1, num_parts)]
+
+
+def _find_periods(units: _Units, time_codes: Array) -> Array:
+    """Number each row's period: the shortest span of time that divides no value and no unit."""
+    times, time_of_row = np.unique(time_codes, return_inverse=True)
+    last_of_unit = np.zeros(units.size, np.intp)
+    np.maximum.at(last_of_unit, units.of_row, time_of_row)
+    # For each time, the latest time of any unit that has begun by then.
+    reach = np.zeros(len(times), np.intp)
+    np.maximum.at(reach, time_of_row, units.to_rows(last_of_unit))
+    ends_period = np.maximum.accumulate(reach) == np.arange(len(times))
+    return np.asarray((ends_period.cumsum() - ends_period)[time_of_row])
 
 
 def _count_parts(units: _Units, nfold: int, extra_parts: int = 0) -> int:
     num_parts = check_integer(nfold, "nfold") + extra_parts
     if not 2 <= num_parts <= units.size:
-        kind = "rows" if units.group_sizes is None else "groups"
+        kind = "groups" if units.are_groups else "rows"
         raise ValueError(
             f"nfold is {nfold}. It must be at least 2, and fit the {units.size} {kind}."
         )
@@ -103,9 +137,9 @@ def _equal_parts(size: int, num_parts: int) -> Array:
 def _run_splitter(splitter: Any, units: _Units, label: Array | None) -> Any:
     """Call a scikit-learn splitter, which needs the number of rows but no features."""
     placeholder = np.zeros((units.num_rows, 1))
-    if units.group_sizes is None:
+    if not units.are_groups:
         return splitter.split(placeholder, label)
-    return splitter.split(placeholder, label, groups=units.to_rows(np.arange(units.size)))
+    return splitter.split(placeholder, label, groups=units.of_row)
 
 
 def _validate_pairs(pairs: Any, num_rows: int) -> list[Fold]:
@@ -135,8 +169,10 @@ def _validate_pairs(pairs: Any, num_rows: int) -> list[Fold]:
 
 def holdout_split(dataset: Dataset, fraction: float, seed: int, *, stratify: bool) -> Fold:
     """Hold out a random `fraction` of the units, or of each class. It may hold out none."""
-    units = _Units(dataset.num_data(), dataset.get_group())
-    strata = np.asarray(dataset.get_label(), np.intp) if stratify else np.zeros(units.size, np.intp)
+    units = _units_of(dataset)
+    strata = np.zeros(units.size, np.intp)
+    if stratify:
+        strata = _rarest_class(units, np.asarray(dataset.get_label(), np.intp))
     order = np.random.default_rng(seed % 2**64).permutation(units.size)
     is_held_out = np.zeros(units.size, bool)
     for stratum in range(strata.max() + 1):
@@ -148,8 +184,18 @@ def holdout_split(dataset: Dataset, fraction: float, seed: int, *, stratify: boo
     return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
+def _rarest_class(units: _Units, classes: Array) -> Array:
+    """Return for each unit the class of its rows that is rarest in the whole data."""
+    if not units.are_groups:
+        return classes
+    by_rarity = np.argsort(np.bincount(classes), kind="stable")
+    rarest = np.full(units.size, len(by_rarity))
+    np.minimum.at(rarest, units.of_row, np.argsort(by_rarity)[classes])
+    return np.asarray(by_rarity[rarest])
+
+
 def assign_folds(num_rows: int, group_sizes: Array | None, num_folds: int, key: int) -> Array:
     """Return a random fold number for each row. Groups are ignored if there are too few."""
-    has_enough_groups = group_sizes is not None and len(group_sizes) >= num_folds
-    units = _Units(num_rows, group_sizes if has_enough_groups else None)
-    return units.to_rows(np.argsort(uniforms(key, units.size)) % num_folds)
+    if group_sizes is None or len(group_sizes) < num_folds:
+        return np.argsort(uniforms(key, num_rows)) % num_folds
+    return np.repeat(np.argsort(uniforms(key, len(group_sizes))) % num_folds, group_sizes)

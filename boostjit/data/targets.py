@@ -14,6 +14,12 @@ from boostjit.data.containers import as_column, as_frame, frame_column
 from boostjit.data.text import look_like_numbers
 
 _MAX_TEXTS_CHECKED = 2000  # of the distinct ones, to choose the words of an error
+_USE_IDS = "To give each row's group instead, pass group_id=."
+INTERLEAVED_MESSAGE = (
+    "The rows of each group_id aren't next to each other, so no list of sizes describes the "
+    "groups. Sort the rows by group_id before making the Dataset, or write a function of one "
+    "group with @bj.group_loss, @bj.group_objective or @bj.group_metric."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,32 @@ class RowValues:
     # The columns of `extra` that were given as booleans or as integers, with none missing.
     boolean_extra: frozenset[str] = frozenset()
     integer_extra: frozenset[str] = frozenset()
+    # int64 (rows,): the position of each row's `group_id` among the sorted ids, if it was given.
+    group_codes: Array | None = None
+    # If the groups are interleaved, the order of the rows that makes them consecutive. `group` is
+    # then None. The targets of `TrainingData` are already in that order.
+    group_order: Array | None = None
+    # For a subset of a Dataset, the positions of all of the subset's rows in the user's table.
+    table_rows: Array | None = None
+
+    @property
+    def has_groups(self) -> bool:
+        return self.group is not None or self.group_order is not None
+
+    def group_of_row(self) -> Array | None:
+        """Return each row's group, numbered from 0 in the order in which training sees them."""
+        if self.group is not None:
+            return np.repeat(np.arange(len(self.group)), self.group)
+        if self.group_codes is None:
+            return None
+        is_present = np.bincount(self.group_codes) > 0  # a subset may lack some codes
+        return np.asarray((is_present.cumsum() - 1)[self.group_codes])
+
+    def with_group_codes(self, codes: Array) -> Self:
+        """Return these values with each row in the group that `codes` gives it."""
+        sizes = _consecutive_sizes(codes)
+        order = np.argsort(codes, kind="stable") if sizes is None else None
+        return replace(self, group=sizes, group_codes=read_only(codes), group_order=order)
 
     def typed_extra(self, name: str) -> Array:
         """Return a column of `extra` as it was given: as bool, int64 or float64."""
@@ -46,15 +78,17 @@ class RowValues:
         def select(values: Array | None) -> Any:
             return None if values is None else read_only(values[rows])
 
-        return replace(
+        taken = replace(
             self,
             label=select(self.label),
             weight=select(self.weight),
             init_score=select(self.init_score),
-            group=None if self.group is None else _take_groups(self.group, rows),
             extra={name: select(values) for name, values in self.extra.items()},
             row_numbers=rows if self.row_numbers is None else self.row_numbers[rows],
         )
+        if self.group_codes is not None:
+            return taken.with_group_codes(self.group_codes[rows])
+        return taken if self.group is None else replace(taken, group=_take_groups(self.group, rows))
 
     def require_label(self) -> "Targets":
         """Return these values as `Targets`, or raise an error if there is no label."""
@@ -78,16 +112,27 @@ class Targets(RowValues):
 
     def row_number(self, row: int) -> int:
         """Return the position of one of these rows in the user's table."""
-        return row if self.row_numbers is None else int(self.row_numbers[row])
+        row = row if self.row_numbers is None else int(self.row_numbers[row])
+        return row if self.table_rows is None else int(self.table_rows[row])
 
 
 def _take_groups(sizes: Array, rows: Array) -> Array:
     """Return the group sizes of a selection of rows."""
-    group_of_row = np.repeat(np.arange(len(sizes)), sizes)[rows]
-    starts = np.flatnonzero(np.diff(group_of_row, prepend=-1))
-    if len(starts) > len(np.unique(group_of_row)):
-        raise ValueError("The rows of a group must stay together. Sort the chosen rows.")
-    return read_only(np.diff(starts, append=len(rows)))
+    taken = _consecutive_sizes(np.repeat(np.arange(len(sizes)), sizes)[rows])
+    if taken is None:
+        raise ValueError(
+            "The rows of a group must stay together. Sort the chosen rows, or give the Dataset "
+            "group_id= in place of group=."
+        )
+    return taken
+
+
+def _consecutive_sizes(codes: Array) -> Array | None:
+    """Return the sizes of the runs of equal codes, or None if some code has several runs."""
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    if len(starts) > len(pd.unique(codes[starts])):
+        return None
+    return read_only(np.diff(starts, append=len(codes)))
 
 
 def read_only(values: Array) -> Array:
@@ -213,10 +258,15 @@ def check_group(values: Any, num_rows: int) -> Array | None:
     """Return validated group sizes, without empty groups."""
     if values is None:
         return None
-    sizes = _as_floats(values, "group")
+    try:
+        sizes = _as_floats(values, "group")
+    except ValueError:
+        raise ValueError(f"`group` must list the groups' sizes, as numbers. {_USE_IDS}") from None
     if sizes.ndim != 1 or sizes.sum() != num_rows or ((sizes < 0) | (sizes % 1 != 0)).any():
         raise ValueError(
             f"`group` must list the sizes of consecutive groups, which add up to the data's "
-            f"{num_rows} rows; these add up to {sizes.sum():g}."
+            f"{num_rows} rows; these add up to {sizes.sum():g}. {_USE_IDS}"
         )
+    if len(sizes) == num_rows and not sizes.all():  # the ids 0, 1 and 2 can add up to the rows
+        warn(f"`group` has a value for each row, but is read as the groups' sizes. {_USE_IDS}")
     return read_only(sizes[sizes > 0].astype(np.int64))

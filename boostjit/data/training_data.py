@@ -1,5 +1,7 @@
 """The view of a `Dataset` that training and evaluation work with."""
 
+from dataclasses import replace
+
 from boostjit._parallel import ThreadPool
 from boostjit.data.binning.binned import BinnedData
 from boostjit.data.dataset import Dataset, contents_of
@@ -10,14 +12,16 @@ from boostjit.params import Settings
 class TrainingData:
     """A Dataset that is known to have labels and at least one row of positive weight.
 
-    Zero-weight rows are left out, so that they can't affect bins, counts or metrics.
+    Zero-weight rows are left out, so that they can't affect bins, counts or metrics. The other
+    rows are put in an order in which each group is consecutive.
 
     Attributes
     ----------
     dataset : Dataset
         The user's object, which LightGBM-style functions receive.
     used_rows : int array, or None
-        The positions of the rows of positive weight. None if that is all rows.
+        The positions of the rows of positive weight, in that order. None if that is all rows, in
+        the Dataset's order.
     table : Table
         The features of those rows.
     targets : Targets
@@ -31,7 +35,9 @@ class TrainingData:
         targets = self._row_values.require_label()
         self.used_rows = self._contents.used_rows()
         self.table = self._contents.used_table()
-        self.targets = targets if self.used_rows is None else targets.take(self.used_rows)
+        if self.used_rows is not None:
+            targets = targets.take(self.used_rows)
+        self.targets = replace(targets, group_codes=None)  # `group` now says all there is
 
     @property
     def num_rows(self) -> int:
@@ -43,7 +49,7 @@ class TrainingData:
         return self._contents.row_values is not self._row_values
 
     def compacted(self) -> "TrainingData":
-        """Return the same rows on top of a Dataset that has no zero-weight rows."""
+        """Return the same rows on top of a Dataset that has just these, in this order."""
         if self.used_rows is None:
             return self
         return TrainingData(self.dataset.subset(self.used_rows))

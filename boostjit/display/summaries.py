@@ -101,11 +101,12 @@ def objective_html(objective: DecoratedSpec) -> str:
 def _describe_targets(data: DatasetContents) -> dict[str, str]:
     """Return a field for the label and for each other input that comes with the rows."""
     row_values = data.row_values
+    groups = row_values.group_of_row()
     return {
         "label": _describe_range(row_values.label) or "none",
         "weight": _describe_range(row_values.weight),
         "init_score": _describe_range(row_values.init_score),
-        "groups": "" if row_values.group is None else f"{len(row_values.group):,}",
+        "groups": "" if groups is None else f"{groups.max(initial=-1) + 1:,}",
         "extra": ", ".join(map(str, row_values.extra)),
     }
 

@@ -8,7 +8,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.config import TrainConfig
-from boostjit.data.dataset import Dataset
+from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.targets import Targets
 from boostjit.data.training_data import TrainingData
 from boostjit.gbdt.trainer import RoundTrainer
@@ -70,11 +70,20 @@ class Evaluator:
         )
         for metric in metrics:
             scorer = metric.bind(rows)
+            if metric.works_on_groups and dataset is not None and not rows.targets.has_groups:
+                self._warn_if_trained_with_groups(name, metric)
             if dataset is None:
                 scores = np.empty((forest.num_outputs, 0))
             else:
                 scores = self._trainer.scores_of(dataset)
             self._metrics.append(_BoundMetric(name, scorer, scores))
+
+    def _warn_if_trained_with_groups(self, name: str, metric: MetricSpec) -> None:
+        if contents_of(self._trainer.dataset).row_values.has_groups:
+            warn(
+                f"The training set has groups, but {name!r} has none, so `{metric.name}` scores it "
+                "as one group. Give it a group_id too (eval_group_id in an estimator's fit)."
+            )
 
     def evaluate(self) -> list[Result]:
         """Return the results by set and then by metric. A repeated name gets a suffix like "_2"."""

@@ -207,7 +207,10 @@ def require_labels(targets: Targets, rule: LabelRule, owner: str) -> None:
 def require_relevance(targets: Targets, label_gain: Any, owner: str) -> None:
     """Refuse ranking data without queries, or with labels that `label_gain` doesn't cover."""
     if targets.group is None:
-        raise ValueError(f"{owner!r} needs the queries' sizes. Pass them as Dataset(..., group=).")
+        raise ValueError(
+            f"{owner!r} needs the queries' sizes, as Dataset(..., group=), or each row's query, "
+            "as group_id=."
+        )
     description = f"whole numbers from 0 to {len(label_gain) - 1} (see label_gain)"
     rule = LabelRule(description, lambda y: np.isin(y, range(len(label_gain))))
     require_labels(targets, rule, owner)

@@ -46,7 +46,12 @@ class RightLimitFunction(BoundFunction):
         """Compute the derivatives of `rows` again, to the right of their raw scores."""
         extra = {name: read_only(column[rows]) for name, column in self._targets.extra.items()}
         row_numbers = rows if self._targets.row_numbers is None else self._targets.row_numbers[rows]
-        targets = Targets(self._targets.label[rows], extra=extra, row_numbers=row_numbers)
+        targets = Targets(
+            self._targets.label[rows],
+            extra=extra,
+            row_numbers=row_numbers,
+            table_rows=self._targets.table_rows,
+        )
         scores = np.array(raw[:, rows], order="C")
         is_finite = np.isfinite(self._value_function.with_targets(targets).values(scores))
 

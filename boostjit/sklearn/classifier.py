@@ -108,6 +108,8 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         eval_extra: Any = None,
         eval_X: Any = None,
         eval_y: Any = None,
+        group_id: Any = None,
+        eval_group_id: Any = None,
     ) -> Self:
         """Train the model on `X` and `y`, which must have at least two classes.
 
@@ -135,6 +137,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
             class_weight=self.class_weight,
             init_score=init_score,
             extra=extra,
+            group_id=group_id,
             feature_name=feature_name,
             categorical_feature=categorical_feature,
         )
@@ -145,6 +148,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
             sample_weight=eval_sample_weight,
             init_score=eval_init_score,
             extra=eval_extra,
+            group_id=eval_group_id,
             class_weight=eval_class_weight,
         )
         self._fit(
@@ -170,6 +174,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         feature_name: Any = "auto",
         categorical_feature: Any = "auto",
         extra: Any = None,
+        group_id: Any = None,
     ) -> Self:
         """Update the model with one more batch of rows.
 
@@ -207,6 +212,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
             class_weight=class_weight_for_batch(self.class_weight, y, known),
             init_score=init_score,
             extra=extra,
+            group_id=group_id,
             feature_name=feature_name,
             categorical_feature=categorical_feature,
         )

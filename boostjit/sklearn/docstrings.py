@@ -155,6 +155,14 @@ FIT_ARGUMENTS = {
     "eval_extra": DocEntry(
         "list of dataframe or dict", "Each validation set's `extra`. None means no columns."
     ),
+    "group_id": DocEntry(
+        "array-like of shape (n_samples,)",
+        "Each row's group, of any type and in any order, for a loss or a metric of groups. Rows "
+        "that are held out for early stopping are whole groups. None makes all rows one group.",
+    ),
+    "eval_group_id": DocEntry(
+        "list of array-like", "Each validation set's `group_id`. None means no groups."
+    ),
     "eval_X": DocEntry(
         "array-like, dataframe, sparse matrix or tuple of them",
         "The features of one validation set, or a tuple of several sets' features. With "

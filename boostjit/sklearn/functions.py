@@ -48,7 +48,8 @@ class LabelFirst:
 
     def __call__(self, preds: Array, data: Dataset) -> Any:
         function, defaults = self._function_and_defaults
-        arrays = (data.get_label(), preds, data.get_weight(), data.get_group())
+        group = data.get_group() if self.num_arrays == _MAX_ARRAYS else None  # it may raise
+        arrays = (data.get_label(), preds, data.get_weight(), group)
         try:
             return function(*arrays[: self.num_arrays], *defaults)
         except AttributeError as error:

@@ -17,12 +17,17 @@ _RANKER_ARGUMENTS = FIT_ARGUMENTS | {
     ),
     "group": DocEntry(
         "array-like of shape (n_queries,)",
-        "The number of rows in each query, whose rows must be consecutive. It is required: None "
-        "is an error.",
+        "The number of rows in each query, whose rows must be consecutive. None leaves the "
+        "queries to `group_id`.",
+    ),
+    "group_id": DocEntry(
+        "array-like of shape (n_samples,)",
+        "Each row's query, of any type and in any order. Unlike `group`, scikit-learn can split it "
+        "among folds. None leaves the queries to `group`.",
     ),
     "eval_group": DocEntry(
         "list of array-like",
-        "Each validation set's `group`. None is allowed only without validation sets.",
+        "Each validation set's `group`. None leaves the queries to `eval_group_id`.",
     ),
     "eval_at": DocEntry(
         "int or list of int",
@@ -86,8 +91,10 @@ class BoostJITRanker(BaseBoostJIT):
         eval_extra: Any = None,
         eval_X: Any = None,
         eval_y: Any = None,
+        group_id: Any = None,
+        eval_group_id: Any = None,
     ) -> Self:
-        """Train the model on the queries in `X`, `y` and `group`.
+        """Train the model on the queries in `X`, `y` and `group` or `group_id`.
 
         Parameters
         ----------
@@ -113,8 +120,6 @@ class BoostJITRanker(BaseBoostJIT):
         >>> list(model.best_score_["valid_0"])
         ['ndcg@3']
         """
-        if group is None:
-            raise ValueError("A ranker needs the queries' sizes. Pass them as fit(..., group=).")
         training = FitData(
             X,
             y,
@@ -123,6 +128,7 @@ class BoostJITRanker(BaseBoostJIT):
             init_score=init_score,
             group=group,
             extra=extra,
+            group_id=group_id,
             feature_name=feature_name,
             categorical_feature=categorical_feature,
         )
@@ -133,10 +139,15 @@ class BoostJITRanker(BaseBoostJIT):
             sample_weight=eval_sample_weight,
             init_score=eval_init_score,
             extra=eval_extra,
+            group_id=eval_group_id,
             group=eval_group,
         )
-        if any(each.group is None for each in validation):
-            raise ValueError("Each validation set needs its queries' sizes, in eval_group.")
+        _require_queries(training)
+        if not all(each.has_groups for each in validation):
+            raise ValueError(
+                "Each validation set needs its queries' sizes, in eval_group, or each row's "
+                "query, in eval_group_id."
+            )
         return self._fit(
             training,
             validation,
@@ -159,6 +170,7 @@ class BoostJITRanker(BaseBoostJIT):
         feature_name: Any = "auto",
         categorical_feature: Any = "auto",
         extra: Any = None,
+        group_id: Any = None,
     ) -> Self:
         """Update the model with one more batch of whole queries.
 
@@ -184,8 +196,6 @@ class BoostJITRanker(BaseBoostJIT):
         >>> model.partial_fit(X[100:], y[100:], group=[10] * 10).n_estimators_
         10
         """
-        if group is None:
-            raise ValueError("A ranker needs the queries' sizes. Pass them as group=.")
         batch = FitData(
             X,
             y,
@@ -194,7 +204,16 @@ class BoostJITRanker(BaseBoostJIT):
             init_score=init_score,
             group=group,
             extra=extra,
+            group_id=group_id,
             feature_name=feature_name,
             categorical_feature=categorical_feature,
         )
+        _require_queries(batch)
         return self._partial_fit(batch, classes=None)
+
+
+def _require_queries(training: FitData) -> None:
+    if not training.has_groups:
+        raise ValueError(
+            "A ranker needs the queries' sizes, as group=, or each row's query, as group_id=."
+        )

@@ -80,6 +80,8 @@ class BoostJITRegressor(RegressorMixin, BaseBoostJIT):
         eval_extra: Any = None,
         eval_X: Any = None,
         eval_y: Any = None,
+        group_id: Any = None,
+        eval_group_id: Any = None,
     ) -> Self:
         """Train the model on `X` and `y`.
 
@@ -107,6 +109,7 @@ class BoostJITRegressor(RegressorMixin, BaseBoostJIT):
             class_weight=self.class_weight,
             init_score=init_score,
             extra=extra,
+            group_id=group_id,
             feature_name=feature_name,
             categorical_feature=categorical_feature,
         )
@@ -117,6 +120,7 @@ class BoostJITRegressor(RegressorMixin, BaseBoostJIT):
             sample_weight=eval_sample_weight,
             init_score=eval_init_score,
             extra=eval_extra,
+            group_id=eval_group_id,
         )
         return self._fit(
             training,
@@ -138,6 +142,7 @@ class BoostJITRegressor(RegressorMixin, BaseBoostJIT):
         feature_name: Any = "auto",
         categorical_feature: Any = "auto",
         extra: Any = None,
+        group_id: Any = None,
     ) -> Self:
         """Update the model with one more batch of rows.
 
@@ -169,6 +174,7 @@ class BoostJITRegressor(RegressorMixin, BaseBoostJIT):
             class_weight=self.class_weight,
             init_score=init_score,
             extra=extra,
+            group_id=group_id,
             feature_name=feature_name,
             categorical_feature=categorical_feature,
         )

@@ -26,9 +26,14 @@ class FitData(NamedTuple):
     class_weight: Any = None  # "balanced", or a dict from labels to weights
     init_score: Any = None  # (rows,) or (rows, outputs): offsets to the raw scores
     group: Any = None  # (queries,): the number of rows in each query
+    group_id: Any = None  # (rows,): each row's group or query, in place of `group`
     extra: Any = None  # a table or a dict of the per-row columns that the loss reads
     feature_name: Any = "auto"  # as in Dataset; given for a training set only
     categorical_feature: Any = "auto"  # as in Dataset; given for a training set only
+
+    @property
+    def has_groups(self) -> bool:
+        return self.group is not None or self.group_id is not None
 
     def require_labels(self) -> None:
         if self.y is None:
@@ -45,6 +50,7 @@ class FitData(NamedTuple):
             feature_name=self.feature_name,
             categorical_feature=self.categorical_feature,
             extra=self.extra,
+            group_id=self.group_id,
         )
         if classes is not None:
             # Check the index of `y` here, because the encoded labels that Dataset sees have none.
@@ -57,7 +63,7 @@ class FitData(NamedTuple):
         """Return whether this set has the training set's `X` and `y`, and no values of its own."""
         if self.X is not training.X or self.y is not training.y:
             return False
-        for name in ("sample_weight", "class_weight", "init_score", "group", "extra"):
+        for name in ("sample_weight", "class_weight", "init_score", "group", "group_id", "extra"):
             value = getattr(self, name)
             if value is not None and value is not getattr(training, name):
                 return False

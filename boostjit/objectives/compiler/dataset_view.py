@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic, overload_method
 
 from boostjit._jit import Array
-from boostjit.data.targets import RowValues
+from boostjit.data.targets import INTERLEAVED_MESSAGE, RowValues
 from boostjit.objectives.compiler.errors import typing_error
 
 
@@ -20,7 +20,8 @@ class DatasetView(NamedTuple):
 
     label: Array | None  # (rows,) or (rows, label columns) float64
     weight: Array | None  # (rows,) float64
-    group: Array | None  # (groups,) int64: the number of rows in each group
+    # (groups,) int64: the number of rows in each group. False if the groups are interleaved.
+    group: Array | bool | None
     init_score: Array | None  # (rows,) or (rows, outputs) float64
     extra_names: tuple[str, ...]  # the keys of `extra`
     extra_columns: tuple[Array, ...]  # each (rows,) float64, in the order of `extra_names`
@@ -39,7 +40,7 @@ def views_of(row_values: RowValues) -> list[DatasetView]:
     view = DatasetView(
         label=row_values.label,
         weight=row_values.weight,
-        group=row_values.group,
+        group=row_values.group if row_values.group_order is None else False,
         init_score=row_values.init_score,
         extra_names=tuple(row_values.extra),
         extra_columns=tuple(row_values.extra.values()),
@@ -69,6 +70,8 @@ def _overload_getter(field: str, dtype: Any) -> None:
     def choose_implementation(data):  # type: ignore[no-untyped-def]
         if not _is_view(data):
             return None
+        if isinstance(data[position], types.Boolean):
+            raise typing_error(f"calls get_group. {INTERLEAVED_MESSAGE}")
         if data.instance_class is OptionalsView and data[position] == types.none:
             return lambda data: optional_none()
         return lambda data: data[position]
@@ -89,7 +92,7 @@ def _overload_get_field(data, field_name):  # type: ignore[no-untyped-def]
         "label": lambda data, field_name: data.get_label(),
         "weight": lambda data, field_name: data.get_weight(),
         "init_score": lambda data, field_name: data.get_init_score(),
-        "group": lambda data, field_name: np.append(0, np.cumsum(data.group)),
+        "group": lambda data, field_name: np.append(0, np.cumsum(data.get_group())),
     }
     return implementations.get(getattr(field_name, "literal_value", ""))
 

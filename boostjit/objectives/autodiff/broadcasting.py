@@ -127,13 +127,25 @@ def _needs_broadcasting(arg_types: ArgTypes, *, is_operator: bool) -> bool:
     return (has_array and _has_duals(arg_types)) or (has_tuple_or_list and not is_operator)
 
 
-def _overload_for_sequences(function: Any, *, is_operator: bool) -> None:
-    """Make an operator or a function of numbers compile for sequences too."""
+def _are_plain_arrays(arg_types: ArgTypes) -> bool:
+    """Return whether these are 1-D arrays and numbers, with at least one array."""
+    arrays = [each for each in arg_types if not is_number(each)]
+    return bool(arrays) and all(getattr(each, "ndim", 0) == 1 for each in arrays)
+
+
+def overload_for_sequences(
+    function: Any, *, is_operator: bool = False, with_plain_arrays: bool = False
+) -> None:
+    """Make an operator or a function of numbers compile for sequences too.
+
+    `with_plain_arrays` is for a function that Numba has no version of for arrays.
+    """
     is_in_place = function in IN_PLACE_OPERATORS
 
     @overload(function, **VECTOR_OVERLOAD_OPTIONS)
     def choose_implementation(*arg_types: Any) -> Any:
-        if not _needs_broadcasting(arg_types, is_operator=is_operator):
+        is_ours = with_plain_arrays and _are_plain_arrays(arg_types)
+        if not is_ours and not _needs_broadcasting(arg_types, is_operator=is_operator):
             return None
         if is_in_place and isinstance(arg_types[0], types.Array):
             return None  # an array of plain numbers can't hold the result
@@ -143,6 +155,6 @@ def _overload_for_sequences(function: Any, *, is_operator: bool) -> None:
 
 
 for _operator in (*ARITHMETIC_OPERATORS, *IN_PLACE_OPERATORS, *COMPARISON_OPERATORS):
-    _overload_for_sequences(_operator, is_operator=True)
+    overload_for_sequences(_operator, is_operator=True)
 for _function in ELEMENTWISE_FUNCTIONS:
-    _overload_for_sequences(_function, is_operator=False)
+    overload_for_sequences(_function)

@@ -125,6 +125,15 @@ class Jet:
         second = (self.second - cross_term - absorbing_product(value, other.second)) / other.value
         return Jet(value, first, second)
 
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __rsub__(self, other: float) -> "Jet":
+        return self.lift(other) - self
+
+    def __rtruediv__(self, other: float) -> "Jet":
+        return self.lift(other) / self
+
     def __lt__(self, other: Any) -> Symbol:
         other = self.lift(other)
         return (self.value < other.value) | self._falls_below(other)

@@ -30,7 +30,7 @@ _EXPM1_SERIES_RANGE = 0.35  # just over ln(2)/2, which is as far as `exp` uses t
 _EXPM1_SERIES = [1 / math.factorial(degree) for degree in range(1, 14)]
 _ATANH_SERIES = [2 / degree for degree in range(3, 23, 2)]
 
-_BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B₂, B₄, …
+BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B₂, B₄, …
 _POLYGAMMA_SHIFT = 10  # the asymptotic series is accurate from this argument up
 
 
@@ -150,9 +150,9 @@ def digamma_and_trigamma(x: Symbol) -> tuple[Symbol, Symbol]:
     shifted = z + _POLYGAMMA_SHIFT
     inverse = 1 / shifted
     square = inverse * inverse
-    digamma_series = [number / (2 * k) for k, number in enumerate(_BERNOULLI_NUMBERS, 1)]
+    digamma_series = [number / (2 * k) for k, number in enumerate(BERNOULLI_NUMBERS, 1)]
     digamma += log(shifted) - 0.5 * inverse - square * _polynomial(square, digamma_series)
-    trigamma += inverse + 0.5 * square + inverse * square * _polynomial(square, _BERNOULLI_NUMBERS)
+    trigamma += inverse + 0.5 * square + inverse * square * _polynomial(square, BERNOULLI_NUMBERS)
 
     # For a negative x, use the reflection formula ψ(x) = ψ(1 − x) − π·cot(πx).
     pi_cot = math.pi / (math.pi * x).call_numba(math.tan)

@@ -41,13 +41,13 @@ def overload_operator(operator: Any, rule: Rule, return_type: Any = dual) -> Non
 
 
 def overload_math_function(function: Any, rule: Rule) -> None:
-    """Make a function of `bj.math` compile for plain numbers, dual numbers and arrays."""
+    """Make a function of ours compile for plain numbers, dual numbers and a single array."""
 
     def infer_signature(typing_context: Any, arg_types: ArgTypes) -> Any:
         return _rule_signature(arg_types) if _accepts(rule, arg_types) else None
 
     _register_typing(function, infer_signature)
-    lower_builtin(function, types.Any)(_codegen_for(rule))
+    lower_builtin(function, types.VarArg(types.Any))(_codegen_for(rule))
 
     @overload(function)
     def overload_for_arrays(x):  # type: ignore[no-untyped-def]

@@ -5,7 +5,8 @@ constant or a helper that has since been changed. Each fit therefore takes a new
 fingerprint says whether existing machine code still applies.
 
 Copying also lets us adapt the code without touching the user's objects: helpers are compiled too,
-and the functions of `math` and NumPy are swapped for replacements that take dual numbers.
+the functions of `math` and NumPy are swapped for replacements that take dual numbers, and SciPy's
+objects for our equivalents.
 """
 
 import builtins
@@ -24,11 +25,13 @@ from numba.np.ufunc.dufunc import DUFunc
 from boostjit import math as bj_math
 from boostjit._jit.decorators import compile_lazily
 from boostjit.objectives.autodiff import REPLACEMENTS
+from boostjit.objectives.autodiff.registry import RULES
 from boostjit.objectives.autodiff.sequences import each_output
 from boostjit.objectives.compiler import introspection
 from boostjit.objectives.compiler.callables import Compilable, as_function
 from boostjit.objectives.compiler.equivalents import EQUIVALENTS
 from boostjit.objectives.compiler.integers import IntegerCompiler, PowerMode, representable
+from boostjit.objectives.special import lookup
 
 # Our functions that Numba has overloads for. Their Python bodies must not be copied.
 _OVERLOADED_FUNCTIONS = {each_output, *(getattr(bj_math, name) for name in bj_math.__all__)}
@@ -36,8 +39,10 @@ _OVERLOADED_FUNCTIONS = {each_output, *(getattr(bj_math, name) for name in bj_ma
 _NOTED_BUILTINS = ("abs", "max", "min", "pow", "round", "print")
 # Numba's `astype` takes NumPy's types, but not Python's.
 _ASTYPE_DTYPES = {"float": np.float64, "int": np.int64, "bool": np.bool_}
-# Submodules that NumPy may import only on first use, so that `vars(np)` lacks them.
-_LAZY_NUMPY_MODULES = ("random", "linalg")
+# Submodules that their package may import only on first use, so that `vars` lacks them.
+_LAZY_MODULES = {"numpy": ("random", "linalg"), "scipy": ("special", "stats", "linalg")}
+# An error inside this package is reported at the user's line that led there.
+_EQUIVALENTS_PACKAGE = "boostjit.objectives.special."
 
 
 class Snapshot:
@@ -87,7 +92,7 @@ class Snapshot:
 
         `names` holds the names that the code uses. Of an object, only those attributes are copied.
         """
-        value = self._unwrap(value)
+        value = self._unwrap(self._replace_scipy(value))
         if isinstance(value, numbers.Number | str | bytes | np.generic | None):
             self._add_to_fingerprint(type(value), value)
             return representable(value)
@@ -97,6 +102,8 @@ class Snapshot:
             return self._copy_tuple(value, names)
         if isinstance(value, FunctionType) and not _is_left_to_numba(value):
             return self._copy_function(value, {})
+        if isinstance(value, lookup.Distribution):
+            return self._copy_distribution(value)
         if introspection.is_namespace(value):
             return self._copy_namespace(value, names)
 
@@ -107,6 +114,13 @@ class Snapshot:
             self.library_functions.add(value)
             return self._substitute(value)
         return value
+
+    def _replace_scipy(self, value: Any) -> Any:
+        """Return our equivalent of a function or distribution of SciPy's, and all else unchanged.
+
+        The result is copied in its place. If that is SciPy's own function, `_substitute` gets it.
+        """
+        return lookup.equivalent(value)
 
     def _substitute(self, library_function: Any) -> Any:
         """Return the function that the copy calls in the place of a library's."""
@@ -149,13 +163,20 @@ class Snapshot:
         make_tuple = getattr(items, "_make", tuple)
         return make_tuple([self._copy_value(item, names) for item in items])
 
+    def _copy_distribution(self, distribution: lookup.Distribution) -> lookup.Distribution:
+        """Return a copy with all the methods, since it may be passed to a helper that uses any."""
+        self._add_to_fingerprint(distribution.__name__)
+        methods = {name: self._copy_value(each, ()) for name, each in distribution.methods.items()}
+        return lookup.Distribution(distribution.__name__, methods)
+
     def _copy_function(self, function: Any, jit_options: dict[str, Any]) -> Any:
         """Return a dispatcher for a copy of `function` that has its own globals and closure."""
         if id(function) in self._copies:
             self._add_to_fingerprint("again", self._position_of(function))
             return self._copies[id(function)]
         self._originals.append(function)
-        self.source_files.add(function.__code__.co_filename)
+        if not (function.__module__ or "").startswith(_EQUIVALENTS_PACKAGE):
+            self.source_files.add(function.__code__.co_filename)
         self._add_to_fingerprint(introspection.describe_code(function.__code__))
         names = tuple(dict.fromkeys(introspection.used_names(function.__code__)))
         self.names.update(names)
@@ -217,9 +238,7 @@ class Snapshot:
 
         if isinstance(value, ModuleType):
             # `vars` doesn't trigger the lazy imports and deprecation warnings that `dir` would.
-            available = set(vars(value))
-            if value is np:
-                available.update(_LAZY_NUMPY_MODULES)
+            available = {*vars(value), *_LAZY_MODULES.get(value.__name__, ())}
         else:
             available = set(dir(value))
             names = (*names, *introspection.names_used_by_methods(value))
@@ -240,7 +259,8 @@ class Snapshot:
 
 
 def _is_left_to_numba(function: FunctionType) -> bool:
-    return function in _OVERLOADED_FUNCTIONS or introspection.is_from_library(function)
+    is_overloaded = function in _OVERLOADED_FUNCTIONS or function in RULES
+    return is_overloaded or introspection.is_from_library(function)
 
 
 def _copy_code(function: Any) -> FunctionType:

@@ -37,6 +37,9 @@ class PlainSnapshot(Snapshot):
     def _prepare(self, copy: FunctionType, jit_options: dict[str, Any]) -> Callable[..., Any]:
         return copy
 
+    def _replace_scipy(self, value: Any) -> Any:
+        return value
+
     def _substitute(self, library_function: Any) -> Any:
         return self._substitutes.get(library_function, library_function)
 

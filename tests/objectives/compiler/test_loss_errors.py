@@ -35,9 +35,8 @@ def fills_an_array(y, raw):
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
-        (lambda y, raw: special.expit(raw), r"special\.expit\(raw\)(.|\n)*bj\.math\.sigmoid"),
-        (lambda y, raw: special.gammaln(raw), "bj.math.lgamma"),
-        (lambda y, raw: stats.norm.logcdf(raw), "bj.math.norm_logcdf"),
+        (lambda y, raw: special.struve(1, raw), r"special\.struve\(1, raw\)"),
+        (lambda y, raw: stats.rice.logpdf(y, raw), "rice"),
         (lambda y, raw: raw * math.factorial(int(y)), "lgamma"),
         (lambda y, raw: missing(raw), "`missing` is not defined"),  # noqa: F821
         (lambda y, raw: TABLE[0] * raw, "`TABLE` is a dict"),

@@ -135,7 +135,8 @@ def _base_scores(forest: Forest, trees: range, init_score: Any, num_rows: int) -
     """Return the raw scores before any tree: the offset, and the intercept if round 0 is used."""
     if init_score is None and forest.uses_offset:
         warn(MISSING_OFFSET)
-    scores = initial_scores(check_init_score(init_score, num_rows), forest.num_outputs, num_rows)
+    offset = check_init_score(init_score, num_rows)
+    scores = initial_scores(offset, forest.num_outputs, num_rows, forest.support)
     if trees.start == 0:
         scores += forest.intercept[:, None]
     return scores

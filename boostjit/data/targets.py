@@ -141,10 +141,18 @@ def read_only(values: Array) -> Array:
     return view
 
 
-def initial_scores(init_score: Array | None, num_outputs: int, num_rows: int) -> Array:
-    """Return a new (outputs, rows) array of raw scores that holds `init_score`, or zeros."""
+def initial_scores(
+    init_score: Array | None, num_outputs: int, num_rows: int, support: str | None = None
+) -> Array:
+    """Return a new (outputs, rows) array of raw scores that holds `init_score`, or zeros.
+
+    For a distribution, which has a `support`, a 1-D `init_score` is the first output's offset.
+    """
     scores = np.zeros((num_outputs, num_rows))
     if init_score is None:
+        return scores
+    if support and init_score.ndim == 1:
+        scores[0] = init_score
         return scores
     num_columns = 1 if init_score.ndim == 1 else init_score.shape[1]
     if num_columns != num_outputs:

@@ -38,7 +38,8 @@ class TargetValues:
     def _compute_gradients(
         self, objective: BoundObjective, targets: Targets, pool: ThreadPool
     ) -> None:
-        raw = initial_scores(targets.init_score, self._num_outputs, targets.num_rows)
+        support = objective.spec.support
+        raw = initial_scores(targets.init_score, self._num_outputs, targets.num_rows, support)
         raw += objective.intercept[:, None]
         self._grad = np.empty_like(raw)
         self._hess = np.empty_like(raw)

@@ -69,7 +69,7 @@ def refit(config: TrainConfig, dataset: Dataset, forest: Forest, decay_rate: flo
         table = encode_without_leakage(config, data, objective, forest, pool)
         intercept = _refit_intercept(config, data, forest, decay_rate, pool)
         start = _start_of_first_round(config, data, objective, forest, pool)
-        raw = initial_scores(init_score, forest.num_outputs, data.num_rows)
+        raw = initial_scores(init_score, forest.num_outputs, data.num_rows, forest.support)
         scores = ScoreUpdater(data, raw + (intercept + start)[:, None])
         centred = replace(forest, trees=_shift_first_round(forest.trees, -start))
         trees = update_leaves(centred, table, objective, scores, config.settings, blend, pool)

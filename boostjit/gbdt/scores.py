@@ -34,7 +34,7 @@ def predict_scores(
     forest: Forest, table: Table, init_score: Array | None, pool: ThreadPool
 ) -> Array:
     """Return a forest's raw scores, (outputs, rows). `table` must already be target-encoded."""
-    raw = initial_scores(init_score, forest.num_outputs, table.num_rows)
+    raw = initial_scores(init_score, forest.num_outputs, table.num_rows, forest.support)
     raw += forest.intercept[:, None]
     if forest.trees:
         values = read_values(table, forest.columns)

@@ -13,6 +13,14 @@ from boostjit.objectives.builtin.classification import (
     multiclass,
     multiclassova,
 )
+from boostjit.objectives.builtin.continuous import (
+    beta,
+    gamma_distribution,
+    lognormal,
+    student_t,
+    weibull,
+)
+from boostjit.objectives.builtin.discrete import negative_binomial, ordinal, zero_inflated_poisson
 from boostjit.objectives.builtin.ranking import lambdarank
 from boostjit.objectives.builtin.regression import (
     fair,
@@ -31,22 +39,30 @@ from boostjit.objectives.builtin.survival import aft, cox
 
 __all__ = [
     "aft",
+    "beta",
     "binary",
     "cox",
     "cross_entropy",
     "fair",
     "focal",
     "gamma",
+    "gamma_distribution",
     "gaussian",
     "huber",
     "lambdarank",
+    "lognormal",
     "mape",
     "multi_quantile",
     "multiclass",
     "multiclassova",
+    "negative_binomial",
+    "ordinal",
     "poisson",
     "quantile",
     "regression",
     "regression_l1",
+    "student_t",
     "tweedie",
+    "weibull",
+    "zero_inflated_poisson",
 ]

@@ -76,14 +76,14 @@ def bind_objective(
         if len(intercept) != num_outputs:  # the caller reports this, since it knows the model
             return unprobed
 
-        offset = initial_scores(targets.init_score, num_outputs, targets.num_rows)
+        offset = initial_scores(targets.init_score, num_outputs, targets.num_rows, adapted.support)
         is_custom = catalog.builtin_of(adapted.source) is None
         if is_custom:
             probe = LossProbe(loss, offset, pool.comm)
             probe.require_raw_scores(link)
             if not loss.uses_autodiff:
                 probe.require_rising_gradient()
-        if init_intercept is None and _wants_intercept(settings, targets.init_score):
+        if init_intercept is None and _wants_intercept(settings, targets.init_score, num_outputs):
             intercept = find_intercept(loss, link, offset, adapted.has_output_per_class, pool)
 
         probe = LossProbe(loss, offset + intercept[:, None], pool.comm)
@@ -93,10 +93,13 @@ def bind_objective(
         return BoundObjective(objective, loss, link, intercept, traits)
 
 
-def _wants_intercept(settings: Settings, init_score: Array | None) -> bool:
-    """Tell whether to fit an intercept. As in LightGBM, by default an `init_score` replaces it."""
+def _wants_intercept(settings: Settings, init_score: Array | None, num_outputs: int) -> bool:
+    """Tell whether to fit an intercept. As in LightGBM, by default an `init_score` replaces it.
+
+    The offset of one of several outputs doesn't, since the others need a start.
+    """
     if settings.boost_from_average is None:
-        return init_score is None
+        return init_score is None or (init_score.ndim == 1 and num_outputs > 1)
     return settings.boost_from_average
 
 

@@ -10,9 +10,16 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._parallel import SINGLE_WORKER, Communicator
 from boostjit.data.targets import Targets, read_only
-from boostjit.objectives.builtin import classification, ranking, regression, survival
+from boostjit.objectives.builtin import (
+    classification,
+    continuous,
+    discrete,
+    ranking,
+    regression,
+    survival,
+)
 from boostjit.objectives.objective import Objective, objective_spec
-from boostjit.objectives.spec import ObjectiveSpec
+from boostjit.objectives.spec import DecoratedSpec, ObjectiveSpec
 from boostjit.params import MAX_OUTPUTS, parsers
 from boostjit.params.spelling import did_you_mean
 
@@ -34,6 +41,8 @@ BINARY = LabelRule("0 or 1", _are_binary)
 PROBABILITIES = LabelRule("from 0 to 1", lambda y: (y >= 0) & (y <= 1))
 NOT_NEGATIVE = LabelRule("0 or more", lambda y: y >= 0)
 POSITIVE = LabelRule("above 0", lambda y: y > 0)
+PROPORTIONS = LabelRule("strictly between 0 and 1", lambda y: (y > 0) & (y < 1))
+COUNTS = LabelRule("whole numbers of 0 or more", lambda y: (y >= 0) & (y == np.floor(y)))
 
 
 class Builtin(NamedTuple):
@@ -43,6 +52,7 @@ class Builtin(NamedTuple):
     aliases: str  # separated by spaces
     metric: str | None = None  # the default metric; None means the loss itself
     labels: LabelRule | None = None
+    optional_column: str | None = None  # a parameter that a column of `extra` replaces, if present
 
 
 _BUILTINS = (
@@ -61,6 +71,14 @@ _BUILTINS = (
     Builtin(regression.gamma, "reg:gamma", "gamma", NOT_NEGATIVE),
     Builtin(regression.tweedie, "reg:tweedie", "tweedie", NOT_NEGATIVE),
     Builtin(regression.gaussian, ""),
+    Builtin(continuous.student_t, ""),
+    Builtin(continuous.lognormal, "", None, POSITIVE),
+    Builtin(continuous.gamma_distribution, "", None, POSITIVE),
+    Builtin(continuous.beta, "", None, PROPORTIONS),
+    Builtin(continuous.weibull, "", None, POSITIVE, "event"),
+    Builtin(discrete.negative_binomial, "", None, COUNTS, "exposure"),
+    Builtin(discrete.zero_inflated_poisson, "", None, COUNTS, "exposure"),
+    Builtin(discrete.ordinal, ""),
     Builtin(classification.binary, "binary:logistic", "binary_logloss", BINARY),
     Builtin(classification.cross_entropy, "xentropy reg:logistic", "cross_entropy", PROBABILITIES),
     Builtin(classification.focal, "", None, BINARY),
@@ -105,7 +123,10 @@ PARAMETER_ALIASES = {
 }
 CLASS_WEIGHT_PARAMETERS = ("is_unbalance", "scale_pos_weight")
 PARAMETER_DEFAULTS = {
-    name: value for builtin in _BUILTINS for name, value in builtin.objective.params.items()
+    name: value
+    for builtin in _BUILTINS
+    for name, value in builtin.objective.params.items()
+    if name != builtin.optional_column
 }
 
 
@@ -233,6 +254,7 @@ def adapt(
             f"{objective.name!r} needs one label per row, not a label of shape "
             f"{targets.label.shape}."
         )
+    objective = with_optional_column(objective, targets.extra)
     _validate(builtin, objective, targets)
 
     if builtin.objective is survival.cox and targets.weight is not None:
@@ -248,6 +270,29 @@ def adapt(
     return objective, targets
 
 
+def with_optional_column(objective: ObjectiveSpec, extra: Mapping[str, Array]) -> ObjectiveSpec:
+    """Return a built-in that reads its optional column, if `extra` has it, or else `objective`."""
+    builtin = builtin_of(objective.source)
+    name = builtin and builtin.optional_column
+    if name not in extra or not isinstance(objective, DecoratedSpec):
+        return objective
+    return objective.with_column(name)
+
+
+def check_columns(objective: ObjectiveSpec, extra: Mapping[str, Array]) -> None:
+    """Validate those columns of `extra` that a built-in objective reads."""
+    if "event" in objective.extra_names and not np.isin(extra.get("event", 0), (0, 1)).all():
+        raise ValueError("extra['event'] must be 1 where the event was observed and 0 elsewhere.")
+    if "exposure" in objective.extra_names:
+        exposure = extra["exposure"]
+        is_valid = (exposure > 0) & (exposure < np.inf)
+        if not is_valid.all():
+            raise ValueError(
+                f"extra['exposure'] must be finite and above 0, not {exposure[~is_valid][0]:g}. "
+                "Drop the rows without exposure."
+            )
+
+
 def _validate(builtin: Builtin, objective: ObjectiveSpec, targets: Targets) -> None:
     check_parameters(objective.name, objective.params)
     if objective.params.get("is_unbalance") and objective.params["scale_pos_weight"] != 1:
@@ -256,11 +301,7 @@ def _validate(builtin: Builtin, objective: ObjectiveSpec, targets: Targets) -> N
         require_labels(targets, builtin.labels, objective.name)
     if "label_gain" in objective.params:
         require_relevance(targets, objective.params["label_gain"], objective.name)
-    if (
-        "event" in objective.extra_names
-        and not np.isin(targets.extra.get("event", 0), (0, 1)).all()
-    ):
-        raise ValueError("extra['event'] must be 1 where the event was observed and 0 elsewhere.")
+    check_columns(objective, targets.extra)
 
 
 def _balanced_weights(targets: Targets, comm: Communicator) -> Array:

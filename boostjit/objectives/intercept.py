@@ -12,7 +12,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
-from boostjit.objectives.links import Link, raw_score_for
+from boostjit.objectives.links import Link, raw_score_for, raw_scores_for_grades
 from boostjit.objectives.losses import GradientSums, RowLoss
 from boostjit.objectives.roots import ROOT_TOLERANCE, find_root, imbalance, is_root
 
@@ -125,6 +125,8 @@ class _InterceptSearch:
         label = self._loss.targets.label
         if self._has_output_per_class and label.ndim == 1:
             predictions = self._class_frequencies()
+            if self._link[0] == "cumulative_logit":
+                return raw_scores_for_grades(np.array(predictions))
         else:
             predictions = [centre(column) for column in np.atleast_2d(label.T)]
         if len(predictions) != len(self._link):

@@ -15,8 +15,8 @@ Link = tuple[str, ...]
 # The links that the documentation and the error messages offer.
 PUBLIC_LINKS = ("identity", "logit", "log", "softplus", "tanh", "softmax")
 # The links that act on all of a row's outputs together. "sorted" puts them in ascending order, so
-# that quantiles never cross.
-JOINT_LINKS = ("softmax", "sorted")
+# that quantiles never cross. "cumulative_logit" gives the probabilities of ordered grades.
+JOINT_LINKS = ("softmax", "sorted", "cumulative_logit")
 _PREDICTION_RANGES = {
     "logit": (0.0, 1.0),
     "log": (0.0, np.inf),
@@ -48,6 +48,8 @@ def _inverse_link(name: str, raw: Array) -> Array:
             return np.asarray(np.logaddexp(0.0, raw))
         if name == "tanh":
             return np.asarray(np.tanh(raw))
+        if name == "cumulative_logit":
+            return _grade_probabilities(raw)
         return _softmax(raw)
 
 
@@ -55,6 +57,27 @@ def _softmax(raw: Array) -> Array:
     probabilities = np.exp(raw - raw.max(axis=0))  # the shift prevents an overflow
     probabilities /= probabilities.sum(axis=0)
     return np.asarray(probabilities)
+
+
+def _grade_probabilities(raw: Array) -> Array:
+    """Return each grade's probability. `objectives.ordinal` says what the raw scores are."""
+    gaps = np.exp(raw[2:])
+    thresholds = np.cumsum(np.vstack([raw[1] - raw[0], gaps]), axis=0)
+    # sigmoid(b) − sigmoid(a) is the product of sigmoid(b), sigmoid(−a) and 1 − exp(a − b).
+    probabilities = np.ones_like(raw)
+    probabilities[:-1] /= 1 + np.exp(-thresholds)
+    probabilities[1:] /= 1 + np.exp(thresholds)
+    probabilities[1:-1] *= -np.expm1(-gaps)
+    return probabilities
+
+
+def raw_scores_for_grades(probabilities: Array) -> Array:
+    """Return raw scores that give these positive probabilities under "cumulative_logit"."""
+    below = np.cumsum(probabilities)[:-1]
+    above = np.cumsum(probabilities[::-1])[::-1][1:]
+    inner = probabilities[1:-1]
+    gaps = np.log1p(inner / below[:-1]) + np.log1p(inner / above[1:])
+    return np.concatenate([[0.0, np.log(below[0] / above[0])], np.log(gaps)])
 
 
 def raw_score_for(name: str, prediction: float) -> float:

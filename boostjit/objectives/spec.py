@@ -117,6 +117,12 @@ class DecoratedSpec(ObjectiveSpec):
         outputs = self.resolved_outputs
         return outputs if isinstance(outputs, tuple) and outputs else None
 
+    def with_column(self, name: str) -> "DecoratedSpec":
+        """Return this `@bj.loss` with its parameter `name` read from `extra` instead."""
+        params = {key: value for key, value in self.params.items() if key != name}
+        function = self._function._replace(params=params)
+        return type(self)(self.source, function, function, self.link, self.outputs)
+
     def check_options(self) -> None:
         """Validate `init`, `constant` and `support`, as far as that is possible without data."""
         if self.support and not self.has_loss:

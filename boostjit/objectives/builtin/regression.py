@@ -265,7 +265,7 @@ def _poisson_loss(y: float, raw: float) -> float:
     return math.exp(raw) - y * raw
 
 
-@objective(link="log", loss=_poisson_loss)
+@objective(link="log", loss=_poisson_loss, support="count")
 def poisson(y: float, raw: float, poisson_max_delta_step: float = 0.7) -> tuple[float, float]:
     """Poisson loss for counts, exp(raw) − y·raw. The model predicts the mean, exp(raw).
 
@@ -365,7 +365,7 @@ def tweedie(y: float, raw: float, tweedie_variance_power: float = 1.5) -> float:
     return math.exp(two_minus_p * raw) / two_minus_p - y * math.exp(one_minus_p * raw) / one_minus_p
 
 
-@loss(outputs=("mu", "sigma"), link=("identity", "log"))
+@loss(outputs=("mu", "sigma"), link=("identity", "log"), support="real")
 def gaussian(y: float, raw: tuple[float, float]) -> float:
     """Negative log-likelihood of a normal distribution whose mean and variance are both learnt.
 

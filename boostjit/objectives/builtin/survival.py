@@ -14,7 +14,7 @@ from boostjit.math import norm_logcdf
 from boostjit.objectives.objective import group_objective, loss
 
 
-@loss(link="log")
+@loss(link="log", support="positive")
 def aft(y: float, raw: float, event: float, scale: float = 1.0) -> float:
     """Log-normal accelerated failure time loss. The model predicts the median time, exp(raw).
 

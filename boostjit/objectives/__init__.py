@@ -21,7 +21,7 @@ from boostjit.objectives.builtin.continuous import (
     weibull,
 )
 from boostjit.objectives.builtin.discrete import negative_binomial, ordinal, zero_inflated_poisson
-from boostjit.objectives.builtin.ranking import lambdarank
+from boostjit.objectives.builtin.ranking import lambdarank, rank_pairwise, rank_xendcg
 from boostjit.objectives.builtin.regression import (
     fair,
     gamma,
@@ -59,6 +59,8 @@ __all__ = [
     "ordinal",
     "poisson",
     "quantile",
+    "rank_pairwise",
+    "rank_xendcg",
     "regression",
     "regression_l1",
     "student_t",

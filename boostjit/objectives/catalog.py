@@ -43,6 +43,7 @@ NOT_NEGATIVE = LabelRule("0 or more", lambda y: y >= 0)
 POSITIVE = LabelRule("above 0", lambda y: y > 0)
 PROPORTIONS = LabelRule("strictly between 0 and 1", lambda y: (y > 0) & (y < 1))
 COUNTS = LabelRule("whole numbers of 0 or more", lambda y: (y >= 0) & (y == np.floor(y)))
+RELEVANCE = LabelRule("whole numbers from 0 to 1000", lambda y: np.isin(y, range(1001)))
 
 
 class Builtin(NamedTuple):
@@ -87,6 +88,8 @@ _BUILTINS = (
     Builtin(survival.aft, "", None, POSITIVE),
     Builtin(survival.cox, ""),
     Builtin(ranking.lambdarank, "rank:ndcg", "ndcg"),
+    Builtin(ranking.rank_pairwise, "rank:pairwise", "ndcg"),
+    Builtin(ranking.rank_xendcg, "xendcg xe_ndcg xe_ndcg_mart xendcg_mart", "ndcg", RELEVANCE),
 )
 RMSE_NAMES = ("rmse", "l2_root", "root_mean_squared_error")  # the same loss, another metric
 _BY_FUNCTION = {builtin.objective.function: builtin for builtin in _BUILTINS}
@@ -103,7 +106,6 @@ _BY_NAME = {
 _LOOKALIKES = (
     "cross_entropy_lambda",
     "xentlambda",
-    "rank_xendcg",
     "reg:squaredlogerror",
     "binary:logitraw",
 )
@@ -159,6 +161,11 @@ _PARAMETER_RULES = {
     "is_unbalance": _FLAG,
     "class_weights": _ParameterRule("left out", lambda value: value is None),
     "lambdarank_norm": _FLAG,
+    "lambdarank_normalization": _FLAG,
+    "lambdarank_score_normalization": _FLAG,
+    "lambdarank_num_pair_per_sample": _ParameterRule(
+        "at least 1", lambda value: 1 <= value < 2**63
+    ),
 }
 
 
@@ -225,13 +232,17 @@ def require_labels(targets: Targets, rule: LabelRule, owner: str) -> None:
         )
 
 
-def require_relevance(targets: Targets, label_gain: Any, owner: str) -> None:
-    """Refuse ranking data without queries, or with labels that `label_gain` doesn't cover."""
+def _require_queries(targets: Targets, owner: str) -> None:
     if targets.group is None:
         raise ValueError(
             f"{owner!r} needs the queries' sizes, as Dataset(..., group=), or each row's query, "
             "as group_id=."
         )
+
+
+def require_relevance(targets: Targets, label_gain: Any, owner: str) -> None:
+    """Refuse ranking data without queries, or with labels that `label_gain` doesn't cover."""
+    _require_queries(targets, owner)
     description = f"whole numbers from 0 to {len(label_gain) - 1} (see label_gain)"
     rule = LabelRule(description, lambda y: np.isin(y, range(len(label_gain))))
     require_labels(targets, rule, owner)
@@ -297,6 +308,8 @@ def _validate(builtin: Builtin, objective: ObjectiveSpec, targets: Targets) -> N
     check_parameters(objective.name, objective.params)
     if objective.params.get("is_unbalance") and objective.params["scale_pos_weight"] != 1:
         raise ValueError("is_unbalance and scale_pos_weight both weigh the classes. Keep one.")
+    if builtin.metric == "ndcg":
+        _require_queries(targets, objective.name)
     if builtin.labels:
         require_labels(targets, builtin.labels, objective.name)
     if "label_gain" in objective.params:

@@ -63,6 +63,7 @@ _UNSUPPORTED_TABLE: list[tuple[str, tuple[Any, ...], str]] = [
     ("path_smooth cegb_penalty_split", (0,), _REMOVE),
     ("monotone_penalty|mc_penalty|ms_penalty|monotone_splits_penalty", (0,), _REMOVE),
     ("monotone_constraints_method|monotone_constraining_method|mc_method", ("basic",), _REMOVE),
+    ("lambdarank_pair_method", ("topk",), _REMOVE),
     ("bagging_by_query", (False,), _REMOVE),
     ("sigmoid multi_error_top_k", (1,), _REMOVE),
     ("cegb_penalty_feature_lazy cegb_penalty_feature_coupled auc_mu_weights", (), _REMOVE),

@@ -215,18 +215,12 @@ def test_a_loss_that_lightgbm_lacks_is_served_but_not_refitted(objective):
         bj.Booster(model_str=model.to_lightgbm()).refit(X, y)
 
 
-@pytest.mark.parametrize(
-    ("params", "message"),
-    [
-        ({"objective": "lambdarank", "sigmoid": 2.0}, "sigmoid"),
-        ({"objective": "rank_xendcg"}, "xe"),
-    ],
-)
-def test_a_loss_that_boostjit_lacks_is_passed_on_but_not_refitted(params, message):
+def test_a_loss_that_boostjit_lacks_is_passed_on_but_not_refitted():
+    params = {"objective": "lambdarank", "sigmoid": 2.0}
     rows = rows_for({"objective": "lambdarank"}, Y)
     model = imported(lgb.train(QUIET | params, lgb.Dataset(X, **rows), 2))
     assert {key: exported(model).params[key] for key in params} == params
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match="sigmoid"):
         model.refit(X, **rows)
 
 

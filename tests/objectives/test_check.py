@@ -50,8 +50,13 @@ def test_curvature_and_overflow_are_reported():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", bj.objectives.__all__)
+# XE-NDCG's gradient is corrected for the hessian's entries between rows, so it is no derivative.
+@pytest.mark.parametrize("name", [name for name in bj.objectives.__all__ if name != "rank_xendcg"])
 def test_builtins_pass(name):
-    # LambdaRank's normalisation rescales gradients and hessians alike, so it is no derivative.
-    params = {"lambdarank_norm": False} if name == "lambdarank" else {}
+    # Nor is a gradient that is normalised, along with its hessian.
+    params = {
+        key: False
+        for key in getattr(bj.objectives, name).params
+        if "rank_" in key and "norm" in key
+    }
     assert getattr(bj.objectives, name).check(**params)

@@ -5,8 +5,8 @@ import pytest
 from boostjit.config import parse_config
 
 FAR_OFF = {
-    "objective": "negative_binomial weibull hinge rank:pairwise reg:squaredlogerror logcosh "
-    "binary:logitraw cross_entropy_lambda rank_xendcg reg:pseudohubererror",
+    "objective": "negative_binomial weibull hinge reg:squaredlogerror logcosh "
+    "binary:logitraw cross_entropy_lambda reg:pseudohubererror",
     "metric": "f1 accuracy precision recall rmsle smape mase kappa gini brier mcc cox-nloglik",
     None: "foo max_features criterion dropout epochs batch_size huber_slope missing tol patience",
 }

@@ -50,7 +50,7 @@ def compare(
         Other folds, as in `cv`.
     seed : int, default=0
         The seed for assigning rows to folds.
-    time : str or array-like of shape (rows,), default=None
+    time : str, list of str, or array-like of shape (rows,), default=None
         The column that orders the rows for `folds="time"`, as in `cv`.
 
     Returns

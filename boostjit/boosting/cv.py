@@ -138,10 +138,10 @@ def cv(
         Another way to give the objective.
     return_predictions : bool, default=False
         Add "predictions" to the result: out of fold, and NaN for rows that no fold tests.
-    time : str or array-like of shape (rows,), default=None
+    time : str, list of str, or array-like of shape (rows,), default=None
         What orders the rows for `folds="time"`, which it implies: the name of a column of the table
-        or of `extra`, or the values. Rows of the same time are never divided between folds. None
-        means the order of the rows.
+        or of `extra`, several such as `["year", "month"]`, or the values. Rows of the same time
+        are never divided between folds. None means the order of the rows.
 
     Returns
     -------

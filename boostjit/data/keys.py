@@ -27,13 +27,21 @@ def read_group_id(given: Any, table: Table) -> Array:
 
 
 def read_time(given: Any, contents: DatasetContents) -> Array:
-    """Return the code of each row's time. `given` is a column's name, or the values."""
+    """Return the code of each row's time. `given` is the values, or one or more columns' names."""
     if isinstance(given, str):
         columns = [_column_named(given, contents)]
+    elif _is_list_of_names(given, contents):
+        columns = [_column_named(name, contents) for name in given]
     else:
         cure = "Give a column's name, or one value for each row."
         columns = _read_columns(given, "time", contents.table, cure)
     return _combine([_encode(_parse_dates(column), "time") for column in columns])
+
+
+def _is_list_of_names(given: Any, contents: DatasetContents) -> bool:
+    if not isinstance(given, list | tuple) or not given or not isinstance(given[0], str):
+        return False
+    return given[0] in contents.names or given[0] in contents.row_values.extra
 
 
 def _column_named(name: str, contents: DatasetContents) -> Column:
@@ -59,7 +67,10 @@ def _read_columns(given: Any, what: str, table: Table, cure: str) -> list[Column
     elif isinstance(given, pd.MultiIndex):
         columns = [as_column(given.get_level_values(level)) for level in range(given.nlevels)]
     else:
-        column = as_column(given)
+        try:
+            column = as_column(given)
+        except ValueError:  # tuples of different lengths
+            column = np.fromiter(given, object)
         ndim = column.ndim if isinstance(column, np.ndarray) else 1
         if ndim not in (1, 2):
             raise ValueError(f"`{what}` can't be {given!r:.40}. {cure}")
@@ -94,6 +105,8 @@ def _codes_of(column: Column) -> Array:
         return _renumber(column.codes, _codes_of(np.asarray(column.values)))
     if isinstance(column, np.ndarray) and column.dtype.kind in "SUT":
         column = column.astype(object)
+    elif isinstance(column, np.ndarray) and not column.dtype.isnative:
+        column = column.astype(column.dtype.newbyteorder())
     positions, distinct = find_distinct(column)
     try:
         order = np.argsort(np.asarray(distinct))

@@ -67,6 +67,8 @@ TEXT = ["c", "a", "c", "b", "a"]
         PATTERN - 0.5,
         PATTERN[:, None],
         PATTERN + 2**62,
+        PATTERN.astype(">i4"),
+        [(0,) * (1 + each) for each in PATTERN],
         [2**80 + int(each) for each in PATTERN],
         pd.array(PATTERN, "Int8"),
         TEXT,

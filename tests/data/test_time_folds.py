@@ -29,6 +29,7 @@ EXPECTED = [
         "day",
         "when",
         "date",
+        ["week", "day"],
         DAY.tolist(),
         DATES,
         DATES.dt.date,
@@ -39,7 +40,8 @@ EXPECTED = [
     ],
 )
 def test_times_of_any_type(time):
-    data = bj.Dataset(X.set_index(pd.Index(DATES, name="date")), extra={"when": DATES.to_numpy()})
+    extra = {"when": DATES.to_numpy(), "week": DAY // 7}
+    data = bj.Dataset(X.set_index(pd.Index(DATES, name="date")), extra=extra)
     assert as_lists(make_folds(data, "time", 3, time=time)) == EXPECTED
 
 

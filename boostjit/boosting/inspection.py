@@ -23,6 +23,14 @@ class InspectionMixin(Model):
         ]
         return pd.DataFrame(rows, rounds)
 
+    @property
+    def output_names(self) -> list[str]:
+        """The outputs' names, in the order of `predict`'s columns.
+
+        Outputs that the objective doesn't name are "output_0", "output_1" and so on.
+        """
+        return list(self._state.forest.all_output_names)
+
     def current_iteration(self) -> int:
         """Return the number of rounds in the model.
 
@@ -99,7 +107,11 @@ class InspectionMixin(Model):
         return list(self._state.forest.schema.names)
 
     def feature_importance(
-        self, importance_type: str = "split", iteration: int | None = None
+        self,
+        importance_type: str = "split",
+        iteration: int | None = None,
+        *,
+        output: int | str | None = None,
     ) -> np.ndarray:
         """Return each feature's importance.
 
@@ -109,6 +121,8 @@ class InspectionMixin(Model):
             Count the splits on each feature, or add up their gains.
         iteration : int, default=None
             How many rounds to include; 0 or less means all. None stops at `best_iteration`.
+        output : int or str, default=None
+            Count only the trees of the output with this position or name. None counts all.
 
         Returns
         -------
@@ -121,7 +135,7 @@ class InspectionMixin(Model):
         >>> model.feature_name()[model.feature_importance("gain").argmax()]
         'tip'
         """
-        return describe.importance(self._state.select_rounds(0, iteration), importance_type)
+        return describe.importance(self._state.select_rounds(0, iteration), importance_type, output)
 
     def trees_to_dataframe(self) -> pd.DataFrame:
         """Return the trees, up to `best_iteration`, as a table.

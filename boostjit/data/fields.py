@@ -153,7 +153,7 @@ class FieldsMixin:
         """
         table = self._contents.table
         targets.warn_if_misaligned(label, "label", table.index)
-        return self._set(label=targets.finite_per_row(label, "label", table.num_rows, several=True))
+        return self._set(label=targets.check_label(label, table.num_rows))
 
     def set_weight(self, weight: Any) -> Self:
         """Replace the weights.

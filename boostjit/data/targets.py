@@ -107,6 +107,26 @@ class Targets(RowValues):
     def num_rows(self) -> int:
         return len(self.label)
 
+    @property
+    def bounded_label(self) -> Array:
+        """The label, with each infinity replaced by the nearest of the finite labels."""
+        is_finite = np.isfinite(self.label)
+        if is_finite.all():
+            return self.label
+        finite = self.label[is_finite] if is_finite.any() else np.zeros(1)
+        return np.asarray(self.label.clip(finite.min(), finite.max()))
+
+    def require_finite_label(self, owner: str) -> None:
+        """Refuse an infinite label, which the built-in objective or metric `owner` can't take."""
+        is_infinite = np.isinf(self.label)
+        if is_infinite.any():
+            first = tuple(np.argwhere(is_infinite)[0])
+            raise ValueError(
+                f"The label is {self.label[first]} in row {self.row_number(first[0])} (counting "
+                f"from 0), but {owner!r} needs finite labels. Drop such rows or fill them in, or "
+                "write a function of your own that is finite there."
+            )
+
     def weight_or_ones(self) -> Array:
         return np.ones(self.num_rows) if self.weight is None else self.weight
 
@@ -233,13 +253,26 @@ def finite_per_row(values: Any, what: str, num_rows: int, *, several: bool = Fal
     if values is None:
         return None
     array = per_row(values, what, num_rows, several=several)
-    if not np.isfinite(array).all():
-        first = tuple(np.argwhere(~np.isfinite(array))[0])
+    _refuse(~np.isfinite(array), array, what)
+    return array
+
+
+def check_label(values: Any, num_rows: int) -> Array | None:
+    """Return labels without NaN. Whether they may be infinite is for the objective to say."""
+    if values is None:
+        return None
+    label = per_row(values, "label", num_rows, several=True)
+    _refuse(np.isnan(label), label, "label")
+    return label
+
+
+def _refuse(is_bad: Array, array: Array, what: str) -> None:
+    if is_bad.any():
+        first = tuple(np.argwhere(is_bad)[0])
         raise ValueError(
             f"The {what} is {'NaN' if np.isnan(array[first]) else array[first]} in row {first[0]} "
             "(counting from 0). Drop such rows or fill them in."
         )
-    return array
 
 
 def check_weight(values: Any, num_rows: int) -> Array | None:

@@ -11,6 +11,7 @@ from boostjit.display.axes import PLAIN_TEXT, Axes, add_legend, decorate_axes, n
 from boostjit.display.colors import GREY
 from boostjit.display.text import format_call, format_value, shorten
 from boostjit.objectives.links import raw_score_for
+from boostjit.objectives.output_options import output_index
 from boostjit.objectives.spec import DecoratedSpec
 from boostjit.progress.report import Progress
 
@@ -33,7 +34,7 @@ class _Curves(NamedTuple):
 
 
 def plot_objective(
-    objective: DecoratedSpec, y: Any, raw: Any, ax: Axes, output: int, extra: dict[str, Any]
+    objective: DecoratedSpec, y: Any, raw: Any, ax: Axes, output: int | str, extra: dict[str, Any]
 ) -> Axes:
     """Plot the loss, the gradient and the hessian, and return the axes.
 
@@ -44,8 +45,7 @@ def plot_objective(
     if objective.outputs == "labels":
         labels = np.atleast_2d(labels)
     num_outputs = objective.count_outputs(Targets(labels), None)
-    if not 0 <= output < num_outputs:
-        raise ValueError(f"output must be from 0 to {num_outputs - 1}, not {output}.")
+    output = output_index(output, objective.output_names, num_outputs)
     if raw is None:
         scores = _default_scores(objective, labels, num_outputs, output)
     else:
@@ -102,7 +102,7 @@ def _evaluate(
     output: int,
     extra: dict[str, Any],
 ) -> _Curves:
-    """Return one label's curves as `output` takes each of `scores`, with other outputs at 0."""
+    """Return one label's curves as `output` takes each of `scores`, and the others stay put."""
     # A group objective compares rows, so each point is a group of two: the plotted row, and a row
     # whose label and score are 0.
     rows_per_point = 1
@@ -115,6 +115,8 @@ def _evaluate(
     y = np.zeros((num_rows, *np.shape(label)))
     y[plotted_rows] = label
     raw = np.zeros((num_rows, num_outputs))
+    for other, score in objective.initial_scores(num_outputs).items():
+        raw[:, other] = score
     raw[plotted_rows, output] = scores
 
     grad, hess = objective.source.grad_hess(y, raw, **extra)

@@ -25,7 +25,7 @@ class TargetValues:
         self, objective: BoundObjective, targets: Targets, has_classes: bool, pool: ThreadPool
     ) -> None:
         """`has_classes` says that the label is a class number, with an output for each class."""
-        self._labels = np.atleast_2d(targets.label.T)  # (labels, rows)
+        self._labels = np.atleast_2d(targets.bounded_label.T)  # (labels, rows)
         self._weight = targets.weight_or_ones()
         self._num_outputs = objective.num_outputs
         self._has_classes = has_classes

@@ -33,17 +33,19 @@ _FRAME_COLUMNS = (
 )
 
 
-def importance(forest: Forest, kind: str) -> Array:
+def importance(forest: Forest, kind: str, output: int | str | None = None) -> Array:
     """Return each feature's number of splits (`kind="split"`) or their total gain (`"gain"`).
 
     A split on the target encoding of a pair of features counts for both, and they share its gain.
+    With an `output`, only its trees count.
     """
     if kind not in ("split", "gain"):
         raise ValueError(f"importance_type must be 'split' or 'gain', not {kind!r}.")
     dtype: type = np.int32 if kind == "split" else np.float64
 
     by_column: Array = np.zeros(len(forest.columns.features), dtype)
-    for tree in forest.trees:
+    trees = forest.trees if output is None else forest.trees_of(forest.find_output(output))
+    for tree in trees:
         is_split = tree.nodes["left"] != LEAF
         amounts = 1 if kind == "split" else tree.nodes["gain"][is_split]
         np.add.at(by_column, tree.nodes["feature"][is_split], amounts)

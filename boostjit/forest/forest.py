@@ -12,6 +12,7 @@ from boostjit.encoding.encoder import TargetEncoder
 from boostjit.forest.prediction.packed import PackedTrees, pack_trees
 from boostjit.forest.prediction.traversal import Predictor
 from boostjit.objectives.links import Link
+from boostjit.objectives.output_options import default_output_names, output_index
 from boostjit.tree.tree import Tree
 
 
@@ -54,6 +55,19 @@ class Forest:
     def output_of(self, tree_index: int) -> int:
         """Return the output that a tree adds to."""
         return tree_index % self.num_outputs
+
+    @property
+    def all_output_names(self) -> tuple[str, ...]:
+        """The outputs' names, with default ones if the objective has none."""
+        return self.output_names or default_output_names(self.num_outputs)
+
+    def find_output(self, output: int | str) -> int:
+        """Return the position of an output that the user gives by name or position."""
+        return output_index(output, self.output_names, self.num_outputs)
+
+    def trees_of(self, output: int) -> list[Tree]:
+        """Return one output's tree of each round."""
+        return self.trees[output :: self.num_outputs]
 
     def by_round(self, per_tree: Array) -> Array:
         """Reshape one value for each tree of some whole rounds to (rounds, outputs)."""

@@ -1,6 +1,6 @@
 """A round's gradients and hessians, with its sample of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -14,6 +14,8 @@ from boostjit.objectives.one_vs_rest import OneVsRest
 from boostjit.sampling.rows import RowSampler
 from boostjit.tree.histogram.quantize import FloatGradients
 from boostjit.tree.learner import TreeGradients
+
+_NO_GRADIENTS = GradientSums(0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @dataclass(slots=True)
@@ -31,7 +33,7 @@ class OutputGradients(TreeGradients):
 class RoundGradients(NamedTuple):
     """The gradients of all outputs in one round."""
 
-    sums: list[GradientSums]  # for each output
+    sums: list[GradientSums]  # for each output; zeros for one without a tree
     grad: Array | None  # (outputs, rows), weighted; None if they were never stored as floats
     # Whether each output's gradients depend on the trees of the outputs before it. If so, they
     # must be asked for in order, each time after the previous output's scores were updated.
@@ -49,6 +51,7 @@ class BufferedGradientSource:
 
     With `snapshot_scores`, the line searches of a round that isn't sequential all see the scores as
     they were at its start. The trees then don't depend on each other, and can grow concurrently.
+    `outputs` are those that get a tree; None means all.
     """
 
     def __init__(
@@ -60,19 +63,21 @@ class BufferedGradientSource:
         *,
         snapshot_scores: bool = True,
         make_one_vs_rest: Callable[[Array], OneVsRest] | None = None,
+        outputs: Sequence[int] | None = None,
     ) -> None:
+        self._outputs = range(loss.num_outputs) if outputs is None else outputs
         self._loss = loss
         self._policy = policy
         self._row_sampler = row_sampler
         self._pool = pool
         self._snapshot_scores = snapshot_scores
         self._make_one_vs_rest = make_one_vs_rest
-        self._grad = np.empty((loss.num_outputs, loss.targets.num_rows))
-        self._hess = np.empty_like(self._grad)
+        self._grad = np.zeros((loss.num_outputs, loss.targets.num_rows))
+        self._hess = np.zeros(self._grad.shape)
 
     def compute(self, scores: Array, iteration: int) -> RoundGradients:
         num_outputs = len(scores)
-        sums = self._compute_derivatives(scores, range(num_outputs))
+        sums = self._compute_all(scores)
         uses_surrogate = any(map(self._policy.needs_surrogate, sums))
         hess_for_sampling = None if uses_surrogate else self._hess
         sample = self._row_sampler.draw(iteration, self._grad, hess_for_sampling, self._pool)
@@ -86,7 +91,7 @@ class BufferedGradientSource:
             one_vs_rest = self._make_one_vs_rest(scores) if self._make_one_vs_rest else None
 
         def for_output(output: int) -> OutputGradients:
-            if is_sequential and output > 0:
+            if is_sequential and output > self._outputs[0]:
                 [sums[output]] = self._compute_derivatives(scores, range(output, output + 1))
             grad = self._grad[output]
             hess = self._hess[output]
@@ -102,6 +107,14 @@ class BufferedGradientSource:
             )
 
         return RoundGradients(sums, self._grad, is_sequential, for_output)
+
+    def _compute_all(self, scores: Array) -> list[GradientSums]:
+        if len(self._outputs) == len(scores):
+            return self._compute_derivatives(scores, range(len(scores)))
+        sums = [_NO_GRADIENTS] * len(scores)
+        for output in self._outputs:
+            [sums[output]] = self._compute_derivatives(scores, range(output, output + 1))
+        return sums
 
     def _compute_derivatives(self, scores: Array, outputs: range) -> list[GradientSums]:
         return self._loss.finite_derivatives(scores, self._grad, self._hess, outputs, self._pool)

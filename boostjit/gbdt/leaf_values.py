@@ -171,12 +171,12 @@ class LeafEstimator:
 
     @cached_property
     def _max_first_step(self) -> float:
-        largest_label = float(np.abs(self._loss.targets.label).max())
+        largest_label = float(np.abs(self._loss.targets.bounded_label).max())
         return max(_LARGE_LOGIT, 2 * max(self._pool.comm.allgather(largest_label)))
 
     @cached_property
     def _label_range(self) -> float:
-        label = self._loss.targets.label
+        label = self._loss.targets.bounded_label
         return float(np.ptp(self._pool.comm.allgather([label.min(), label.max()])))
 
     def _typical_step(
@@ -189,7 +189,7 @@ class LeafEstimator:
             sizes = sizes[sizes > learning_rate * _NEGLIGIBLE_STEP * self._std_of(raw)]
             if len(sizes):
                 return float(np.median(sizes)) / learning_rate
-        label = self._loss.targets.label
+        label = self._loss.targets.bounded_label
         if label.shape == raw.shape:
             return self._pool.comm.mean(np.abs(label - raw)) or 1.0
         return 1.0

@@ -1,8 +1,10 @@
 """The boosting loop."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from boostjit.forest.forest import Forest
+from boostjit.gbdt.constants import ConstantOutputs
 from boostjit.gbdt.gradients import GradientSource, OutputGradients
 from boostjit.gbdt.monitor import TrainingMonitor
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder
@@ -17,7 +19,8 @@ class BoostingLoop:
     """Adds rounds of trees to a forest.
 
     A round has five stages: gradients, sampling, tree growth, leaf values and scores. Training and
-    `refit` both run this loop, and differ only in the parts that they give it.
+    `refit` both run this loop, and differ only in the parts that they give it. Constant outputs
+    are estimated again after the round's trees.
     """
 
     forest: Forest
@@ -27,6 +30,8 @@ class BoostingLoop:
     scheduler: OutputScheduler
     monitor: TrainingMonitor
     learning_rate: float
+    own_learning_rates: Mapping[int, float] = field(default_factory=dict)  # by output
+    constants: ConstantOutputs | None = None  # None if all outputs get trees
 
     def boost(self) -> None:
         """Add one tree for each output."""
@@ -38,7 +43,8 @@ class BoostingLoop:
             previous = previous_trees[output] if previous_trees else None
             features = self.feature_sampler.draw(iteration, output)
             grown = builder.learner.grow(gradients, features)
-            leaves = builder.leaf_estimator.estimate(grown, gradients, self.learning_rate, previous)
+            learning_rate = self.own_learning_rates.get(output, self.learning_rate)
+            leaves = builder.leaf_estimator.estimate(grown, gradients, learning_rate, previous)
             self.scores.add(leaves.score_deltas, grown, output)
             return leaves.tree
 
@@ -47,5 +53,7 @@ class BoostingLoop:
             gradients = self.gradient_source.compute(self.scores.train, iteration)
             self.monitor.check(gradients, self.scores.train, self.learning_rate)
             trees = self.scheduler.for_each_output(add_tree, gradients)
+            if self.constants is not None:
+                trees |= self.constants.update(self.scores)
         self.scores.finish_round()
-        self.forest.trees += trees
+        self.forest.trees += [trees[output] for output in range(len(trees))]

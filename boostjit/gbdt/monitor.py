@@ -59,8 +59,8 @@ class TrainingMonitor:
         self._total_rate = 0.0  # the sum of the earlier rounds' learning rates
         self._has_diverged = False
         # Classes and label columns may rightly be fitted from the start.
-        num_watched = objective.num_outputs if objective.traits.is_distribution else 0
-        self._still_outputs: Sequence[int] = range(num_watched)
+        is_distribution = objective.traits.is_distribution
+        self._still_outputs: Sequence[int] = objective.tree_outputs if is_distribution else ()
 
     def watches(self, objective: ObjectiveSpec) -> bool:
         """Compare objectives by name, since a loop may define its function anew each round."""
@@ -95,7 +95,7 @@ class TrainingMonitor:
     def _measure_start(self, abs_grad: float, scores: Array) -> _Start:
         scale = _largest(scores)
         if not set(self._objective.link) <= {"log", "logit", "softmax"}:
-            scale = max(scale, _largest(self._objective.loss.targets.label))
+            scale = max(scale, _largest(self._objective.loss.targets.bounded_label))
         count = len(scores) * self._comm.total_rows(scores.shape[1])
         return _Start(abs_grad, abs_grad / count, max(self._comm.allgather(scale)))
 
@@ -153,7 +153,7 @@ class TrainingMonitor:
         if self._is_safeguarded or not (is_one_sided and is_unchanged):
             return
         largest = max(self._comm.allgather(_largest(scores)))
-        mean_label = self._comm.mean(np.abs(self._objective.loss.targets.label))
+        mean_label = self._comm.mean(np.abs(self._objective.loss.targets.bounded_label))
         if largest < _STALLED_SHARE * mean_label:
             warn(
                 f"Training with `{self._objective.spec.name}` has stalled: after "
@@ -174,11 +174,11 @@ class TrainingMonitor:
             return
         spec = self._objective.spec
         for output in self._still_outputs:
-            name = f" ({spec.outputs[output]!r})" if isinstance(spec.outputs, tuple) else ""
+            name = f" ({spec.output_names[output]!r})" if spec.output_names else ""
             warn(
                 f"Output {output}{name} of `{spec.name}` has never moved, since its gradient is 0 "
                 f"on every row. Check that the loss uses raw[{output}], also in any branch for "
-                "its starting value, or start it elsewhere with init_score."
+                "its starting value, or start it elsewhere with init= or init_score."
             )
         self._still_outputs = ()
 

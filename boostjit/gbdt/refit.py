@@ -23,6 +23,7 @@ from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator, LeafValues
 from boostjit.gbdt.loop import BoostingLoop
 from boostjit.gbdt.monitor import TrainingMonitor
+from boostjit.gbdt.outputs import settings_by_output
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder
 from boostjit.gbdt.scores import ScoreUpdater, TreeWithRows
 from boostjit.gbdt.trainer import bind_to_forest
@@ -114,7 +115,7 @@ def _start_of_first_round(
     if not holds_intercept or config.objective.is_lightgbm_style:
         return zero
     if forest.link == ("identity",):
-        unit = data.targets.label.std()
+        unit = data.targets.bounded_label.std()
     elif forest.link == ("log",):
         unit = 1.0
     else:  # the scores of probabilities are never far
@@ -156,12 +157,21 @@ def update_leaves(
     """
     loss = objective.loss
     policy = HessianPolicy(objective, settings.leaf_step, pool.comm)
-    params = make_tree_params(settings, table.num_rows)
-    constraints = make_constraints(settings_for_columns(settings, forest.encoder), forest.columns)
-    builder = TreeBuilder(
-        _FixedSplitsLearner(_route_rows(forest, table, pool), params),
-        _RefitEstimator(loss, policy, params, constraints, pool, rule),
-    )
+    routed_trees = _route_rows(forest, table, pool)
+
+    def make_builder(settings: Settings) -> TreeBuilder:
+        settings = settings_for_columns(settings, forest.encoder)
+        params = make_tree_params(settings, table.num_rows)
+        constraints = make_constraints(settings, forest.columns)
+        return TreeBuilder(
+            _FixedSplitsLearner(routed_trees, params),
+            _RefitEstimator(loss, policy, params, constraints, pool, rule),
+        )
+
+    # The single leaves of a constant output are refitted like any other tree.
+    builders = dict.fromkeys(range(forest.num_outputs), make_builder(settings))
+    for output, own_settings in settings_by_output(settings, objective).items():
+        builders[output] = make_builder(own_settings)
     no_sampling = Settings()
     row_sampler = RowSampler(no_sampling, loss.targets)
     loop = BoostingLoop(
@@ -171,7 +181,7 @@ def update_leaves(
             loss, policy, row_sampler, pool, snapshot_scores=False
         ),
         feature_sampler=FeatureSampler(no_sampling, np.ones(len(forest.columns.features), bool)),
-        scheduler=OutputScheduler(pool, builder),
+        scheduler=OutputScheduler(pool, builders),
         monitor=TrainingMonitor(objective, policy, pool.comm),
         learning_rate=settings.learning_rate,
     )

@@ -1,6 +1,6 @@
 """Dividing the trees of one round among threads. The model is the same either way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from boostjit._parallel import ThreadPool
@@ -39,20 +39,28 @@ class OutputScheduler:
     """Runs the work for each output: in order on all threads, or concurrently on one each."""
 
     def __init__(
-        self, pool: ThreadPool, main: TreeBuilder, single_threaded: Sequence[TreeBuilder] = ()
+        self,
+        pool: ThreadPool,
+        builders: Mapping[int, TreeBuilder],
+        single_threaded: Sequence[TreeBuilder] = (),
     ) -> None:
-        """`main` uses all of `pool`. Outputs run concurrently if there are `single_threaded`."""
+        """`builders` has one for each output that gets a tree, and they use all of `pool`.
+
+        Outputs run concurrently if there are `single_threaded` builders, which must suit them all.
+        """
         self._pool = pool
-        self._main = main
+        self._builders = builders
         self._single_threaded = single_threaded
 
     def for_each_output(
         self, add_tree: Callable[[OutputGradients, TreeBuilder], Tree], gradients: RoundGradients
-    ) -> list[Tree]:
-        """Call `add_tree` for each output, and return the trees in the order of the outputs."""
-        outputs = range(len(gradients.sums))
+    ) -> dict[int, Tree]:
+        """Call `add_tree` for each output that gets a tree, and return the trees by output."""
         if gradients.is_sequential or not self._single_threaded:
-            return [add_tree(gradients.for_output(output), self._main) for output in outputs]
+            return {
+                output: add_tree(gradients.for_output(output), builder)
+                for output, builder in self._builders.items()
+            }
 
         idle = list(self._single_threaded)
 
@@ -63,4 +71,5 @@ class OutputScheduler:
             finally:
                 idle.append(builder)
 
-        return self._pool.map(on_idle_builder, outputs)
+        outputs = list(self._builders)
+        return dict(zip(outputs, self._pool.map(on_idle_builder, outputs), strict=True))

@@ -94,6 +94,12 @@ class ScoreUpdater:
             assert isinstance(grown, GrownTree)  # refitting has no bins, and tracks no other sets
             grown.add_to_scores(deltas, tracked.binned, tracked.scores[output])
 
+    def add_constant(self, shift: float, output: int) -> None:
+        """Add the same amount to one output of every row of every set."""
+        self.train[output] += shift
+        for tracked in self._tracked.values():
+            tracked.scores[output] += shift
+
     def copy(self) -> Self:
         """Return an updater with its own copy of all scores."""
         other: Self = copy.copy(self)

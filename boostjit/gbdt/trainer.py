@@ -13,12 +13,14 @@ from boostjit.data.dataset import Dataset
 from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.columns import TrainingColumns, prepare_columns, settings_for_columns
+from boostjit.gbdt.constants import ConstantOutputs
 from boostjit.gbdt.fused import FusedGradientSource
 from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator
 from boostjit.gbdt.loop import BoostingLoop
 from boostjit.gbdt.monitor import TrainingMonitor
+from boostjit.gbdt.outputs import own_learning_rates, settings_by_output
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurrent_trees
 from boostjit.gbdt.scores import ScoreUpdater, predict_scores
 from boostjit.objectives.binding import BoundObjective, bind_objective
@@ -83,6 +85,7 @@ class Trainer:
     """Trains a forest on one Dataset, from scratch or on top of `init_forest`.
 
     It takes over `saved`, the scores of `init_forest`, unless the rows or their offset changed.
+    The `held_outputs` keep their scores, and get trees that add nothing.
     """
 
     def __init__(
@@ -92,6 +95,7 @@ class Trainer:
         init_forest: Forest | None = None,
         pool: ThreadPool | None = None,
         saved: SavedScores | None = None,
+        held_outputs: tuple[int, ...] = (),
     ) -> None:
         self.config = config
         self.dataset = dataset
@@ -100,7 +104,8 @@ class Trainer:
         self._is_mid_round = False
         init_score = self._data.targets.init_score
         with self.pool:
-            self._objective = bind_to_forest(config, self._data, init_forest, self.pool)
+            objective = bind_to_forest(config, self._data, init_forest, self.pool)
+            self._objective = objective._replace(held_outputs=held_outputs)
             columns = prepare_columns(config, self._data, self._objective, init_forest, self.pool)
             self._binned = columns.binned
             self.forest = self._make_forest(columns, init_forest)
@@ -170,34 +175,63 @@ class Trainer:
         )
 
     def _make_loop(self, settings: Settings, monitor: TrainingMonitor | None) -> BoostingLoop:
-        settings = settings_for_columns(settings, self.forest.encoder)
+        encoder = self.forest.encoder
+        own_settings = {
+            output: settings_for_columns(own, encoder)
+            for output, own in settings_by_output(settings, self._objective).items()
+        }
+        settings = settings_for_columns(settings, encoder)
         row_sampler = RowSampler(settings, self._data.targets)
         policy = HessianPolicy(self._objective, settings.leaf_step, self.pool.comm)
+        has_constants = len(self._objective.tree_outputs) < self._objective.num_outputs
+        return BoostingLoop(
+            forest=self.forest,
+            scores=self._scores,
+            gradient_source=self._make_gradient_source(
+                own_settings.get(0, settings), policy, row_sampler
+            ),
+            feature_sampler=FeatureSampler(settings, self._binned.is_splittable, own_settings),
+            scheduler=self._make_scheduler(settings, own_settings, policy),
+            monitor=monitor or TrainingMonitor(self._objective, policy, self.pool.comm),
+            learning_rate=settings.learning_rate,
+            own_learning_rates=own_learning_rates(settings, self._objective),
+            constants=ConstantOutputs(self._objective, self.pool) if has_constants else None,
+        )
 
-        def make_builder(pool: ThreadPool) -> TreeBuilder:
+    def _make_scheduler(
+        self, settings: Settings, own_settings: Mapping[int, Settings], policy: HessianPolicy
+    ) -> OutputScheduler:
+        def make_builder(settings: Settings, pool: ThreadPool) -> TreeBuilder:
             learner = TreeLearner(self._binned, settings, pool)
             loss = self._objective.loss
             estimator = LeafEstimator(loss, policy, learner.params, learner.constraints, pool)
             return TreeBuilder(learner, estimator)
 
-        num_concurrent = count_concurrent_trees(self._binned, self.forest.num_outputs, self.pool)
-        single_threaded = [make_builder(ThreadPool(1)) for _ in range(num_concurrent)]
-        return BoostingLoop(
-            forest=self.forest,
-            scores=self._scores,
-            gradient_source=self._make_gradient_source(settings, policy, row_sampler),
-            feature_sampler=FeatureSampler(settings, self._binned.is_splittable),
-            scheduler=OutputScheduler(self.pool, make_builder(self.pool), single_threaded),
-            monitor=monitor or TrainingMonitor(self._objective, policy, self.pool.comm),
-            learning_rate=settings.learning_rate,
-        )
+        outputs = self._objective.tree_outputs
+        shared = make_builder(settings, self.pool)
+        builders = {
+            output: make_builder(own_settings[output], self.pool)
+            if output in own_settings
+            else shared
+            for output in outputs
+        }
+        count = 0 if own_settings else count_concurrent_trees(self._binned, len(outputs), self.pool)
+        single_threaded = [make_builder(settings, ThreadPool(1)) for _ in range(count)]
+        return OutputScheduler(self.pool, builders, single_threaded)
 
     def _make_gradient_source(
         self, settings: Settings, policy: HessianPolicy, row_sampler: RowSampler
     ) -> GradientSource:
         """Fuse the loss with quantization, unless some stage needs the float gradients."""
         loss = self._objective.loss
-        make_buffered = partial(BufferedGradientSource, loss, policy, row_sampler, self.pool)
+        make_buffered = partial(
+            BufferedGradientSource,
+            loss,
+            policy,
+            row_sampler,
+            self.pool,
+            outputs=self._objective.tree_outputs,
+        )
         needs_floats = row_sampler.needs_gradients or policy.always_searches
         if needs_floats or loss.num_outputs > 1 or not isinstance(loss, RowLoss):
             return make_buffered(make_one_vs_rest=one_vs_rest_for(self._objective))

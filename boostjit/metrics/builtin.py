@@ -31,6 +31,10 @@ class BuiltinMetric(MetricSpec):
         """Return this metric with those of `params` that are its own, and with these cut-offs."""
         return self
 
+    def bind(self, rows: EvalSet) -> Scorer:
+        rows.targets.require_finite_label(self.name)
+        return super().bind(rows)
+
     def _require_one_output(self, rows: EvalSet) -> None:
         if rows.num_outputs > 1 or rows.targets.label.ndim > 1:
             raise self._shape_error(rows)

@@ -44,6 +44,14 @@ class BoundObjective(NamedTuple):
     link: Link
     intercept: Array  # float64 (outputs,)
     traits: LossTraits
+    constant_outputs: tuple[int, ...] = ()  # those that are one number for all rows
+    held_outputs: tuple[int, ...] = ()  # those that this run of training leaves as they are
+
+    @property
+    def tree_outputs(self) -> list[int]:
+        """The outputs for which trees are grown."""
+        without_trees = {*self.constant_outputs, *self.held_outputs}
+        return [output for output in range(self.num_outputs) if output not in without_trees]
 
     @property
     def num_outputs(self) -> int:
@@ -83,23 +91,49 @@ def bind_objective(
             probe.require_raw_scores(link)
             if not loss.uses_autodiff:
                 probe.require_rising_gradient()
-        if init_intercept is None and _wants_intercept(settings, targets.init_score, num_outputs):
-            intercept = find_intercept(loss, link, offset, adapted.has_output_per_class, pool)
+        if init_intercept is None and _wants_intercept(
+            adapted, settings, targets.init_score, num_outputs
+        ):
+            intercept = find_intercept(adapted, loss, offset, pool)
 
         probe = LossProbe(loss, offset + intercept[:, None], pool.comm)
         if is_custom:
+            _require_finite_loss(loss, offset, intercept)
             probe.require_nonzero_gradient()
         traits = _find_traits(adapted, targets.label, link, probe, settings.learning_rate)
-        return BoundObjective(objective, loss, link, intercept, traits)
+        constant_outputs = adapted.constant_outputs(num_outputs)
+        return BoundObjective(objective, loss, link, intercept, traits, constant_outputs)
 
 
-def _wants_intercept(settings: Settings, init_score: Array | None, num_outputs: int) -> bool:
+def _require_finite_loss(loss: RowLoss, offset: Array, intercept: Array) -> None:
+    """Refuse an infinite label at which the loss isn't finite, even if its gradient is."""
+    targets = loss.targets
+    rows = np.flatnonzero(np.isinf(np.atleast_2d(targets.label.T)).any(axis=0))
+    if not (len(rows) and loss.has_loss):
+        return
+    raw = np.ascontiguousarray(offset[:, rows] + intercept[:, None])
+    is_finite = np.isfinite(loss.take(rows, with_values=True).values(raw))
+    if not is_finite.all():
+        row = rows[is_finite.argmin()]
+        raise ValueError(
+            f"The label is {targets.label[row]} in row {targets.row_number(row)} (counting from "
+            f"0), and `{loss.name}` isn't finite there. Drop such rows, or give the loss a branch "
+            "for them."
+        )
+
+
+def _wants_intercept(
+    objective: ObjectiveSpec, settings: Settings, init_score: Array | None, num_outputs: int
+) -> bool:
     """Tell whether to fit an intercept. As in LightGBM, by default an `init_score` replaces it.
 
-    The offset of one of several outputs doesn't, since the others need a start.
+    The offset of one of several outputs doesn't, since the others need a start. Nor does it if the
+    objective says where to start.
     """
     if settings.boost_from_average is None:
-        return init_score is None or (init_score.ndim == 1 and num_outputs > 1)
+        if init_score is None or objective.init:
+            return True
+        return init_score.ndim == 1 and num_outputs > 1
     return settings.boost_from_average
 
 

@@ -258,6 +258,7 @@ def adapt(
     builtin = builtin_of(objective.source)
     if builtin is None:
         return objective, targets
+    targets.require_finite_label(objective.name)
     if targets.label.ndim == 2:
         if builtin.objective is regression.regression:
             return objective_spec(regression.multi_regression), targets

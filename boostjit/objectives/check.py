@@ -129,6 +129,8 @@ def _generate_missing(
     if raw is None:
         num_outputs = objective.count_outputs(Targets(np.asarray(y, float)), None)
         raw = rng.uniform(-2.0, 4.0, (num_rows, num_outputs))
+        for output, score in objective.initial_scores(num_outputs).items():
+            raw[:, output] = score + rng.uniform(-0.05, 0.05, num_rows)
     generated = {}
     for name in objective.extra_names:
         # An indicator needs both 0 and 1. For other columns, such as an exposure, 0 is unsafe.
@@ -141,6 +143,10 @@ def _generate_labels(objective: DecoratedSpec, num_rows: int, rng: np.random.Gen
     outputs = objective.resolved_outputs
     if outputs == "classes" or objective.works_on_groups:
         return np.arange(num_rows) % 3
+    if objective.support == "count":
+        return np.arange(num_rows) % 3
+    if objective.support == "unit" or objective.link == "tanh":
+        return rng.uniform(0.05, 0.95, num_rows)
     if objective.link == "logit":
         return np.arange(num_rows) % 2
     return rng.uniform(0.1, 3.0, (num_rows, 2) if outputs == "labels" else num_rows)

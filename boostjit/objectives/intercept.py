@@ -12,9 +12,10 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
-from boostjit.objectives.links import Link, raw_score_for, raw_scores_for_grades
+from boostjit.objectives.links import raw_score_for, raw_scores_for_grades
 from boostjit.objectives.losses import GradientSums, RowLoss
 from boostjit.objectives.roots import ROOT_TOLERANCE, find_root, imbalance, is_root
+from boostjit.objectives.spec import ObjectiveSpec
 
 # Several outputs are solved by coordinate descent. It stops early, since trees correct the rest.
 _MAX_SWEEPS = 20
@@ -23,20 +24,21 @@ _NUDGES = (1e-3, -1e-3, 1e-2, -1e-2, 0.1, -0.1)  # tried for an output that has 
 
 
 def find_intercept(
-    loss: RowLoss, link: Link, offset: Array, has_output_per_class: bool, pool: ThreadPool
+    objective: ObjectiveSpec, loss: RowLoss, offset: Array, pool: ThreadPool
 ) -> Array:
     """Return each output's best constant, on top of `offset`, of shape (outputs, rows)."""
-    return _InterceptSearch(loss, link, offset, has_output_per_class, pool).run()
+    return _InterceptSearch(objective, loss, offset, pool).run()
 
 
 class _InterceptSearch:
     def __init__(
-        self, loss: RowLoss, link: Link, offset: Array, has_output_per_class: bool, pool: ThreadPool
+        self, objective: ObjectiveSpec, loss: RowLoss, offset: Array, pool: ThreadPool
     ) -> None:
         self._loss = loss
-        self._link = link
+        self._link = objective.link_for(loss.num_outputs)
+        self._init = objective.initial_scores(loss.num_outputs)
         self._offset = offset
-        self._has_output_per_class = has_output_per_class
+        self._has_output_per_class = objective.has_output_per_class
         self._pool = pool
         self._comm = pool.comm
         self._raw = offset.copy()
@@ -45,12 +47,12 @@ class _InterceptSearch:
 
     def run(self) -> Array:
         """Start from the labels' mean, which is exact for most built-ins, and refine if needed."""
-        intercept = self._guess(self._mean)
+        intercept = self._with_init(self._guess(self._finite_mean))
         all_sums = self._sums_at(intercept)
         if not all(map(is_root, all_sums)):
             # With a loss that isn't convex, the starting point decides which minimum is found.
-            guesses = [intercept, self._guess(self._comm.median), np.zeros(len(self._link))]
-            intercept = min(guesses, key=self._cost)
+            guesses = [intercept, self._guess(self._finite_median), np.zeros(len(self._link))]
+            intercept = min(map(self._with_init, guesses), key=self._cost)
             all_sums = self._sums_at(intercept)
         for output, sums in enumerate(all_sums):
             if not sums.is_finite:
@@ -61,6 +63,10 @@ class _InterceptSearch:
         for output in flat_outputs if self._loss.uses_autodiff else ():
             intercept = self._leave_flat_point(intercept, output)
         return intercept
+
+    def _with_init(self, guess: Array) -> Array:
+        """Return a guess with the objective's own starting values in it."""
+        return np.array([self._init.get(output, score) for output, score in enumerate(guess)])
 
     def _descend(self, intercept: Array, all_sums: list[GradientSums]) -> Array:
         """Solve for one output at a time, starting from `intercept`, whose sums are `all_sums`."""
@@ -120,6 +126,16 @@ class _InterceptSearch:
     def _mean(self, values: Array) -> float:
         return exact_mean(values, self._loss.targets.weight, self._comm)
 
+    def _finite_mean(self, label: Array) -> float:
+        is_finite = np.isfinite(label)
+        if all(self._comm.allgather(bool(is_finite.all()))):
+            return self._mean(label)
+        return self._mean(np.where(is_finite, label, 0.0)) / (self._mean(is_finite) or 1.0)
+
+    def _finite_median(self, label: Array) -> float:
+        finite = label[np.isfinite(label)]
+        return self._comm.median(finite) if any(self._comm.allgather(len(finite))) else 0.0
+
     def _guess(self, centre: Callable[[Array], float]) -> Array:
         """Return the raw scores that predict the class frequencies, or the labels' `centre`."""
         label = self._loss.targets.label
@@ -162,5 +178,6 @@ class _InterceptSearch:
 
     def _label_scale(self) -> float:
         """Return 1, or less for tiny labels, since a root's precision is relative to this."""
-        magnitudes = np.abs(np.atleast_2d(self._loss.targets.label.T)).max(axis=0)
+        label = np.nan_to_num(self._loss.targets.label, posinf=0.0, neginf=0.0)
+        magnitudes = np.abs(np.atleast_2d(label.T)).max(axis=0)
         return min(1.0, 1e6 * exact_mean(magnitudes, None, self._comm) or 1.0)

@@ -133,7 +133,7 @@ class Objective(DecoratedFunction):
         return check_loss(spec, y, raw, columns)
 
     def plot(
-        self, y: Any = None, raw: Any = None, ax: Any = None, *, output: int = 0, **extra: Any
+        self, y: Any = None, raw: Any = None, ax: Any = None, *, output: int | str = 0, **extra: Any
     ) -> Any:
         """Plot the loss, the gradient and the hessian against the raw score.
 
@@ -145,8 +145,9 @@ class Objective(DecoratedFunction):
             The raw scores to plot at. None chooses a range that suits the link.
         ax : Axes or sequence of three Axes, default=None
             Where to draw: three axes, or one for all curves. None makes a new figure.
-        output : int, default=0
-            The output to vary. The others are held at 0.
+        output : int or str, default=0
+            The position or name of the output to vary. The others are held at their `init`, or
+            else at a raw score of 0.
         **extra : dict, optional
             The values of the columns that the function reads, by default 1, and parameters to
             change.

@@ -11,21 +11,33 @@ from boostjit.params.spelling import did_you_mean
 SUPPORTS = ("real", "positive", "unit", "count")
 
 
+def default_output_names(num_outputs: int) -> tuple[str, ...]:
+    """Return the names of outputs that the objective doesn't name."""
+    return tuple(f"output_{output}" for output in range(num_outputs))
+
+
 def output_index(
     output: Any, names: Sequence[str] | None, num_outputs: int, argument: str = "output"
 ) -> int:
-    """Return the position of an output that is given by name or position, as `argument`."""
-    if isinstance(output, str) and names and output in names:
-        return list(names).index(output)
+    """Return the position of an output that is given by name or position.
+
+    An error calls it `argument`.
+    """
+    known = names or default_output_names(num_outputs)
+    if isinstance(output, str) and output in known:
+        return known.index(output)
     is_position = isinstance(output, numbers.Integral) and not isinstance(output, bool)
     if is_position and 0 <= output < num_outputs:
         return int(output)
-    choices = "0" if num_outputs == 1 else f"a position from 0 to {num_outputs - 1}"
+    choices = f"from 0 to {num_outputs - 1}"
     if names:
         choices = f"{', '.join(map(repr, names))} or {choices}"
     suggestion = did_you_mean(output, names) if names and isinstance(output, str) else None
-    message = f"`{argument}` names the output {output!r}, which doesn't exist. Use {choices}."
-    raise ValueError(f"{message} {suggestion}" if suggestion else message)
+    if isinstance(output, str) and not names:
+        suggestion = "The objective doesn't name its outputs."
+    message = f"{argument} must be {choices}, not {output!r}."
+    error = ValueError if is_position or isinstance(output, str) else TypeError
+    raise error(f"{message} {suggestion}" if suggestion else message)
 
 
 def check_support(support: Any) -> str | None:
@@ -68,7 +80,8 @@ def constant_outputs(
     """Return the ascending positions of the outputs that `constant` lists."""
     if isinstance(constant, slice):
         return tuple(range(num_outputs)[constant])
-    return tuple(sorted({output_index(each, names, num_outputs, "constant") for each in constant}))
+    positions = {output_index(each, names, num_outputs, "An item of constant") for each in constant}
+    return tuple(sorted(positions))
 
 
 def initial_predictions(init: Any, names: Sequence[str] | None, link: Link) -> dict[int, float]:
@@ -76,7 +89,7 @@ def initial_predictions(init: Any, names: Sequence[str] | None, link: Link) -> d
     values = read_init(init(len(link)) if callable(init) else init) or {}
     predictions = {}
     for output, value in values.items():
-        index = output_index(output, names, len(link), "init")
+        index = output_index(output, names, len(link), "A key of init")
         low, high = prediction_range(link[index])
         if not low < value < high:
             raise ValueError(

@@ -32,7 +32,7 @@ class LossProbe:
         num_rows = comm.total_rows(raw.shape[1])
         rows = comm.local_rows(np.arange(0, num_rows, 1 + num_rows // _MAX_ROWS))
         self._loss = loss.take(rows)
-        self._label = self._loss.targets.label
+        self._label = self._loss.targets.bounded_label
         self._raw = np.ascontiguousarray(raw[:, rows])
         self._grad, self._hess = self._derivatives_at(self._raw)
 

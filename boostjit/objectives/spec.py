@@ -16,7 +16,7 @@ from boostjit.data.targets import Targets, check_group, per_row
 from boostjit.objectives.bound import BoundFunction
 from boostjit.objectives.compiler import loops
 from boostjit.objectives.function import FunctionSpec
-from boostjit.objectives.links import Link
+from boostjit.objectives.links import Link, raw_score_for
 from boostjit.objectives.losses import GroupLoss, Loss, RowLoss
 from boostjit.objectives.output_options import constant_outputs, initial_predictions
 from boostjit.objectives.right_limit import RightLimitFunction
@@ -40,7 +40,7 @@ class ObjectiveSpec(ABC):
     link: str | tuple[str, ...] | None = None  # as declared; None if it declares none
     outputs: Any = None  # as declared; see `bj.loss`
     has_loss: bool = False  # whether the loss itself is known, and not only its derivatives
-    init: Any = None  # as declared; see `initial_predictions`
+    init: Any = None  # as declared; see `initial_scores`
     constant: Any = ()  # as declared; see `constant_outputs`
     support: str | None = None  # the labels on which the loss is a negative log density
 
@@ -53,9 +53,11 @@ class ObjectiveSpec(ABC):
         """Return the positions of the outputs that are one number for all rows."""
         return constant_outputs(self.constant, self.output_names, num_outputs)
 
-    def initial_predictions(self, num_outputs: int) -> dict[int, float]:
-        """Return, by position, the predictions where the search for the intercept starts."""
-        return initial_predictions(self.init, self.output_names, self.link_for(num_outputs))
+    def initial_scores(self, num_outputs: int) -> dict[int, float]:
+        """Return, by position, the raw scores where the search for the intercept starts."""
+        link = self.link_for(num_outputs)
+        predictions = initial_predictions(self.init, self.output_names, link)
+        return {output: raw_score_for(link[output], each) for output, each in predictions.items()}
 
     @property
     def has_output_per_class(self) -> bool:
@@ -132,7 +134,7 @@ class DecoratedSpec(ObjectiveSpec):
             return
         num_outputs = len(outputs) if isinstance(outputs, tuple) else int(outputs or 1)
         self.constant_outputs(num_outputs)
-        self.initial_predictions(num_outputs)
+        self.initial_scores(num_outputs)
 
     def count_outputs(self, targets: Targets, num_class: int | None) -> int:
         label = targets.label

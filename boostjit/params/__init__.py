@@ -1,6 +1,7 @@
 """Training parameters: from the user's `params` dict to validated `Settings`.
 
 settings    The table of all settings, each with its default, parser, aliases and meaning
+fields      The kinds of field that the table is written with
 parsers     Checks of single values
 aliases     Merging and selecting the entries of `params` dicts, under any alias
 validation  Turning a `params` dict into `Settings`
@@ -12,7 +13,12 @@ help        The table as Markdown and as numpydoc entries; not imported here
 from boostjit.params.aliases import MAIN_NAMES, merge_params, select_params, select_settings
 from boostjit.params.parsers import check_integer
 from boostjit.params.settings import MAX_BINS, MAX_LEAVES, MAX_OUTPUTS, Settings
-from boostjit.params.validation import change_settings, parse_settings, prediction_threads
+from boostjit.params.validation import (
+    apply_output_params,
+    change_settings,
+    parse_settings,
+    prediction_threads,
+)
 
 __all__ = [
     "MAIN_NAMES",
@@ -20,6 +26,7 @@ __all__ = [
     "MAX_LEAVES",
     "MAX_OUTPUTS",
     "Settings",
+    "apply_output_params",
     "change_settings",
     "check_integer",
     "merge_params",

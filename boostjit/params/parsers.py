@@ -7,7 +7,7 @@ value may stand in a list of one item.
 import json
 import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -234,6 +234,13 @@ def _parse_interaction_constraints(value: Any) -> tuple[tuple[Any, ...], ...]:
     raise ValueError("a list of lists of features")
 
 
+def _parse_output_params(value: Any) -> tuple[tuple[Any, tuple[tuple[str, Any], ...]], ...]:
+    """Return (output, pairs of a parameter and its value). Those values are checked later."""
+    if not isinstance(value, Mapping) or not all(isinstance(v, Mapping) for v in value.values()):
+        raise ValueError("a dict of dicts by output, such as {'sigma': {'num_leaves': 4}}")
+    return tuple((output, tuple(params.items())) for output, params in value.items())
+
+
 BOOLEAN = Parser("bool", _parse_boolean)
 OBJECTIVE = Parser("str or callable", _parse_objective)
 CUTOFFS = Parser("list of int", _parse_cutoffs)
@@ -241,3 +248,4 @@ POSITIVE_FRACTION = real(0, 1, exclude_low=True)
 METRIC_NAMES = Parser("str or list of str", _parse_metric_names)
 MONOTONE_CONSTRAINTS = Parser("list of int or dict", _parse_monotone_constraints)
 INTERACTION_CONSTRAINTS = Parser("list of lists", _parse_interaction_constraints)
+OUTPUT_PARAMS = Parser("dict of dicts", _parse_output_params)

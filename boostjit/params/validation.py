@@ -16,6 +16,12 @@ _LEVELWISE_DEFAULTS = {"max_depth": 6, "num_leaves": MAX_LEAVES}
 _NO_BAGGING: dict[str, Any] = dict.fromkeys(
     ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction"), 1.0
 )
+# The settings that may differ between outputs. The rows' sample and the bins are shared.
+_OUTPUT_SETTINGS = (
+    {setting.name for setting in fields(Settings) if setting.metadata["section"] == "trees"}
+    | {"max_cat_to_onehot", "max_cat_threshold", "min_data_per_group", "cat_smooth", "cat_l2"}
+    | {"feature_fraction", "feature_fraction_bylevel", "feature_fraction_bynode", "learning_rate"}
+) - {"output_params"}
 
 
 def parse_settings(params: Mapping[str, Any], loss_names: Collection[str] = ()) -> Settings:
@@ -36,6 +42,33 @@ def change_settings(settings: Settings, params: Mapping[str, Any]) -> Settings:
     if settings.boosting == "goss" and "boosting" in values:  # undo what the old value implied
         values.setdefault("data_sample_strategy", "bagging")
     return _resolve_sampling(replace(settings, **values))
+
+
+def apply_output_params(settings: Settings, params: Mapping[str, Any]) -> Settings:
+    """Return a copy of `settings` with one output's parsed entry of `output_params`."""
+    values = dict(params)
+    if values.get("grow_policy") == "levelwise":
+        for name, default in _LEVELWISE_DEFAULTS.items():
+            if getattr(settings, name) == getattr(Settings, name):
+                values.setdefault(name, default)
+    return replace(settings, **values)
+
+
+def _parse_output_entry(output: Any, pairs: Any) -> tuple[Any, tuple[tuple[str, Any], ...]]:
+    """Return one output's entry of `output_params`, parsed and under the main names."""
+    params = merge_params(dict(pairs))
+    try:
+        values = _parse_values(params)
+    except ValueError as error:
+        raise ValueError(f"In output_params[{output!r}]: {error}") from None
+    for key in params:
+        if key in MAIN_NAMES and MAIN_NAMES[key] not in _OUTPUT_SETTINGS:
+            raise ValueError(
+                f"{key!r} is shared by all outputs, so move it out of output_params[{output!r}]. "
+                "An output can have its own learning rate, constraints, feature fractions, and "
+                "limits and penalties of trees."
+            )
+    return output, tuple(values.items())
 
 
 def prediction_threads(params: Mapping[str, Any], requested: int | None) -> int:
@@ -62,6 +95,8 @@ def _parse_values(params: Mapping[str, Any], loss_names: Collection[str] = ()) -
             value = _PARSERS[name](given)
         except ValueError as expected:
             raise ValueError(f"Parameter {key!r} must be {expected}, not {given!r}.") from None
+        if name == "output_params":
+            value = tuple(_parse_output_entry(*entry) for entry in value)
         if name in values and not parsers.are_equal(values[name], value):
             raise ValueError(
                 f"{key_of[name]}={values[name]!r} and {key}={given!r} set the same parameter. "

@@ -33,7 +33,7 @@ def plot_contributions(
     ax: Axes | None = None,
     *,
     max_num_features: int = 12,
-    output: int | None = None,
+    output: int | str | None = None,
     figsize: tuple[float, float] | None = None,
 ) -> Axes:
     """Plot the features' SHAP values, with the most important feature on top.
@@ -52,9 +52,9 @@ def plot_contributions(
     max_num_features : int, default=12
         How many features to show, ranked by their mean absolute SHAP value. A waterfall plot sums
         the remaining features into one more bar.
-    output : int, default=None
-        The output to explain, such as the position of a class. None is allowed only if the model
-        has a single output.
+    output : int or str, default=None
+        The output to explain: its name, or its position, such as that of a class. None is allowed
+        only if the model has a single output.
     figsize : tuple of (float, float), default=None
         The width and height of a new figure, in inches. None fits it to the features shown.
 

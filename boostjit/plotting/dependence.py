@@ -36,7 +36,7 @@ def plot_dependence(
     feature: str | int,
     ax: Axes | None = None,
     *,
-    output: int | None = None,
+    output: int | str | None = None,
     figsize: tuple[float, float] | None = None,
 ) -> Axes:
     """Plot a feature's SHAP values against its values, with their mean.
@@ -55,9 +55,9 @@ def plot_dependence(
         The name or the position of the feature.
     ax : matplotlib Axes, default=None
         Where to draw. None makes a new figure.
-    output : int, default=None
-        The output to explain, such as the position of a class. None is allowed only if the model
-        has a single output.
+    output : int or str, default=None
+        The output to explain: its name, or its position, such as that of a class. None is allowed
+        only if the model has a single output.
     figsize : tuple of (float, float), default=None
         The width and height of a new figure, in inches. None chooses a size that suits the feature.
 

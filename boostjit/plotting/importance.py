@@ -34,6 +34,8 @@ def plot_importance(
     dpi: float | None = None,
     grid: bool = True,
     precision: int | None = 3,
+    *,
+    output: int | str | None = None,
 ) -> Axes:
     """Plot each feature's importance as a bar, with the most important on top.
 
@@ -72,6 +74,8 @@ def plot_importance(
     precision : int or None, default=3
         The decimals of the number beside each bar, or its significant digits if it is below 1.
         None shows all digits. Numbers of 1,000 or more never get decimals.
+    output : int or str, default=None
+        Count only the trees of the output with this position or name. None counts all.
 
     Returns
     -------
@@ -89,7 +93,7 @@ def plot_importance(
     model = as_booster(booster, "booster")
     if importance_type == "auto":
         importance_type = getattr(booster, "importance_type", None) or "split"
-    importances = model.feature_importance(importance_type)
+    importances = model.feature_importance(importance_type, output=output)
 
     ranked = np.argsort(-importances, kind="stable")
     if ignore_zero:

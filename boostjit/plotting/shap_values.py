@@ -13,7 +13,7 @@ from boostjit.data.columns import Column
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.table import Table, as_table
 from boostjit.display.columns import as_series
-from boostjit.params import check_integer
+from boostjit.forest.forest import Forest
 
 # Larger data is sampled: more rows would take longer, and their dots would only hide each other.
 _MAX_ROWS = 2000
@@ -38,9 +38,9 @@ class ShapValues:
     mean_magnitudes: Array  # (features,) float64: each feature's mean absolute SHAP value
     score_name: str  # what the raw score means, such as "log odds"
 
-    def __init__(self, model: Booster, data: Any, output: int | None) -> None:
+    def __init__(self, model: Booster, data: Any, output: int | str | None) -> None:
         forest = state_of(model).forest
-        output = _check_output(output, model.num_model_per_iteration())
+        output = _choose_output(output, forest)
         self._table = _sample_rows(_read_table(data))
         self._values = _predict_contributions(model, self._table, output)
 
@@ -73,14 +73,14 @@ class ShapValues:
         return table.column(positions[feature] if positions else feature)
 
 
-def _check_output(output: int | None, num_outputs: int) -> int:
+def _choose_output(output: int | str | None, forest: Forest) -> int:
     """Return the output to explain. None is allowed only if the model has a single one."""
-    if output is None and num_outputs > 1:
-        raise ValueError(f"The model has {num_outputs} outputs. Choose one, as with output=0.")
-    output = output or 0
-    if not 0 <= check_integer(output, "output") < num_outputs:
-        raise ValueError(f"output must be from 0 to {num_outputs - 1}, not {output}.")
-    return output
+    if output is None and forest.num_outputs > 1:
+        example = forest.output_names[0] if forest.output_names else 0
+        raise ValueError(
+            f"The model has {forest.num_outputs} outputs. Choose one, as with output={example!r}."
+        )
+    return forest.find_output(0 if output is None else output)
 
 
 def _read_table(data: Any) -> Table:

@@ -1,5 +1,6 @@
 """Feature sampling: for a tree, then among those for a level, and among those for a node."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from boostjit._jit import Array, helper, inline, kernel
@@ -20,10 +21,20 @@ class FeatureSampler:
     """Draws the features of each tree.
 
     It draws only among those that are splittable, since a constant feature would waste a place.
+    `own_settings` holds the settings of any outputs that differ from `settings`.
     """
 
-    def __init__(self, settings: Settings, is_splittable: Array) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        is_splittable: Array,
+        own_settings: Mapping[int, Settings] | None = None,
+    ) -> None:
         self._settings = settings
+        self._own_samplers = {
+            output: FeatureSampler(own, is_splittable)
+            for output, own in (own_settings or {}).items()
+        }
         self._all_features = FeatureSample(
             allowed=is_splittable,
             key=0,
@@ -33,6 +44,8 @@ class FeatureSampler:
 
     def draw(self, iteration: int, output: int) -> FeatureSample:
         """Return the features of the tree for this round and output."""
+        if output in self._own_samplers:
+            return self._own_samplers[output].draw(iteration, output)
         settings = self._settings
         sample = self._all_features
         if settings.feature_fraction == sample.level_fraction == sample.node_fraction == 1:

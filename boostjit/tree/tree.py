@@ -42,9 +42,11 @@ class Tree(NamedTuple):
         return (len(self.nodes) + 1) // 2
 
     @classmethod
-    def constant(cls) -> "Tree":
-        """Return a tree that is a single leaf of value 0."""
+    def constant(cls, value: float = 0.0, num_rows: int = 0) -> "Tree":
+        """Return a tree that is a single leaf."""
         nodes = np.zeros(1, NODE)
+        nodes["value"] = value
+        nodes["count"] = num_rows
         nodes["left"] = LEAF
         return cls(nodes, np.empty(0, np.int32))
 

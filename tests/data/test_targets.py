@@ -28,8 +28,9 @@ def test_a_constant_label_gives_that_constant(objective, label):
 @pytest.mark.parametrize("what", ["label", "weight", "init_score"])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_bad_per_row_value_is_named_with_its_row(what, bad):
+    values = {"label": np.ones(5)} | {what: [1, 1, bad, 1, bad]}
     with pytest.raises(ValueError, match=rf"(?i)The {what} is {bad} in row 2"):
-        bj.Dataset(np.zeros((5, 1)), **{what: [1, 1, bad, 1, bad]})
+        bj.train({}, bj.Dataset(np.zeros((5, 1)), **values))
 
 
 @pytest.mark.parametrize("params", [{}, {"subsample": 0.5}, {"max_bin": 7}])

@@ -119,7 +119,7 @@ def _plausible_scores(targets: Targets, positions: Array, scale: Scale) -> list[
     All are random, so none is at a kink, where the compiled code may take either side.
     """
     rng = np.random.default_rng(0)
-    labels = targets.label[positions].reshape(len(positions), -1).T
+    labels = targets.bounded_label[positions].reshape(len(positions), -1).T
     fitted = np.array(
         [_fitted_scores(name, labels[k % len(labels)]) for k, name in enumerate(scale.link)]
     )

@@ -103,6 +103,15 @@ def parse_config(
     return TrainConfig(objective, settings, tuple(metrics), metric_params)
 
 
+def parse_objective(params: Mapping[str, Any], replacement: Any = None) -> ObjectiveSpec:
+    """Return the objective in `params`, or else `replacement`, with its values from `params`."""
+    in_params = parse_settings(select_params(params, "objective")).objective
+    objective = _choose_objective(in_params if replacement is None else replacement, None)
+    own_params = {name: params[name] for name in objective.params if name in params}
+    values = split_params(own_params, objective, ()).loss
+    return objective_spec(objective.source.with_params(**values)) if values else objective
+
+
 def parse_changes(
     config: TrainConfig, params: Mapping[str, Any], changes: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -3,6 +3,7 @@
 import inspect
 
 import boostjit as bj
+from boostjit.distributions.distribution import Distribution
 
 # `import *` leaves these out, since they need optional dependencies.
 LAZY_NAMES = ["BoostJITRegressor", "BoostJITClassifier", "BoostJITRanker", "dask"]
@@ -34,6 +35,7 @@ def all_public_objects():
     # Users get these from decorators, and never call the classes themselves.
     yield from members_of("<objective>", type(bj.objectives.regression))
     yield from members_of("<metric>", type(bj.metric(lambda y, prediction: 0.0)))
+    yield from members_of("<distribution>", Distribution)
 
 
 PUBLIC_OBJECTS = dict(all_public_objects())

@@ -45,7 +45,8 @@ def _loop_over_rows(function: Callable[..., Any], num_arguments: int) -> Callabl
         for i in range(len(results)):
             results[i] = function(*to_fixed_tuple(rows[i], num_arguments))
 
-    return compile_lazily(loop)
+    loop.__qualname__ = f"{function.__name__}_over_rows"  # its key in the cache on disk
+    return compile_lazily(loop, cached=True)
 
 
 betaln = _primitive(special_rules.betaln)

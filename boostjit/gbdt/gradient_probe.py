@@ -15,7 +15,7 @@ class GradientProbe:
     """Tells how the loss of some rows changes with their scores, from gradients alone.
 
     That works for every objective, even one whose loss is unknown. The rows must all have a
-    positive weight.
+    positive weight, and each group must be consecutive, as after `TrainingData.compacted`.
     """
 
     def __init__(

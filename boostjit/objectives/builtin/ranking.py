@@ -120,7 +120,7 @@ def rank_pairwise(
     more relevant row's raw score minus the other's. Unlike in `lambdarank`, all pairs count alike.
     The Dataset needs the queries, as `group` or `group_id`.
 
-    Select it with `objective="rank:pairwise"` or "rank_pairwise".
+    Select it with `objective="rank_pairwise"`, or with XGBoost's name "rank:pairwise".
 
     Parameters
     ----------

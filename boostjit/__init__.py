@@ -34,8 +34,10 @@ from boostjit.metrics.metric import metric
 from boostjit.objectives.array_style import jit
 from boostjit.objectives.objective import group_objective, loss, objective
 from boostjit.plotting import (
+    plot_calibration,
     plot_contributions,
     plot_dependence,
+    plot_distribution,
     plot_importance,
     plot_metric,
     plot_tree,
@@ -66,8 +68,10 @@ __all__ = [
     "metric",
     "objective",
     "objectives",
+    "plot_calibration",
     "plot_contributions",
     "plot_dependence",
+    "plot_distribution",
     "plot_importance",
     "plot_metric",
     "plot_tree",

@@ -13,8 +13,8 @@ PACKAGE = Path(bj.__file__).parent
 LAYERS = [
     *("_cached", "_optional", "_warn", "_jit", "_parallel", "params", "_normal_tail", "math"),
     *("progress", "datasets", "data", "objectives", "distributions", "metrics", "config"),
-    *("encoding", "sampling", "tree", "forest", "formats", "display", "gbdt", "preset", "_compat"),
-    *("boosting", "plotting", "sklearn", "dask", "", "__main__"),
+    *("encoding", "sampling", "tree", "forest", "conformal", "formats", "display", "gbdt"),
+    *("preset", "_compat", "boosting", "plotting", "sklearn", "dask", "", "__main__"),
 ]
 # The only members that the package reads from outside their class. All others are in Numba,
 # pandas or Dask, which offer no public way.

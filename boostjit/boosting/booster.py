@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from boostjit.boosting.distribution import DistributionMixin
 from boostjit.boosting.inspection import InspectionMixin
+from boostjit.boosting.intervals import IntervalMixin
 from boostjit.boosting.model import ModelState
 from boostjit.boosting.overrides import override_params
 from boostjit.boosting.saving import SavingMixin
@@ -20,7 +20,7 @@ from boostjit.gbdt.evaluation import Result
 from boostjit.gbdt.refit import refit
 
 
-class Booster(DistributionMixin, InspectionMixin, SavingMixin):
+class Booster(IntervalMixin, InspectionMixin, SavingMixin):
     """A gradient-boosted model: from `bj.train`, from a file, or to be trained with `update`.
 
     Give exactly one of `train_set`, `model_file` and `model_str`.

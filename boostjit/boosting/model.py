@@ -1,8 +1,10 @@
 """A `Booster`'s state: its forest, and what it remembers of its training."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
+from boostjit.conformal.calibration import Calibration
 from boostjit.forest.forest import Forest
 from boostjit.formats.native import ModelMetadata
 from boostjit.params import check_integer
@@ -31,6 +33,40 @@ class ModelState:
     def history_until(self, last_round: int) -> dict[int, dict[str, float]]:
         history = self.metadata.history
         return {number: row for number, row in history.items() if number <= last_round}
+
+    def copy(self) -> "ModelState":
+        """Return a state that doesn't change when training goes on with this one."""
+        metadata = self.metadata
+        return ModelState(
+            replace(self.forest, trees=list(self.forest.trees)),
+            ModelMetadata(
+                dict(metadata.params),
+                metadata.best_iteration,
+                copy.deepcopy(metadata.best_score),
+                dict(metadata.history),
+                metadata.calibration,
+            ),
+        )
+
+    def set_calibration(self, calibration: Calibration | None) -> None:
+        """Store conformal scores as those of the rounds that `predict` uses now."""
+        if calibration is not None:
+            calibration = replace(calibration, num_rounds=self.select_rounds().num_rounds)
+        self.metadata.calibration = calibration
+
+    def calibration_of(self, num_rounds: int) -> Calibration | None:
+        """Return the conformal scores, if there are any of exactly the first `num_rounds`."""
+        calibration = self.metadata.calibration
+        return calibration if calibration and calibration.num_rounds == num_rounds else None
+
+    def current_calibration(self) -> Calibration | None:
+        """Return the conformal scores, if there are any. Refuse those of an earlier model."""
+        if self.metadata.calibration and not self.calibration_of(self.select_rounds().num_rounds):
+            raise ValueError(
+                "The model's rounds have changed since it was conformalized, so its stored errors "
+                "no longer apply. Call model = model.conformalize(X_held_out, y_held_out) again."
+            )
+        return self.metadata.calibration
 
 
 class Model:

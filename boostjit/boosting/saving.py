@@ -57,7 +57,9 @@ class SavingMixin(Model):
             metadata = ModelMetadata(self.params, history=history)
         else:
             metadata = replace(self._state.metadata, best_iteration=max(0, self.best_iteration))
-        return native.write(forest, metadata)
+        # Conformal scores hold only for the rounds that made them.
+        calibration = None if start_iteration > 0 else self._state.calibration_of(forest.num_rounds)
+        return native.write(forest, replace(metadata, calibration=calibration))
 
     def save_model(
         self,
@@ -116,6 +118,11 @@ class SavingMixin(Model):
         ['tree', 'version=v4']
         """
         text = lightgbm_writer.write(self._state.select_rounds(), self.params)
+        if self._state.metadata.calibration:
+            warn(
+                "LightGBM's format can't hold conformal scores, so the export predicts alike but "
+                "has no intervals. To keep them, use save_model."
+            )
         if path is not None:
             write_atomically(path, text)
         return text
@@ -137,6 +144,7 @@ class SavingMixin(Model):
         forest, metadata = native.read(state["model"])
         forest.schema = _with_category_sources(forest.schema, state.get("category_sources", {}))
         metadata.best_iteration = state["best_iteration"]
+        metadata.spells_out_builtin = _function_name(metadata.params) is None
         if "params" not in state:
             _warn_if_objective_is_lost(metadata.params, "it couldn't be pickled")
         else:
@@ -159,12 +167,18 @@ def _with_category_sources(schema: Schema, sources: dict[int, tuple[Any, ...]]) 
     return replace(schema, features=tuple(features))
 
 
-def _warn_if_objective_is_lost(text_params: dict[str, Any], reason: str) -> None:
-    """Warn if the parameters from a model's text hold only the name of a function."""
+def _function_name(text_params: dict[str, Any]) -> str | None:
+    """Return the objective in the parameters from a model's text, if it is a function's name."""
     for objective in select_params(text_params, "objective").values():
         if isinstance(objective, str) and objective.startswith("<"):
-            warn(
-                f"The pickled model's objective, {objective}, couldn't be restored ({reason}). The "
-                "model predicts as before. To refit it or continue training, pass that function "
-                "again as the objective."
-            )
+            return objective
+    return None
+
+
+def _warn_if_objective_is_lost(text_params: dict[str, Any], reason: str) -> None:
+    if name := _function_name(text_params):
+        warn(
+            f"The pickled model's objective, {name}, couldn't be restored ({reason}). The model "
+            "predicts as before. To refit it or continue training, pass that function again as "
+            "the objective."
+        )

@@ -173,6 +173,8 @@ class TrainingSession:
         if not 0 < metadata.best_iteration <= forest.num_rounds:
             metadata.best_iteration = 0
             metadata.best_score = {}
+        if metadata.calibration:
+            metadata.calibration = metadata.calibration.after_cut_to(forest.num_rounds)
 
     def reset_parameter(self, params: Mapping[str, Any]) -> None:
         """Change parameters for the rounds to come."""

@@ -1,6 +1,6 @@
 """boostjit's own model format: JSON that holds data and never code. docs/models.md describes it.
 
-Every key of the file is a string literal here or in `encoder_record`, so renaming an attribute
+Every key of the file is a string literal here or in a `*_record` module, so renaming an attribute
 can't change the format. The file's word for categories is "levels".
 """
 
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit.conformal.calibration import Calibration
 from boostjit.data.schema import Feature, Schema
 from boostjit.forest.forest import Forest
 from boostjit.formats.checks import (
@@ -25,14 +26,21 @@ from boostjit.formats.checks import (
     require,
     require_shallow,
 )
+from boostjit.formats.conformal_record import conformal_record, read_conformal
 from boostjit.formats.encoder_record import encoder_record, read_encoder
+from boostjit.formats.objective_record import (
+    output_fields,
+    read_output_info,
+    with_objective_as_text,
+)
 from boostjit.formats.text_cache import TextCache
 from boostjit.formats.tree_builder import NodeArrays, SplitArrays, build_tree, count_categories
 from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS, Link
 from boostjit.params import MAIN_NAMES, MAX_OUTPUTS
 from boostjit.tree.tree import Tree
 
-VERSION = 1  # of the file format
+VERSION = 2  # the latest of the file format
+_LINKS_OF_VERSION_1 = {"identity", "logit", "log", "softmax", "sorted"}
 
 _INFINITY = "1e999"  # JSON has no word for infinity, but parsers round this number to it
 
@@ -54,6 +62,9 @@ class ModelMetadata:
     best_iteration: int = 0  # the best round, counted from 1, or 0 if there is none
     best_score: dict[str, dict[str, float]] = field(default_factory=dict)  # by set, then metric
     history: dict[int, dict[str, float]] = field(default_factory=dict)  # by round, then column
+    calibration: Calibration | None = None  # None unless the model is conformalized
+    # False for a pickle whose text had only the objective's name, which is then written unchanged.
+    spells_out_builtin: bool = True
     # What `write` made of the trees and of the history's rows before. Copies share them.
     tree_texts: TextCache = field(default_factory=TextCache, compare=False, repr=False)
     history_texts: TextCache = field(default_factory=TextCache, compare=False, repr=False)
@@ -65,22 +76,28 @@ class ModelMetadata:
 def write(forest: Forest, metadata: ModelMetadata) -> str:
     """Return a model as JSON text, with a line for each header field, feature and tree."""
     schema = forest.schema
+    params = with_objective_as_text(
+        _without_runtime_params(metadata.params), forest.objective_name, metadata.spells_out_builtin
+    )
     header = {
         "format": "boostjit",
-        "version": VERSION,
+        "version": _version_needed(forest, metadata),
         "objective": forest.objective_name,
         "link": forest.link,
+        **output_fields(forest, params),
         "intercept": forest.intercept,
         "uses_offset": forest.uses_offset,
         "best_iteration": metadata.best_iteration,
         "best_score": metadata.best_score,
-        "params": _params_record(metadata.params, forest.objective_name),
+        "params": params,
         "history": _history_json(metadata),
         "column_names": schema.column_names,
         "frame_levels": schema.pandas_categories,
     }
     if forest.encoder:
         header["encoder"] = encoder_record(forest.encoder)
+    if metadata.calibration:
+        header["conformal"] = conformal_record(metadata.calibration)
     lines = [
         "{",
         *(f'"{key}": {_to_json(value)},' for key, value in header.items()),
@@ -93,6 +110,12 @@ def write(forest: Forest, metadata: ModelMetadata) -> str:
         "}\n",
     ]
     return "\n".join(lines)
+
+
+def _version_needed(forest: Forest, metadata: ModelMetadata) -> int:
+    """Return the earliest version that holds the model, so that most releases can read it."""
+    fits_version_1 = metadata.calibration is None and set(forest.link) <= _LINKS_OF_VERSION_1
+    return 1 if fits_version_1 else 2
 
 
 class _Json(str):
@@ -109,16 +132,6 @@ def _history_json(metadata: ModelMetadata) -> _Json:
 
 def _tree_json(tree: Tree) -> str:
     return _to_json(_tree_record(tree))
-
-
-def _params_record(params: dict[str, Any], objective_name: str) -> dict[str, Any]:
-    """Return the parameters to save, with an objective function replaced by its name."""
-    record = _without_runtime_params(params)
-    for key, value in record.items():
-        if MAIN_NAMES.get(key) == "objective" and callable(value):
-            # The brackets keep the name from being taken for a built-in objective's.
-            record[key] = f"<{objective_name}>"
-    return record
 
 
 def _without_runtime_params(params: dict[str, Any]) -> dict[str, Any]:
@@ -198,14 +211,16 @@ def read(text: str) -> tuple[Forest, ModelMetadata]:
     require(read_field(document, "format", str) == "boostjit", "it is JSON, but not boostjit's")
     version = read_field(document, "version", int)
     require(
-        version == VERSION,
-        f"its format version is {version}, and this boostjit reads {VERSION}. Upgrade boostjit",
+        1 <= version <= VERSION,
+        f"its format version is {version}, not from 1 to {VERSION}. Upgrade boostjit",
     )
     try:
         forest = _read_forest(document)
-        return forest, _read_metadata(document, forest.num_rounds)
+        metadata = _read_metadata(document, forest)
     except OverflowError:
         raise ModelFileError("a number in it is too large") from None
+    require(version >= _version_needed(forest, metadata), "it holds more than its version can")
+    return forest, metadata
 
 
 def _read_forest(document: dict[str, Any]) -> Forest:
@@ -219,6 +234,7 @@ def _read_forest(document: dict[str, Any]) -> Forest:
     num_categories = count_categories(encoder.columns if encoder else schema)
     trees = [_read_tree(record, num_categories) for record in read_field(document, "trees", list)]
     require(len(trees) % len(link) == 0, "its last round lacks some trees")
+    output_info = read_output_info(document, len(link))
     return Forest(
         schema=schema,
         link=link,
@@ -227,6 +243,8 @@ def _read_forest(document: dict[str, Any]) -> Forest:
         uses_offset=read_field(document, "uses_offset", bool),
         trees=trees,
         encoder=encoder,
+        output_names=output_info.output_names,
+        support=output_info.support,
     )
 
 
@@ -238,6 +256,7 @@ def _read_link(document: dict[str, Any]) -> Link:
         require(name in (*PUBLIC_LINKS, *JOINT_LINKS), "its link is unknown")
         if name in JOINT_LINKS:
             require(link.count(name) == len(link), "its links conflict")
+    require(link != ("cumulative_logit",), "it needs at least two grades")
     return link
 
 
@@ -300,8 +319,9 @@ def _read_tree(record: Any, num_categories: Array) -> Tree:
     return build_tree(splits, per_node, num_categories, learning_rate)
 
 
-def _read_metadata(document: dict[str, Any], num_rounds: int) -> ModelMetadata:
-    """Read the parameters and the evaluation results."""
+def _read_metadata(document: dict[str, Any], forest: Forest) -> ModelMetadata:
+    """Read the parameters, the evaluation results and the conformal scores."""
+    num_rounds = forest.num_rounds
     best_iteration = read_field(document, "best_iteration", int)
     require(0 <= best_iteration <= num_rounds, "its best iteration isn't one of its rounds")
     history = _read_history(document)
@@ -313,6 +333,9 @@ def _read_metadata(document: dict[str, Any], num_rounds: int) -> ModelMetadata:
         best_iteration=best_iteration,
         best_score=_read_scores(document, "best_score"),
         history=history,
+        calibration=(
+            read_conformal(document["conformal"], forest) if "conformal" in document else None
+        ),
     )
 
 

@@ -41,7 +41,7 @@ class ShapValues:
     def __init__(self, model: Booster, data: Any, output: int | str | None) -> None:
         forest = state_of(model).forest
         output = _choose_output(output, forest)
-        self._table = _sample_rows(_read_table(data))
+        self._table = _sample_rows(read_table(data))
         self._values = _predict_contributions(model, self._table, output)
 
         self.schema = forest.schema
@@ -83,7 +83,7 @@ def _choose_output(output: int | str | None, forest: Forest) -> int:
     return forest.find_output(0 if output is None else output)
 
 
-def _read_table(data: Any) -> Table:
+def read_table(data: Any) -> Table:
     """Return the Table of a Dataset, of a user's table, or of one row such as `X.iloc[0]`."""
     if isinstance(data, pd.Series):
         data = data.to_frame().T.infer_objects()

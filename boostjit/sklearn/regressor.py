@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from boostjit.params.help import DocEntry
 from boostjit.sklearn.base import BaseBoostJIT
 from boostjit.sklearn.docstrings import FIT_ARGUMENTS, document_estimator, document_method
+from boostjit.sklearn.intervals import IntervalMixin
 from boostjit.sklearn.sets import FitData, collect_eval_data
 
 _REGRESSOR_ARGUMENTS = FIT_ARGUMENTS | {
@@ -20,7 +21,7 @@ _REGRESSOR_ARGUMENTS = FIT_ARGUMENTS | {
 
 
 @document_estimator(default_objective='"regression"')
-class BoostJITRegressor(RegressorMixin, BaseBoostJIT):
+class BoostJITRegressor(RegressorMixin, IntervalMixin, BaseBoostJIT):
     """Gradient-boosted trees for regression, with the arguments of `LGBMRegressor`.
 
     The defaults below are those in force. The signature shows None for most of them, which means

@@ -1,0 +1,174 @@
+"""The kinds of conformal score. Each is plain data, which a model file can hold.
+
+`scores` maps labels to scores, and `labels_between` maps two scores back to each row's labels.
+Labels and scores have the shape (labels, rows), where `labels` is 1 unless the label is 2-D.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.distributions.distribution import Distribution
+
+# A label whose score equals an end's must stay inside, so ends move out by this relative amount.
+_ROUNDING = 1e-14
+_TINY = 1e-150  # the smallest scale, which leaves room to divide any label by it
+_JITTER_SEED = 0
+_NORMAL = NormalDist()
+# The scores at which a distribution's quantiles are taken. Beyond them, they are extrapolated.
+_DISTRIBUTION_SCORES = np.arange(-3.0, 3.1, 0.5)
+
+
+class Predicted(NamedTuple):
+    """What a model says about some rows."""
+
+    predictions: Array  # (outputs, rows), after the link
+    distribution: Callable[
+        [], Distribution
+    ]  # made only if a score needs it, since it may need the loss
+
+
+@dataclass(frozen=True)
+class ResidualScore:
+    """(label − location) / scale ** power, where the location and the scale are outputs."""
+
+    locations: tuple[int, ...] = (0,)  # an output for each label
+    scale: int = 0
+    power: float = 0.0  # 0 gives intervals of one width
+
+    def scores(self, label: Array, predicted: Predicted) -> Array:
+        location, scale = self._location_and_scale(predicted)
+        return np.asarray((label - location) / scale)
+
+    def labels_between(self, low: Array, high: Array, predicted: Predicted) -> tuple[Array, Array]:
+        location, scale = self._location_and_scale(predicted)
+        return (
+            _step_outward(location, low[:, None] * scale, -1),
+            _step_outward(location, high[:, None] * scale, 1),
+        )
+
+    def _location_and_scale(self, predicted: Predicted) -> tuple[Array, Array]:
+        predictions = predicted.predictions
+        scale = np.maximum(predictions[self.scale], _TINY) ** self.power
+        return predictions[list(self.locations)], scale
+
+
+@dataclass(frozen=True)
+class QuantileScore:
+    """The label's position among the outputs, which are quantiles, as a normal deviate."""
+
+    levels: tuple[float, ...]  # ascending, and at least two
+    min_scale: float  # the least rise of the label per unit of score, since quantiles may coincide
+
+    def scores(self, label: Array, predicted: Predicted) -> Array:
+        return self._curve(predicted).scores(label[0])[None]
+
+    def labels_between(self, low: Array, high: Array, predicted: Predicted) -> tuple[Array, Array]:
+        curve = self._curve(predicted)
+        return curve.labels_at(low[0], -1)[None], curve.labels_at(high[0], 1)[None]
+
+    def _curve(self, predicted: Predicted) -> "_QuantileCurve":
+        deviates = normal_deviates(self.levels)
+        quantiles = np.sort(predicted.predictions, axis=0) + self.min_scale * deviates[:, None]
+
+        # The outermost two quantiles are too close together to extrapolate from, so each tail
+        # gets one more point, on the line from the middle quantile.
+        last = len(deviates) - 1
+        lower_slope = _slope(deviates, quantiles, 0, (last + 1) // 2)
+        upper_slope = _slope(deviates, quantiles, last // 2, last)
+        points = [quantiles[0] - lower_slope, *quantiles, quantiles[-1] + upper_slope]
+        scores = np.array([deviates[0] - 1, *deviates, deviates[-1] + 1])
+        return _QuantileCurve(scores, points.__getitem__)
+
+
+@dataclass(frozen=True)
+class DistributionScore:
+    """The label's position in the predicted distribution, as a normal deviate.
+
+    It is interpolated between quantiles. The CDF itself would round to 1 for the labels that an
+    overconfident model misses by far, and those decide the interval.
+    """
+
+    is_discrete: bool
+
+    def scores(self, label: Array, predicted: Predicted) -> Array:
+        values = label[0]
+        if self.is_discrete:  # spread each count evenly over the numbers that round to it
+            values = values + np.random.default_rng(_JITTER_SEED).uniform(-0.5, 0.5, len(values))
+        return self._curve(predicted).scores(values)[None]
+
+    def labels_between(self, low: Array, high: Array, predicted: Predicted) -> tuple[Array, Array]:
+        curve = self._curve(predicted)
+        lower = curve.labels_at(low[0], -1)[None]
+        upper = curve.labels_at(high[0], 1)[None]
+        return (np.round(lower), np.round(upper)) if self.is_discrete else (lower, upper)
+
+    def _curve(self, predicted: Predicted) -> "_QuantileCurve":
+        distribution = predicted.distribution()
+
+        def quantile(index: int) -> Array:
+            level = _NORMAL.cdf(_DISTRIBUTION_SCORES[index])
+            if self.is_discrete:
+                return _spread_quantile(distribution, level)
+            return np.asarray(distribution.ppf(level))
+
+        return _QuantileCurve(_DISTRIBUTION_SCORES, quantile)
+
+
+Score: TypeAlias = ResidualScore | QuantileScore | DistributionScore
+
+
+class _QuantileCurve(NamedTuple):
+    """For each row, a rising piecewise-linear map from scores to labels, continued at both ends."""
+
+    knots: Array  # (knots,): ascending scores
+    labels_at_knot: Callable[[int], Array]  # (rows,); an interval needs just four knots
+
+    def scores(self, label: Array) -> Array:
+        knot_labels = np.array([self.labels_at_knot(index) for index in range(len(self.knots))])
+        segment = (label > knot_labels[1:-1]).sum(axis=0)
+        rows = np.arange(len(label))
+        start = knot_labels[segment, rows]
+        rise = _rise(start, knot_labels[segment + 1, rows])
+        return np.asarray(
+            self.knots[segment] + (label - start) / rise * np.diff(self.knots)[segment]
+        )
+
+    def labels_at(self, score: float, direction: int) -> Array:
+        """Return each row's label for one score, rounded down or up as `direction` is −1 or 1."""
+        segment = int((score > self.knots[1:-1]).sum())
+        start = self.labels_at_knot(segment)
+        rise = _rise(start, self.labels_at_knot(segment + 1))
+        share = (score - self.knots[segment]) / (self.knots[segment + 1] - self.knots[segment])
+        return _step_outward(start, (share + direction * _ROUNDING) * rise, direction)
+
+
+def normal_deviates(levels: Any) -> Array:
+    """Return the standard normal distribution's quantiles."""
+    return np.array([_NORMAL.inv_cdf(level) for level in levels])
+
+
+def _slope(deviates: Array, quantiles: Array, first: int, last: int) -> Array:
+    return np.asarray((quantiles[last] - quantiles[first]) / (deviates[last] - deviates[first]))
+
+
+def _rise(start: Array, end: Array) -> Array:
+    return np.asarray(np.maximum(end - start, _TINY))
+
+
+def _step_outward(start: Array, step: Array, direction: int) -> Array:
+    """Return `start + step`, moved in `direction` by more than its rounding error."""
+    size = np.abs(start) + np.where(np.isfinite(step), np.abs(step), 0)
+    return np.asarray(start + step + direction * _ROUNDING * size)
+
+
+def _spread_quantile(distribution: Distribution, level: float) -> Array:
+    """Return a quantile of the counts plus uniform noise from −0.5 to 0.5."""
+    count = distribution.ppf(level)
+    below = distribution.cdf(count - 1)
+    share = (level - below) / _rise(below, distribution.cdf(count))
+    return np.asarray(count - 0.5 + share.clip(0, 1))

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit._warn import warn
 from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.compiler import loops
 from boostjit.objectives.compiler.errors import CompileError
@@ -140,6 +141,8 @@ class BoundFunction:
 
         if problem := verifier.find_unassigned_variable() or verifier.find_miscompilation(run_case):
             raise LossError(problem)
+        if doubt := verifier.find_ambiguous_tuple():
+            warn(doubt)
 
     def _compile(self, make_loop: LoopBuilder) -> Loop:
         """Compile a loop around the function.

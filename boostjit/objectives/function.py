@@ -13,6 +13,7 @@ import numpy as np
 
 from boostjit.objectives.compiler.callables import unwrap
 from boostjit.objectives.compiler.integers import representable
+from boostjit.objectives.compiler.rows import call_with_rows
 from boostjit.objectives.portable import Portable
 
 # Argument names that show a signature to be in the wrong order or of the wrong kind.
@@ -125,7 +126,7 @@ class DecoratedFunction(Portable):
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         by_position = self._arguments[: max(0, len(args) - 2)]
         params = {name: value for name, value in self._params.items() if name not in by_position}
-        return self.function(*args, **(params | keywords))
+        return call_with_rows(self.function, *args, **(params | keywords))
 
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value!r}" for name, value in self._params.items())

@@ -4,9 +4,12 @@
 - `snapshot` copies a function with everything that it refers to, and fingerprints the copy.
   `introspection` answers its questions about code and objects.
   `equivalents` stands in for functions that Numba lacks.
+  `generators` rewrites its generator expressions.
 - `integers` is a compiler pass that gives integer arithmetic its meaning in Python.
 - `loops` has the loops that call the copy, and `results` checks what the copy returns.
-- `program` compiles them, and keeps the machine code for as long as the fingerprint is the same.
+- `unrolling` compiles a row function that Numba can't, by running it on symbols.
+- `rows` lets plain Python treat a row's scores as a tuple or as an array.
+- `program` compiles the loops, and keeps the machine code while the fingerprint is the same.
 - `errors` rewrites Numba's compile errors for the user.
 - `dataset_view` is the Dataset that a LightGBM-style function gets under `bj.jit`.
 """

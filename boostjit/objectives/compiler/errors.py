@@ -1,32 +1,20 @@
-"""Reducing Numba's pages of diagnostics to the user's line, the cause and the cure."""
+"""Reducing Numba's diagnostics, or an error in tracing, to the user's line, cause and cure."""
 
 import linecache
 import re
+import traceback
 from pathlib import Path
 from typing import NamedTuple
 
 from numba.core.errors import TypingError
 
-# Patterns for functions that compiled code lacks, mostly SciPy's, and what to use in their place.
-_ALTERNATIVES = {
-    r"\bexpit\b": "Use bj.math.sigmoid instead.",
-    r"\blog_expit\b": "Use bj.math.log_sigmoid instead.",
-    r"\b(gammaln|loggamma)\b": "Use bj.math.lgamma instead.",
-    r"\b(log_ndtr|logcdf|logsf)\b": "Use bj.math.norm_logcdf instead.",
-    r"\b(ndtr|cdf)\b": "Use bj.math.norm_cdf instead.",
-    r"(?<!math\.)\blogsumexp\b": "Use bj.math.logsumexp instead.",
-    r"\b(log_)?softmax\b": "The logarithm of softmax is raw[k] - bj.math.logsumexp(raw).",
-    r"\bfactorial\b": "The logarithm of y! is bj.math.lgamma(y + 1).",
-    r"\bxlog(y|1py)\b": "Write x * math.log(y), with an `if` for x == 0.",
-    r"\bspecial\.erfc?\b": "Use math.erf or math.erfc instead.",
-    r"\b(logpdf|logpmf|pdf|pmf)\b": "Write the density's formula with math and bj.math.",
-}
 _GENERAL_ADVICE = (
-    "Compiled code can use numbers, tuples, NumPy, math, bj.math and your own helpers."
+    "Compiled code can use numbers, NumPy, math, bj.math, your own helpers, and the common "
+    "functions of scipy.special and scipy.stats."
 )
 _DIFFERENTIATION_ADVICE = (
-    "@bj.loss can't follow `raw` through that. Use arithmetic, math, bj.math or NumPy's "
-    "elementwise functions, or write the derivatives with @bj.objective."
+    "@bj.loss can't follow `raw` through that. Use arithmetic and the elementwise functions of "
+    "math, NumPy and SciPy, or write the derivatives with @bj.objective."
 )
 _ONE_ROW = "The function sees one row at a time."
 ARRAY_ADVICE = "For arrays, write `f(preds, data)` under @bj.jit, or use @bj.group_objective."
@@ -53,11 +41,37 @@ class CompileError(TypeError):
     """A loss or a metric can't be compiled."""
 
 
+class Mistake(TypeError):
+    """A function that is being traced does something that can't work."""
+
+    def __init__(self, cause: str, advice: str = _GENERAL_ADVICE) -> None:
+        super().__init__(f"{cause} {advice}")
+
+
+class BadResult(TypeError):
+    """A traced function returns the wrong kind of thing. The message follows its name."""
+
+
+class Untraceable(Exception):
+    """A function may well be right, but it can't be traced. The message follows "because"."""
+
+
 class _Diagnosis(NamedTuple):
     """The two sentences that end an error message."""
 
     cause: str  # what is wrong
     advice: str  # how to put it right
+
+
+NUMBER_AS_ARRAY = _Diagnosis(
+    "A single number is used as an array: `raw` is an array only with outputs=...",
+    f"{_ONE_ROW} {ARRAY_ADVICE}",
+)
+_NUMBER_AS_SEQUENCE = _Diagnosis(
+    "A single number is used as a sequence.",
+    "`raw` has items only with outputs=..., and `y` only with a 2-D label.",
+)
+_ITEMS_OF_A_ROW = "`raw` has an item for each of outputs=..., and `y` for each column of the label."
 
 
 def typing_error(message: str) -> TypingError:
@@ -78,10 +92,28 @@ def translate_error(error: Exception, name: str, source_files: set[str]) -> Comp
         return CompileError(f"`{name}` {own_message[1]}")
 
     location, source_line = _find_user_line(text, source_files)
-    diagnosis = _diagnose(text)
-    advice = _find_alternative(diagnosis, source_line) or diagnosis.advice
+    return _error_at(name, location, source_line, " ".join(_diagnose(text)))
+
+
+def translate_tracing_error(error: Exception, name: str, source_files: set[str]) -> CompileError:
+    """Build a short error from the one that the function `name` raised while it was traced."""
+    if isinstance(error, BadResult):
+        return CompileError(f"`{name}` {error}")
+    frames = traceback.extract_tb(error.__traceback__)
+    text = "".join(f'File "{each.filename}", line {each.lineno}\n' for each in reversed(frames))
+    location, source_line = _find_user_line(text, source_files)
+    if any("scipy" in Path(each.filename).parts for each in frames):
+        explanation = f"That part of SciPy isn't available in compiled code. {_GENERAL_ADVICE}"
+    elif isinstance(error, Mistake):
+        explanation = str(error)
+    else:
+        explanation = " ".join(_diagnose_exception(f"{type(error).__name__}: {error}"))
+    return _error_at(name, location, source_line, explanation)
+
+
+def _error_at(name: str, location: str, source_line: str, explanation: str) -> CompileError:
     quote = f"\n\n    {source_line}\n\n" if source_line else " "
-    return CompileError(f"`{name}` can't be compiled{location}:{quote}{diagnosis.cause} {advice}")
+    return CompileError(f"`{name}` can't be compiled{location}:{quote}{explanation}")
 
 
 def _find_user_line(text: str, source_files: set[str]) -> tuple[str, str]:
@@ -99,18 +131,35 @@ def _find_user_line(text: str, source_files: set[str]) -> tuple[str, str]:
     return "", ""
 
 
-def _find_alternative(diagnosis: _Diagnosis, source_line: str) -> str | None:
-    """Return the advice for an unsupported function that the cause names, if there is one.
+def _diagnose_exception(text: str) -> _Diagnosis:
+    """Return the cause and the cure of a Python exception that was raised in tracing."""
+    if match := re.search(r"'Term' object has no attribute '(\w+)'", text):
+        return _lacks_attribute(match[1])
+    if match := re.search(r"module '([\w.]+)' has no attribute '(\w+)'", text):
+        return _Diagnosis(f"`{match[1]}.{match[2]}` isn't available.", _GENERAL_ADVICE)
+    if re.search("'Term' (has no len|object is not iterable)|array of dimension 0", text):
+        return NUMBER_AS_ARRAY
+    if re.search("'Term' object is not subscriptable|non-iterable Term", text):
+        return _NUMBER_AS_SEQUENCE
+    if "unhashable type: 'Term'" in text:
+        return _Diagnosis("A value of the row is used as a key.", "Define the dict outside.")
+    if re.search(r"dtype\('O'\)|object arrays|not supported for the input types", text):
+        return _Diagnosis("That function isn't available in compiled code.", _GENERAL_ADVICE)
+    if "setting an array element with a sequence" in text:
+        return _Diagnosis(
+            "An array of plain numbers can't hold a value of the row.", "Create it with np.zeros."
+        )
+    cause = re.sub(r"\bTerm(Row|Array)\b", "array", text).replace("Term", "float")
+    is_about_lengths = re.search("unpack|broadcast|out of (range|bounds)|shape", text)
+    advice = _ITEMS_OF_A_ROW if is_about_lengths else "Call it on one row to see the traceback."
+    return _diagnose_unusable_name(text) or _Diagnosis(f"{cause.rstrip('. ')}.", advice)
 
-    The source line's calls like `stats.norm.cdf(...)` are searched too. Its other names
-    aren't, since the user's own variable or helper may well be called `cdf`.
-    """
-    if diagnosis.advice not in (_GENERAL_ADVICE, _DIFFERENTIATION_ADVICE):
-        return None
-    calls = re.findall(r"([\w.]*\.\w+)\(", source_line)
-    foreign_calls = [call for call in calls if not re.search(r"\b(np|numpy|math)\.", call)]
-    text = " ".join([diagnosis.cause, *foreign_calls])
-    return next((cure for name, cure in _ALTERNATIVES.items() if re.search(name, text)), None)
+
+def _lacks_attribute(name: str) -> _Diagnosis:
+    return _Diagnosis(
+        f"A row's label and score are plain numbers, without `.{name}`.",
+        f"{_ONE_ROW} {ARRAY_ADVICE}",
+    )
 
 
 def _diagnose(text: str) -> _Diagnosis:
@@ -144,10 +193,7 @@ def _diagnose_unusable_name(text: str) -> _Diagnosis | None:
     unknown = r"(?:Untyped global name|Unknown attribute|unsupported NumPy function) '([\w.]+)'"
     if match := re.search(unknown, text):
         if re.search("of type (float64|dual|bool)", text):
-            return _Diagnosis(
-                f"A row's label and score are plain numbers, without `.{match[1]}`.",
-                f"{_ONE_ROW} {ARRAY_ADVICE}",
-            )
+            return _lacks_attribute(match[1])
         return _Diagnosis(f"`{match[1]}` isn't available in compiled code.", _GENERAL_ADVICE)
     return None
 
@@ -159,15 +205,9 @@ def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
         rf">>> (np_|array_|_)?({reductions})\((dual|float64)(\)|, axis)", text
     )
     if reduces_number or re.search(r">>> (?=.*dual).*array\(\w+, 0d", text):
-        return _Diagnosis(
-            "A single number is used as an array: `raw` is a tuple only with outputs=...",
-            f"{_ONE_ROW} {ARRAY_ADVICE}",
-        )
+        return NUMBER_AS_ARRAY
     if re.search(r">>> (static_)?getitem\((dual|float64),|failed to unpack", text):
-        return _Diagnosis(
-            "A single number is used as a sequence.",
-            "`raw` is a tuple only with outputs=..., and `y` only with a 2-D label.",
-        )
+        return _NUMBER_AS_SEQUENCE
     if re.search(r">>> (static_)?getitem\(.*, (dual|float64)\)\n", text):
         return _Diagnosis("The index is a float.", "Labels are floats: write [int(y)].")
     if re.search(r">>> (static_)?setitem\(array.*, dual\)\n", text):
@@ -184,8 +224,7 @@ def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
     if match := re.search(r"wrong tuple length.*expected (\d+), got (\d+)", text):
         num_names, num_values = match.groups()
         return _Diagnosis(
-            f"{num_values} values are unpacked into {num_names} names.",
-            "`raw` has an item for each of outputs=..., and `y` for each column of the label.",
+            f"{num_values} values are unpacked into {num_names} names.", _ITEMS_OF_A_ROW
         )
     if match := re.search(r"Cannot unify (.*) and (.*) for '", text):
         one_type, other_type = map(_simplify_types, match.groups())
@@ -206,7 +245,7 @@ def _diagnose_unsupported_feature(text: str) -> _Diagnosis | None:
         )
     if "yield" in text and "closure" in text:
         return _Diagnosis(
-            "Generator expressions aren't supported.", "Use a list comprehension or a loop."
+            "This generator expression isn't supported.", "Use a list comprehension or a loop."
         )
     return None
 
@@ -220,10 +259,7 @@ def _diagnose_failed_call(text: str) -> _Diagnosis | None:
     simplified_call = _simplify_types(call)
     is_arithmetic = re.match(r"i?(add|sub|mul|truediv|pow|neg)\(", simplified_call)
     if is_arithmetic and "UniTuple" in call:
-        advice = (
-            "`raw` is a tuple with outputs=..., and `y` with a 2-D label. Tuples have no "
-            "arithmetic: index them, or convert them with np.array."
-        )
+        advice = "Here a row's scores and labels are tuples. Convert them with np.array."
     elif re.search(r"concatenate|append|stack|insert", call) and re.search("dual|vector", call):
         advice = "Arrays of scores can't be joined. Use lists, as in [0.0] + [s for s in raw]."
     elif "dual" in call or "vector" in call:

@@ -10,15 +10,23 @@ from typing import Any
 import numba
 
 from boostjit._jit.decorators import compile_lazily
-from boostjit.objectives.compiler.errors import CompileError, translate_error
+from boostjit.objectives.compiler.errors import (
+    CompileError,
+    Untraceable,
+    translate_error,
+    translate_tracing_error,
+)
 from boostjit.objectives.compiler.loops import ArgumentLayout, Loop
 from boostjit.objectives.compiler.snapshot import Snapshot
+from boostjit.objectives.compiler.unrolling import codegen, tracer
 
 # One of the `*_loop` functions of `loops`.
 LoopBuilder = Callable[[Any, ArgumentLayout], Loop]
 
 _MAX_CACHED_PROGRAMS = 128
 _SYMBOL_HASH_LENGTH = 24  # hexadecimal digits
+# A graph with more nodes takes seconds to compile, so Numba, which keeps loops, is tried first.
+_MAX_COMPACT_NODES = 500
 
 # The programs of this process, from the least to the most recently used.
 _program_cache: OrderedDict[str, "Program"] = OrderedDict()
@@ -32,6 +40,9 @@ class Program:
         self._options = options  # those that the snapshot was taken with
         self.snapshot = snapshot
         self._dispatchers: dict[tuple[LoopBuilder, ArgumentLayout], Any] = {}
+        # The graphs that are used in the place of the snapshot, and the loops around them.
+        self._traces: dict[Any, tracer.Trace] = {}
+        self._unrolled_dispatchers: dict[Any, Any] = {}
         # The caller sets this once it finds that integer parameters can't be passed as floats,
         # because the function uses them as indices or counts.
         self.needs_integers = False
@@ -51,14 +62,54 @@ class Program:
     ) -> Loop:
         """Return a loop around the function, compiled for the types of `example_args`.
 
-        Long tuples are passed as views, unless the function needs more than a view can do.
+        A user's row function is compiled by Numba, or else unrolled.
         """
+        if self.is_builtin or not self._options["per_row"] or "integer_powers" in self._options:
+            return self._compile_with_numba(make_loop, layout, example_args)
+        call = tracer.describe_call(layout, example_args[2])
+        if call not in self._traces and self.snapshot.prefers_unrolling:
+            with contextlib.suppress(Exception):  # it is reported below, if Numba fails too
+                trace = tracer.trace(self._function, call)
+                if trace.is_complete and len(trace.nodes) <= _MAX_COMPACT_NODES:
+                    self._traces[call] = trace
+        if call not in self._traces:
+            try:
+                return self._compile_with_numba(make_loop, layout, example_args)
+            except CompileError as error:
+                self._traces[call] = self._trace_instead(call, error)
+
+        key = (make_loop, layout, call)
+        if key not in self._unrolled_dispatchers:
+            function = codegen.as_intrinsic(self._traces[call], layout.differentiate)
+            self._unrolled_dispatchers[key] = self._make_dispatcher(function, *key)
+        return self._compile(self._unrolled_dispatchers[key], example_args)
+
+    @property
+    def is_unrolled(self) -> bool:
+        """Whether it has been compiled from a graph, in which `y` and `raw` act as arrays."""
+        return bool(self._traces)
+
+    def _trace_instead(self, call: tracer.Call, numba_error: CompileError) -> tracer.Trace:
+        """Trace the function that Numba has failed on, or raise the more telling of the errors."""
+        try:
+            return tracer.trace(self._function, call)
+        except Untraceable as reason:
+            note = f"It is limited to what Numba can compile, because {reason}."
+            raise CompileError(f"{numba_error}\n{note}") from None
+        except Exception as error:
+            name = self._function.__name__
+            raise translate_tracing_error(error, name, self.snapshot.source_files) from None
+
+    def _compile_with_numba(
+        self, make_loop: LoopBuilder, layout: ArgumentLayout, example_args: tuple[Any, ...]
+    ) -> Loop:
+        """Long tuples are passed as views, unless the function needs more than a view can do."""
         if layout.with_views() != layout:
             with contextlib.suppress(CompileError):
-                return self.compile_loop(make_loop, layout.with_views(), example_args)
+                return self._compile_with_numba(make_loop, layout.with_views(), example_args)
         key = (make_loop, layout)
         if key not in self._dispatchers:
-            self._dispatchers[key] = self._make_dispatcher(make_loop, layout)
+            self._dispatchers[key] = self._make_dispatcher(self.snapshot.function, *key)
         try:
             return self._compile(self._dispatchers[key], example_args)
         except CompileError:
@@ -84,11 +135,13 @@ class Program:
         """The program to try if this one fails, since a power like `2**k` may be an index."""
         return program_for(self._function, **self._options | {"integer_powers": True})
 
-    def _make_dispatcher(self, make_loop: LoopBuilder, layout: ArgumentLayout) -> Any:
+    def _make_dispatcher(
+        self, function: Any, make_loop: LoopBuilder, layout: ArgumentLayout, *variant: Any
+    ) -> Any:
         """Build a loop as a Numba dispatcher, without compiling it yet."""
-        loop = make_loop(self.snapshot.function, layout)
+        loop = make_loop(function, layout)
         # Give each loop its own name, which becomes a symbol in the machine code and a cache key.
-        identity = repr((make_loop.__name__, layout, self._code_id))
+        identity = repr((make_loop.__name__, layout, self._code_id, *variant))
         digest = hashlib.sha256(identity.encode()).hexdigest()
         loop.__qualname__ = f"loop_{digest[:_SYMBOL_HASH_LENGTH]}"
         return compile_lazily(loop, cached=self.is_builtin, _nrt=True)

@@ -23,7 +23,7 @@ def value_and_derivatives(typing_context: Any, result: Any) -> Any:
     if not is_number(result):
         message = "must return one number on every path."
         if isinstance(result, types.BaseTuple):
-            message += " To give derivatives, use @bj.objective."
+            message += " Add up an array with np.sum. To give derivatives, use @bj.objective."
         raise typing_error(message)
     return_type = types.UniTuple(types.float64, 3)
 

@@ -27,7 +27,7 @@ from boostjit._jit.decorators import compile_lazily
 from boostjit.objectives.autodiff import REPLACEMENTS
 from boostjit.objectives.autodiff.registry import RULES
 from boostjit.objectives.autodiff.sequences import each_output
-from boostjit.objectives.compiler import introspection
+from boostjit.objectives.compiler import generators, introspection
 from boostjit.objectives.compiler.callables import Compilable, as_function
 from boostjit.objectives.compiler.equivalents import EQUIVALENTS
 from boostjit.objectives.compiler.integers import IntegerCompiler, PowerMode, representable
@@ -41,8 +41,6 @@ _NOTED_BUILTINS = ("abs", "max", "min", "pow", "round", "print")
 _ASTYPE_DTYPES = {"float": np.float64, "int": np.int64, "bool": np.bool_}
 # Submodules that their package may import only on first use, so that `vars` lacks them.
 _LAZY_MODULES = {"numpy": ("random", "linalg"), "scipy": ("special", "stats", "linalg")}
-# An error inside this package is reported at the user's line that led there.
-_EQUIVALENTS_PACKAGE = "boostjit.objectives.special."
 
 
 class Snapshot:
@@ -60,6 +58,7 @@ class Snapshot:
     names: set[str]  # the names of all the globals and attributes that the code uses
     library_functions: set[Any]  # the callables that it refers to, and that aren't copied
     has_compiled_helpers: bool  # whether the user has compiled any helper, as with `@njit`
+    prefers_unrolling: bool  # whether it uses SciPy or generators, which `unrolling` does best
 
     def __init__(
         self, function: Any, *, per_row: bool, integer_powers: bool = False, **jit_options: Any
@@ -77,6 +76,7 @@ class Snapshot:
         self.names = set()
         self.library_functions = set()
         self.has_compiled_helpers = False
+        self.prefers_unrolling = False
         self.function = self._copy_function(function, jit_options)
         self.fingerprint = self._digest.hexdigest()
 
@@ -92,7 +92,9 @@ class Snapshot:
 
         `names` holds the names that the code uses. Of an object, only those attributes are copied.
         """
-        value = self._unwrap(self._replace_scipy(value))
+        equivalent = self._replace_scipy(value)
+        self.prefers_unrolling |= equivalent is not value
+        value = self._unwrap(equivalent)
         if isinstance(value, numbers.Number | str | bytes | np.generic | None):
             self._add_to_fingerprint(type(value), value)
             return representable(value)
@@ -100,6 +102,8 @@ class Snapshot:
             return self._copy_array(value)
         if isinstance(value, tuple):
             return self._copy_tuple(value, names)
+        if self._per_row and isinstance(value, dict | list):
+            return self._copy_container(value, names)
         if isinstance(value, FunctionType) and not _is_left_to_numba(value):
             return self._copy_function(value, {})
         if isinstance(value, lookup.Distribution):
@@ -113,6 +117,10 @@ class Snapshot:
         if callable(value) and isinstance(value, Hashable):
             self.library_functions.add(value)
             return self._substitute(value)
+        return self._keep(value)
+
+    def _keep(self, value: Any) -> Any:
+        """Return what the copy gets in the place of an object that can't be copied."""
         return value
 
     def _replace_scipy(self, value: Any) -> Any:
@@ -163,6 +171,20 @@ class Snapshot:
         make_tuple = getattr(items, "_make", tuple)
         return make_tuple([self._copy_value(item, names) for item in items])
 
+    def _copy_container(self, items: Any, names: tuple[str, ...]) -> Any:
+        """Return a dict or a list of copies."""
+        if id(items) in self._copies:
+            self._add_to_fingerprint("again", self._position_of(items))
+            return self._copies[id(items)]
+        self._originals.append(items)
+        is_dict = isinstance(items, dict)
+        keys = list(items) if is_dict else range(len(items))
+        self._add_to_fingerprint(keys)
+        copy = self._copies[id(items)] = dict(items) if is_dict else list(items)
+        for key in keys:
+            copy[key] = self._copy_value(items[key], names)
+        return copy
+
     def _copy_distribution(self, distribution: lookup.Distribution) -> lookup.Distribution:
         """Return a copy with all the methods, since it may be passed to a helper that uses any."""
         self._add_to_fingerprint(distribution.__name__)
@@ -175,13 +197,17 @@ class Snapshot:
             self._add_to_fingerprint("again", self._position_of(function))
             return self._copies[id(function)]
         self._originals.append(function)
-        if not (function.__module__ or "").startswith(_EQUIVALENTS_PACKAGE):
+        if not lookup.is_equivalent(function):  # an error there is reported at the user's line
             self.source_files.add(function.__code__.co_filename)
         self._add_to_fingerprint(introspection.describe_code(function.__code__))
         names = tuple(dict.fromkeys(introspection.used_names(function.__code__)))
         self.names.update(names)
 
-        copy = _copy_code(function)
+        code = function.__code__
+        if generators.has_generators(code):
+            self.prefers_unrolling = True
+            code = generators.without_generators(code)
+        copy = _copy_code(function, code)
         # The defaults of a row function itself are its parameters. They are passed at run time,
         # and stay out of the fingerprint, so that a new value compiles nothing.
         is_helper = bool(self._copies)
@@ -263,13 +289,13 @@ def _is_left_to_numba(function: FunctionType) -> bool:
     return is_overloaded or introspection.is_from_library(function)
 
 
-def _copy_code(function: Any) -> FunctionType:
-    """Return a function with the same code, but empty globals and closure cells, and no defaults.
+def _copy_code(function: Any, code: CodeType) -> FunctionType:
+    """Return `function` with this code, empty globals and closure cells, and no defaults.
 
     Keyword-only arguments become ordinary ones, because Numba has none. In a code object they
     directly follow the others, so only the counts change.
     """
-    code = _with_representable_constants(function.__code__)
+    code = _with_representable_constants(code)
     code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
     empty_globals = {"__builtins__": builtins, "__name__": function.__module__ or "__main__"}
     empty_cells = tuple(CellType() for _ in code.co_freevars)

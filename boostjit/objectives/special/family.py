@@ -97,7 +97,7 @@ class Family:
     def methods(self) -> dict[str, Formula]:
         """The methods that the formulas can express, with SciPy's names and arguments."""
         source = _DISCRETE_METHODS if self.is_discrete else _CONTINUOUS_METHODS
-        namespace = vars(self) | {"np": np, "__name__": __name__}
+        namespace: dict[str, Any] = vars(self) | {"np": np, "__name__": __name__}
         exec(source.format(shapes="".join(f"{name}, " for name in self.shapes)), namespace)
         names = ["logpmf", "pmf"] if self.is_discrete else ["logpdf", "pdf"]
         if self.log_below is not None:

@@ -68,6 +68,11 @@ def equivalent(value: Any) -> Any:
     return _distribution(value) or value
 
 
+def is_equivalent(function: Any) -> bool:
+    """Return whether a Python function belongs to this package, and not to the user."""
+    return (function.__module__ or "").startswith(f"{__package__}.")
+
+
 def _distribution(value: Any) -> Distribution | None:
     if not type(value).__module__.startswith("scipy.stats."):
         return None

@@ -7,6 +7,7 @@ import numpy as np
 from boostjit.data.targets import Targets
 from boostjit.objectives.compiler.errors import ARRAY_ADVICE
 from boostjit.objectives.compiler.program import Program
+from boostjit.objectives.compiler.rows import call_with_arrays, call_with_rows
 from boostjit.objectives.describing import describe_row
 from boostjit.objectives.verification import array_code, plain
 from boostjit.objectives.verification.cases import (
@@ -123,18 +124,44 @@ class Verifier:
             "value on every path."
         )
 
+    def find_ambiguous_tuple(self) -> str | None:
+        """Test whether a function that got tuples would give other results with arrays."""
+        spec = self._signature.spec
+        snapshot = self._program.snapshot
+        has_tuples = self._signature.takes_tuple or self._cases[0].rows.label.ndim > 1
+        if not self._per_row or not has_tuples or self._program.is_unrolled:
+            return None
+        function = plain.plain_versions(spec.function, snapshot)[0]
+        with_tuples, with_arrays = (
+            functools.partial(self._signature.call, each, plain.numpy_number)
+            for each in (function, functools.partial(call_with_arrays, function))
+        )
+        cases = self._cases[:_MAX_CASES_FOR_UNASSIGNED]
+        with plain.silenced(snapshot):
+            if not find_disagreement(cases, Versions(with_arrays, [with_tuples], with_tuples)):
+                return None
+        return (
+            f"`{spec.name}` joins two rows with `+`, or compares them as wholes, as Python does "
+            "tuples. For NumPy's meaning write np.array(raw), and to join them np.append."
+        )
+
     def find_miscompilation(self, compiled: Runner) -> str | None:
         """Test whether the compiled code's results differ from Python's."""
         spec = self._signature.spec
         snapshot = self._program.snapshot
         # Python's and NumPy's numbers differ in details, such as `~(y > 0)`. Either may be meant.
         converters = [plain.python_number, plain.numpy_number] if self._per_row else [np.copy]
+        functions = plain.plain_versions(spec.function, snapshot)
+        perturbed = plain.with_rounding_errors(spec.function, snapshot)
+        if self._per_row:
+            call = call_with_arrays if self._program.is_unrolled else call_with_rows
+            functions = [functools.partial(call, function) for function in functions]
+            perturbed = functools.partial(call, perturbed)
         plain_versions: list[Runner] = [
             functools.partial(self._signature.call, function, convert)
-            for function in plain.plain_versions(spec.function, snapshot)
+            for function in functions
             for convert in converters
         ]
-        perturbed = plain.with_rounding_errors(spec.function, snapshot)
         run_perturbed = functools.partial(self._signature.call, perturbed, converters[0])
         versions = Versions(compiled, plain_versions, run_perturbed)
         with plain.silenced(snapshot):

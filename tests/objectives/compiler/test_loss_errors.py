@@ -11,7 +11,6 @@ import boostjit as bj
 
 X = np.arange(100.0)[:, None]
 Y = np.arange(100.0) % 3
-TABLE = {0: 1.0}
 SERIES = pd.Series([1.0])
 ARRAY = np.ones(3)
 
@@ -21,15 +20,9 @@ def train(objective, y=Y, params=None, **fields):
 
 
 def imports(y, raw):
-    import math
+    import statistics
 
-    return math.exp(raw)
-
-
-def fills_an_array(y, raw):
-    out = np.zeros(1)
-    out[0] = raw
-    return out[0]
+    return statistics.fmean([raw, y])
 
 
 @pytest.mark.parametrize(
@@ -37,19 +30,16 @@ def fills_an_array(y, raw):
     [
         (lambda y, raw: special.struve(1, raw), r"special\.struve\(1, raw\)"),
         (lambda y, raw: stats.rice.logpdf(y, raw), "rice"),
-        (lambda y, raw: raw * math.factorial(int(y)), "lgamma"),
+        (lambda y, raw: -special.log_softmax(raw) * y, "one row at a time"),
         (lambda y, raw: missing(raw), "`missing` is not defined"),  # noqa: F821
-        (lambda y, raw: TABLE[0] * raw, "`TABLE` is a dict"),
         (lambda y, raw: SERIES[0] * raw, "extra="),
         (lambda y, raw: ARRAY[y] * raw, r"int\(y\)"),
         (lambda y, raw: raw[0], "only with outputs="),
         (lambda y, raw: raw / len(y), "single number"),
         (lambda y, raw: (y - raw).mean(), "one row at a time"),
-        (lambda y, raw: sum(raw * k for k in range(2)), "list comprehension"),
         (lambda y, raw: (raw - y, 1.0), "use @bj.objective"),
         (lambda y, raw: raw if y else None, "on every path"),
         (imports, "Import at the top"),
-        (fills_an_array, "Use a list"),
     ],
 )
 def test_code_that_cannot_compile(function, advice):

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from boostjit._jit import Array
 from boostjit.distributions import continuous, discrete
 from boostjit.distributions.family import SUPPORTS, ClosedForm, Family, Support
+from boostjit.distributions.numerical import family as numerical
+from boostjit.distributions.numerical.density import Density
 from boostjit.distributions.quantiles import InterpolatedQuantiles
 from boostjit.objectives.catalog import builtin_of
 from boostjit.objectives.objective import Objective, objective_spec
@@ -82,9 +84,21 @@ def family_maker(objective: ObjectiveSpec, raw: Array, extra: Mapping[str, Array
     """Prepare for blocks of these rows."""
     closed_form = closed_form_of(objective)
     if closed_form is None:
-        raise NotImplementedError
+        return _numerical_maker(objective, raw, extra)
 
     def make(raw: Array, extra: Mapping[str, Array]) -> Family:
         return closed_form.from_scores(raw, objective.params | dict(extra))
 
     return FamilyMaker(make, _CLOSED_FORM_BLOCK_ROWS)
+
+
+def _numerical_maker(
+    objective: ObjectiveSpec, raw: Array, extra: Mapping[str, Array]
+) -> FamilyMaker:
+    density = Density.compile(objective, support_of(objective, len(raw)), raw, extra)
+    log_total = numerical.find_shared_log_total(density)
+
+    def make(raw: Array, extra: Mapping[str, Array]) -> Family:
+        return numerical.Integrated(density.with_rows(raw, extra), log_total)
+
+    return FamilyMaker(make, numerical.BLOCK_ROWS)

@@ -7,13 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from boostjit._jit import Array, kernel
-from boostjit.distributions.family import ClosedForm, NonNegative
+from boostjit.distributions.family import LEVEL_TOLERANCE, ClosedForm, NonNegative
 from boostjit.distributions.special import log_beta_cdf, log_gamma, normal_ppf
 from boostjit.objectives.autodiff.primitives import betaln, log_gammainc, log_gammaincc
 from boostjit.objectives.links import apply_inverse_link
 
-# A CDF this close below a level reaches it, so that ppf(cdf(k)) is k in spite of rounding.
-LEVEL_TOLERANCE = 1e-12
 _STEP = 0.25  # of the trapezoidal rule, whose relative error is then about 1e-9
 _MARGIN = 6.0  # this far beyond its features, the integrand is a geometric sequence
 

@@ -8,6 +8,9 @@ import numpy as np
 
 from boostjit._jit import Array
 
+# A CDF this close below a level reaches it, so that ppf(cdf(k)) is k in spite of rounding.
+LEVEL_TOLERANCE = 1e-12
+
 
 class Support(NamedTuple):
     """The values that a label can take."""

@@ -1,0 +1,171 @@
+"""Evaluating a density on panels, and halving them until their polynomials are accurate."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit.distributions.numerical import polynomials
+from boostjit.distributions.numerical.density import Density
+from boostjit.distributions.numerical.polynomials import CONTINUOUS_LEVEL, EXACT_LEVEL
+from boostjit.distributions.numerical.tails import Tail
+
+# A panel may have the larger of these errors: as a share of its own integral, which keeps the
+# tails' quantiles accurate, and as a share of its row's largest one.
+_LOG_OWN_TOLERANCE = np.log(1e-6)
+_LOG_ROW_TOLERANCE = np.log(1e-9)
+_MAX_HALVINGS = 60
+_MAX_PEAK_HALVINGS = 30
+_MAX_PANELS = 400  # of a row; with a noisy loss, halving would never end
+_MIN_RELATIVE_WIDTH = 1e-15  # the points of a narrower panel can't be told apart
+_STEEP_DROP = 2.0  # in the log density, between a peak and the next point
+
+
+class Axis(ABC):
+    """The coordinate in which a block's panels are cut. The last axis of an array is `rows`."""
+
+    density: Density
+    centre: Array  # (rows,): a label near the bulk, about which moments are taken
+
+    @abstractmethod
+    def label(self, position: Array, rows: Array | slice = slice(None)) -> Array:
+        """Return the labels at these coordinates."""
+
+    @abstractmethod
+    def position(self, y: Array) -> Array:
+        """Return the coordinates below which lies all the probability of labels up to `y`."""
+
+    @abstractmethod
+    def evaluate(self, position: Array, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """Return the labels at these coordinates, and the log density of the coordinate."""
+
+
+class Panels(NamedTuple):
+    """Panels of any of a block's rows. The last axis of each array is the panels."""
+
+    row: Array
+    left: Array  # the coordinate of its start
+    width: Array
+    level: Array  # see `polynomials`
+    labels: Array  # (points, panels)
+    values: Array  # (points, panels): the density times the width, divided by exp(log_scale)
+    log_scale: Array
+    # Both are (2, panels): of the probability, and of the moment that is to be accurate too.
+    log_total: Array
+    log_error: Array
+    # Whether the points show a steep peak. Its top, between them, may be higher by any factor.
+    has_peak: Array
+
+    def take(self, panels: Array) -> "Panels":
+        return Panels(*(each.take(panels, axis=-1) for each in self))
+
+
+class Partition(NamedTuple):
+    """A block's supports, cut into finished panels and two tails."""
+
+    axis: Axis
+    panels: Panels
+    lower: Tail
+    upper: Tail
+    is_doubtful: Array | bool = False  # by row: whether the density looks improper in other ways
+
+
+def join(parts: list[Panels]) -> Panels:
+    return Panels(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
+
+def evaluate(axis: Axis, row: Array, left: Array, width: Array, level: Array, order: int) -> Panels:
+    """Evaluate new panels. `order` is that of the moment that is to be accurate, or 0."""
+    fractions = polynomials.rules().fractions.T.take(level, axis=1)
+    labels, log_density = axis.evaluate(left + width * fractions, row)
+    labels = labels[1:-1]
+    highest = log_density[1:-1].max(axis=0)
+    values = np.exp(log_density[1:-1] - np.where(highest > -np.inf, highest, 0.0))
+    log_scale = highest + np.log(width)
+
+    integrands = [values]
+    if order:
+        integrands.append(values * np.abs(labels - axis.centre[row]) ** order)
+    totals = [np.abs(polynomials.totals(level, each)) for each in integrands]
+    errors = [polynomials.errors(level, each) for each in integrands]
+    log_total = np.log([totals[0], totals[-1]]) + log_scale
+    log_error = np.log([errors[0], errors[-1]]) + log_scale
+    has_peak = _has_steep_peak(log_density)
+    return Panels(
+        row, left, width, level, labels, values, log_scale, log_total, log_error, has_peak
+    )
+
+
+def _has_steep_peak(log_density: Array) -> Array:
+    """Look for a point that is above both neighbours, and far above one.
+
+    A fall to −inf on one side only is no peak, but the end of the density's support.
+    """
+    rise = log_density[1:-1] - log_density[:-2]
+    fall = log_density[1:-1] - log_density[2:]
+    smaller = np.minimum(rise, fall)
+    larger = np.maximum(rise, fall)
+    is_steep = (smaller > _STEEP_DROP) | ((larger > _STEEP_DROP) & (larger < np.inf))
+    return np.asarray(((smaller > 0) & is_steep).any(axis=0))
+
+
+def refine(axis: Axis, first: Panels, order: int, cut: Array | None = None) -> Panels:
+    """Halve panels until all are accurate, and return them in order of row and coordinate.
+
+    With `cut`, a coordinate for each row, each side of it is accurate relative to its own total.
+    """
+    parts = [first]
+    # A peak that is found later changes what is negligible, so each pass judges all panels. It
+    # leaves out the points' arrays, which are too large to copy that often.
+    live = _without_points(first)
+    numbers = np.arange(len(first.row))  # of the live panels, among those of `parts`
+    num_evaluated = len(numbers)
+    for halvings in range(_MAX_HALVINGS):
+        is_rough = _is_rough(live, len(axis.centre), cut)
+        if halvings < _MAX_PEAK_HALVINGS:
+            is_rough |= live.has_peak
+        is_rough &= _can_be_halved(live)
+        if not is_rough.any():
+            break
+        halves = _halve(axis, live.take(np.flatnonzero(is_rough)), order)
+        parts.append(halves)
+        live = join([live.take(np.flatnonzero(~is_rough)), _without_points(halves)])
+        numbers = np.concatenate([numbers[~is_rough], num_evaluated + np.arange(len(halves.row))])
+        num_evaluated += len(halves.row)
+    return join(parts).take(numbers[np.lexsort((live.left, live.row))])
+
+
+def _without_points(panels: Panels) -> Panels:
+    return panels._replace(labels=panels.labels[:0], values=panels.values[:0])
+
+
+def largest_by(group: Array, values: Array, num_groups: int) -> Array:
+    """Return each group's largest value, or −inf."""
+    largest = np.full(num_groups, -np.inf)
+    np.maximum.at(largest, group, values)
+    return largest
+
+
+def _is_rough(panels: Panels, num_rows: int, cut: Array | None) -> Array:
+    side = 2 * panels.row
+    if cut is not None:
+        side += panels.left >= cut[panels.row]
+    is_rough = np.zeros(len(side), bool)
+    for log_total, log_error in zip(panels.log_total, panels.log_error, strict=True):
+        negligible = largest_by(side, log_total, 2 * num_rows) + _LOG_ROW_TOLERANCE
+        is_rough |= log_error > np.maximum(log_total + _LOG_OWN_TOLERANCE, negligible[side])
+    return is_rough
+
+
+def _can_be_halved(panels: Panels) -> Array:
+    is_wide = panels.width > _MIN_RELATIVE_WIDTH * np.abs(panels.left)
+    has_room = np.bincount(panels.row)[panels.row] < _MAX_PANELS
+    return np.asarray(is_wide & has_room & (panels.level != EXACT_LEVEL))
+
+
+def _halve(axis: Axis, panels: Panels, order: int) -> Panels:
+    width = panels.width / 2
+    left = np.concatenate([panels.left, panels.left + width])
+    level = np.maximum(panels.level - 1, CONTINUOUS_LEVEL)
+    return evaluate(axis, np.tile(panels.row, 2), left, np.tile(width, 2), np.tile(level, 2), order)

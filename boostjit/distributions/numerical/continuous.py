@@ -19,6 +19,9 @@ from boostjit.objectives.bound import LossError
 
 # The first panels end at the sinh of these numbers of peak widths from the mode.
 _STEPS = np.array([-8, -3.5, -2, -1, 0, 1, 2, 3.5, 8])[:, None]
+# A loss with this many outputs may be a mixture. Further panels then bring a far peak into view.
+_MIN_MIXTURE_OUTPUTS = 3
+_MIXTURE_STEPS = np.array([-18, -13, 13, 18])[:, None]
 _DECADES = 10.0 ** np.arange(-6, 10)
 _REAL_GRID = np.concatenate([[-1e30, 0, 1e30], _DECADES, -_DECADES])
 _LOG_GRID = np.arange(-24.0, 26.0, 2.0)
@@ -48,8 +51,12 @@ class _RealAxis(Axis):
         return np.asarray(np.arcsinh((y - self.centre) / self.scale))
 
     def evaluate(self, position: Array, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
-        y = self.label(position, rows)
-        return y, self.density.log(y, rows) + np.log(self.scale[rows] * np.cosh(position))
+        # One exponential serves for both sinh and cosh, which would take most of the time.
+        growth = np.exp(position)
+        rising = self.scale[rows] / 2 * growth
+        falling = self.scale[rows] / 2 / growth
+        y = self.centre[rows] + (rising - falling)
+        return y, self.density.log(y, rows) + np.log(rising + falling)
 
 
 @dataclass
@@ -109,7 +116,7 @@ def _cut_real_line(density: Density) -> tuple[Axis, Array, Array]:
     others = np.nan_to_num(_other_probes(density)).clip(-_REAL_REACH, _REAL_REACH)
     mode, width, landmarks = _find_peak(density.log, landmarks, others, _REAL_GRID)
     axis = _RealAxis(density, mode, width)
-    breaks = np.vstack([np.tile(_STEPS, len(mode)), axis.position(landmarks)])
+    breaks = np.vstack([np.tile(_steps_for(density), len(mode)), axis.position(landmarks)])
     reach = np.arcsinh(_REAL_REACH * np.maximum(1, 1 / width))
     return axis, breaks, np.array([-reach, reach])
 
@@ -133,9 +140,14 @@ def _cut_logarithmically(density: Density) -> tuple[Axis, Array, Array]:
         log_density, landmarks, locate(_other_probes(density)), grid
     )
     axis.centre = axis.label(mode)
-    breaks = np.vstack([mode + width * np.sinh(_STEPS), landmarks])
+    breaks = np.vstack([mode + width * np.sinh(_steps_for(density)), landmarks])
     reach = np.maximum(_LOG_REACH, _LOG_REACH_IN_WIDTHS * width)
     return axis, breaks, np.array([mode - reach, mode + reach]).clip(low, high)
+
+
+def _steps_for(density: Density) -> Array:
+    may_be_mixture = len(density.raw) >= _MIN_MIXTURE_OUTPUTS
+    return np.vstack([_STEPS, _MIXTURE_STEPS]) if may_be_mixture else _STEPS
 
 
 def _other_probes(density: Density) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array
+from boostjit._jit import Array, kernel
 from boostjit.distributions.numerical import polynomials
 from boostjit.distributions.numerical.density import Density
 from boostjit.distributions.numerical.polynomials import CONTINUOUS_LEVEL, EXACT_LEVEL
@@ -13,8 +13,8 @@ from boostjit.distributions.numerical.tails import Tail
 
 # A panel may have the larger of these errors: as a share of its own integral, which keeps the
 # tails' quantiles accurate, and as a share of its row's largest one.
-_LOG_OWN_TOLERANCE = np.log(1e-6)
-_LOG_ROW_TOLERANCE = np.log(1e-9)
+_LOG_OWN_TOLERANCE = np.log(1e-7)
+_LOG_ROW_TOLERANCE = np.log(1e-11)
 _MAX_HALVINGS = 60
 _MAX_PEAK_HALVINGS = 30
 _MAX_PANELS = 400  # of a row; with a noisy loss, halving would never end
@@ -91,23 +91,26 @@ def evaluate(axis: Axis, row: Array, left: Array, width: Array, level: Array, or
     errors = [polynomials.errors(level, each) for each in integrands]
     log_total = np.log([totals[0], totals[-1]]) + log_scale
     log_error = np.log([errors[0], errors[-1]]) + log_scale
-    has_peak = _has_steep_peak(log_density)
+    has_peak = np.zeros(len(row), bool)
+    _mark_steep_peaks(log_density, has_peak)
     return Panels(
         row, left, width, level, labels, values, log_scale, log_total, log_error, has_peak
     )
 
 
-def _has_steep_peak(log_density: Array) -> Array:
+@kernel
+def _mark_steep_peaks(log_density: Array, has_peak: Array) -> None:
     """Look for a point that is above both neighbours, and far above one.
 
     A fall to −inf on one side only is no peak, but the end of the density's support.
     """
-    rise = log_density[1:-1] - log_density[:-2]
-    fall = log_density[1:-1] - log_density[2:]
-    smaller = np.minimum(rise, fall)
-    larger = np.maximum(rise, fall)
-    is_steep = (smaller > _STEEP_DROP) | ((larger > _STEEP_DROP) & (larger < np.inf))
-    return np.asarray(((smaller > 0) & is_steep).any(axis=0))
+    for point in range(1, len(log_density) - 1):
+        for panel in range(len(has_peak)):
+            rise = log_density[point, panel] - log_density[point - 1, panel]
+            fall = log_density[point, panel] - log_density[point + 1, panel]
+            if rise > 0 and fall > 0:
+                drop = max(rise, fall) if rise + fall < np.inf else min(rise, fall)
+                has_peak[panel] |= drop > _STEEP_DROP
 
 
 def refine(axis: Axis, first: Panels, order: int, cut: Array | None = None) -> Panels:

@@ -144,6 +144,8 @@ def _choose_metrics(
     """Return whether the objective's own loss is asked for, and the built-in metrics that are."""
     # Without a built-in default, the default metric is the objective's loss, under its own name.
     loss_name = None if default_metric or objective.is_lightgbm_style else objective.name
+    if names and loss_name == "nll" and objective.support:
+        loss_name = None  # the built-in metric is the same, with the normalising constant
     names = names or [default_metric or loss_name or "none"]
     builtin_names = [name for name in names if name != loss_name and not catalog.is_no_name(name)]
     without_repeats = {metric.name: metric for metric in map(metric_named, builtin_names)}

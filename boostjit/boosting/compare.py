@@ -44,6 +44,7 @@ def compare(
         metrics. A loss is NaN for a model whose raw scores mean something else, as with another
         number of outputs, or where only one of the two has an exposure or an offset from `extra`.
         So is another candidate's built-in metric for a model with such a column or with censoring.
+        Distributions get `nll` and `crps` by default, and point metrics score their means.
     nfold : int, default=5
         How many folds to make. They are stratified if some candidate is a classifier.
     folds : splitter, iterable of (train, test) or "time", default=None

@@ -12,6 +12,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.catalog import with_optional_column
 from boostjit.objectives.spec import ObjectiveSpec
 
 _PROBE_ROWS = 2000
@@ -32,6 +33,10 @@ class ScoreMeaning(NamedTuple):
 
 def find_meaning(objective: ObjectiveSpec, targets: Targets) -> ScoreMeaning:
     """Return the meaning of the scores that `objective` trains on these rows."""
+    optional = with_optional_column(objective, targets.extra)
+    if optional is not objective:
+        read = optional.extra_names
+        return ScoreMeaning(frozenset(read), is_censored=read == ("event",))
     names = [name for name in objective.extra_names if name in targets.extra]
     if not names or len(names) < len(objective.extra_names):  # training reports a missing column
         return ScoreMeaning()

@@ -12,15 +12,24 @@ from boostjit._parallel import ThreadPool
 from boostjit._warn import warn
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.compare_columns import ScoreMeaning, find_meaning
+from boostjit.boosting.compare_distributions import (
+    is_other_family,
+    with_scoring_rules,
+    with_shared_censoring,
+)
 from boostjit.boosting.model import state_of
 from boostjit.config import TrainConfig
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.targets import Targets
 from boostjit.data.training_data import TrainingData
 from boostjit.display.text import format_call
+from boostjit.distributions.arguments import EVENT
+from boostjit.distributions.catalog import predicts_parameters
 from boostjit.metrics.builtin import BuiltinMetric
 from boostjit.metrics.catalog import metric_named
 from boostjit.metrics.custom import ArrayMetric, LossMetric, wrap_metric
+from boostjit.metrics.distributional import as_point_model, has_parameters, point_predictions
+from boostjit.metrics.scoring_rules import ScoringRule
 from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue
 from boostjit.objectives.links import apply_inverse_link
 
@@ -43,8 +52,10 @@ class SharedMetrics:
             metrics = [metric for config in configs for metric in config.metrics]
             if not any(isinstance(metric, BuiltinMetric) for metric in metrics):
                 metrics.insert(0, metric_named(_NEUTRAL_METRICS[self._assumed_link]))
+            metrics = with_scoring_rules(metrics, configs)
         else:
             metrics = _parse_requested(requested, configs)
+        metrics = with_shared_censoring(metrics, configs, targets)
         distinct = {(each.name, repr(each.params), each.variant): each for each in metrics}
         self._metrics = list(distinct.values())
         # A metric that occurs with several parameter values shows them in its title.
@@ -65,7 +76,13 @@ class SharedMetrics:
     def _can_judge(self, metric: MetricSpec, meaning: ScoreMeaning, config: TrainConfig) -> bool:
         """Tell whether to show `metric` for a model whose scores have this meaning."""
         if isinstance(metric, LossMetric):
+            if is_other_family(metric.objective, config.objective):
+                return False
             return find_meaning(metric.objective, self._targets).can_score(meaning)
+        if isinstance(metric, ScoringRule):
+            return True
+        if predicts_parameters(config.objective) and EVENT not in meaning.columns:
+            return True  # the distribution's mean allows for the columns
         if not meaning.columns or not isinstance(metric, BuiltinMetric):
             return True  # the user's own function may allow for the columns
         if self._must_suit_all:
@@ -91,6 +108,7 @@ class SharedMetrics:
                 link=state_of(model).forest.link,
                 has_declared_link=config.objective.link is not None,
                 pool=pool,
+                objective=config.objective,
             )
             for metric, is_fair in zip(self._metrics, are_fair, strict=True):
                 params = metric.params if self._num_settings[metric.name] > 1 else {}
@@ -122,6 +140,8 @@ class SharedMetrics:
         num_class = len(raw) if loss.has_output_per_class and len(raw) > 1 else None
         num_outputs = loss.count_outputs(rows.targets, num_class)
         link = loss.link_for(num_outputs) if loss.link else (self._assumed_link,) * num_outputs
+        if link == ("identity",) and has_parameters(rows) and not loss.support:
+            return metric.bind(as_point_model(rows))(point_predictions(rows, raw))
         if num_outputs == len(raw) and set(link) == {"identity"}:
             # Such a loss reads predictions, from any model.
             raw = apply_inverse_link(rows.link, raw)
@@ -159,5 +179,7 @@ def _parse_requested(requested: Any, configs: list[TrainConfig]) -> list[MetricS
 def _metrics_named(name: str, configs: list[TrainConfig]) -> list[MetricSpec]:
     """Return the candidates' own metrics of this name, or else the built-in one."""
     own = [metric for config in configs for metric in config.metrics if metric.name == name]
+    if name == "nll" and any(config.objective.support for config in configs):
+        own = []  # a density of that name would judge only its own candidate
     first = configs[0]
     return own or [metric_named(name).configured(first.metric_params, first.settings.eval_at)]

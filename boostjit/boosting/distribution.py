@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from boostjit._warn import warn
-from boostjit.boosting.model import ModelState
+from boostjit.boosting.model import ModelState, state_of
 from boostjit.boosting.prediction import PredictionMixin
 from boostjit.config import parse_objective
 from boostjit.data.extra import read_extra
 from boostjit.data.targets import Targets
 from boostjit.distributions import catalog
-from boostjit.distributions.distribution import Distribution, build_distribution
+from boostjit.distributions.arguments import score_rows
+from boostjit.distributions.blocks import ScoredRows
+from boostjit.distributions.distribution import Distribution
 from boostjit.forest.forest import Forest
 from boostjit.objectives.links import Link
 from boostjit.objectives.spec import ObjectiveSpec
@@ -55,17 +57,31 @@ class DistributionMixin(PredictionMixin):
         >>> model.predict_distribution(X).ppf([0.05, 0.95]).shape
         (244, 2)
         """
-        spec = objective_of(self._state, objective)
-        catalog.require_distribution(spec, "predict_distribution")
-        raw = np.atleast_2d(self.predict(data, raw_score=True, init_score=init_score).T)
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        columns = read_extra(extra, raw.shape[1], index)["extra"]
-        if "exposure" in columns and "exposure" not in (*spec.extra_names, *spec.params):
-            warn(
-                f"`{spec.name}` doesn't read extra['exposure']. Train and predict with "
-                "init_score=np.log(exposure) instead."
-            )
-        return build_distribution(spec, raw, columns, prediction_threads(self.params, None))
+        return Distribution(distribution_rows(self, data, extra, init_score, objective=objective))
+
+
+def distribution_rows(
+    model: PredictionMixin,
+    data: Any,
+    extra: Any,
+    init_score: Any,
+    *,
+    objective: Any = None,
+    num_threads: int | None = None,
+) -> ScoredRows:
+    """Return the rows of a table with all that their distributions depend on."""
+    spec = objective_of(state_of(model), objective)
+    catalog.require_distribution(spec, "predict_distribution")
+    scores = model.predict(data, raw_score=True, init_score=init_score, num_threads=num_threads)
+    raw = np.atleast_2d(scores.T)
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    columns = read_extra(extra, raw.shape[1], index)["extra"]
+    if "exposure" in columns and "exposure" not in (*spec.extra_names, *spec.params):
+        warn(
+            f"`{spec.name}` doesn't read extra['exposure']. Train and predict with "
+            "init_score=np.log(exposure) instead."
+        )
+    return score_rows(spec, raw, columns, prediction_threads(model.params, num_threads))
 
 
 def objective_of(state: ModelState, given: Any = None) -> ObjectiveSpec:

@@ -59,6 +59,7 @@ def booster_html(forest: Forest, metadata: ModelMetadata, gains: Array, splits: 
     has_one_link = len(set(forest.link)) == 1
     fields = {
         "objective": format_call(forest.objective_name, getattr(objective, "params", {})),
+        "outputs": ", ".join(forest.output_names or ()),
         "link": forest.link[0] if has_one_link else ", ".join(forest.link),
         "parameters": format_params(other_params),
     }

@@ -51,6 +51,15 @@ def has_distribution(objective: ObjectiveSpec) -> bool:
     return objective.support is not None
 
 
+def predicts_parameters(objective: ObjectiveSpec) -> bool:
+    """Tell whether it takes the distribution to get one number for each label.
+
+    `poisson` and `aft` predict such a number themselves: the mean, and the median.
+    """
+    is_single_builtin = closed_form_of(objective) is not None and objective.outputs is None
+    return has_distribution(objective) and not is_single_builtin
+
+
 def require_distribution(objective: ObjectiveSpec, purpose: str) -> None:
     """Refuse an objective that predicts no distribution. `purpose` names what needs one."""
     if not has_distribution(objective):

@@ -256,7 +256,10 @@ class Weibull(NonNegative):
         return -np.expm1(-self._cumulative_hazard(y))
 
     def sf(self, y: Array) -> Array:
-        return np.exp(-self._cumulative_hazard(y))
+        return np.exp(self.logsf(y))
+
+    def logsf(self, y: Array) -> Array:
+        return -self._cumulative_hazard(y)
 
     def logpdf(self, y: Array) -> Array:
         log_hazard = np.log(self.shape / self.scale) + _times_log(self.shape - 1, y / self.scale)

@@ -64,6 +64,9 @@ class Family(ABC):
     def ppf(self, q: Array) -> Array:
         """Return the quantiles at levels strictly between 0 and 1. Both are (levels, rows)."""
 
+    def logsf(self, y: Array) -> Array:
+        return np.asarray(np.log(np.clip(self.sf(y), 0, 1)))
+
     def sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Array:
         """Return random labels in this shape, which is (draws, rows)."""
         return self.ppf(generator.uniform(np.finfo(float).tiny, 1.0, shape))

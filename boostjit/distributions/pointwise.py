@@ -25,17 +25,22 @@ def _evaluate(rows: ScoredRows, formula: Callable[[Family, Array], Array], y: Ar
 def _select_by_side(rows: ScoredRows, y: Array, below: float, inside: Array, above: float) -> Array:
     lower, upper, _ = rows.support
     cases = [np.isnan(y), (y < lower) | (y == -np.inf), y >= upper]
-    return np.select(cases, [np.nan, below, above], np.clip(inside, 0, 1))
+    return np.select(cases, [np.nan, below, above], inside)
 
 
 def cdf(rows: ScoredRows, y: Array) -> Array:
     inside = _evaluate(rows, lambda family, y: family.cdf(y), _inside(rows, y))
-    return _select_by_side(rows, y, 0.0, inside, 1.0)
+    return _select_by_side(rows, y, 0.0, inside.clip(0, 1), 1.0)
 
 
 def sf(rows: ScoredRows, y: Array) -> Array:
     inside = _evaluate(rows, lambda family, y: family.sf(y), _inside(rows, y))
-    return _select_by_side(rows, y, 1.0, inside, 0.0)
+    return _select_by_side(rows, y, 1.0, inside.clip(0, 1), 0.0)
+
+
+def logsf(rows: ScoredRows, y: Array) -> Array:
+    inside = _evaluate(rows, lambda family, y: family.logsf(y), _inside(rows, y))
+    return _select_by_side(rows, y, 0.0, inside, -np.inf)
 
 
 def logpdf(rows: ScoredRows, y: Array) -> Array:
@@ -48,6 +53,14 @@ def crps(rows: ScoredRows, y: Array) -> Array:
     nearest = _inside(rows, y)
     inside = _evaluate(rows, lambda family, y: family.crps(y), nearest)
     return np.asarray(np.maximum(inside, 0) + np.abs(y - nearest))
+
+
+def mean_or_median(rows: ScoredRows) -> Array:
+    """Return the means, with the median in the place of one that doesn't exist."""
+    points = rows.apply(lambda family, _: family.mean())[:, 0]
+    no_mean = np.flatnonzero(~np.isfinite(points))
+    points[no_mean] = ppf(rows.take(no_mean), np.full((len(no_mean), 1), 0.5))[:, 0]
+    return points
 
 
 def ppf(rows: ScoredRows, q: Array) -> Array:

@@ -67,6 +67,7 @@ class Evaluator:
             link=forest.link,
             has_declared_link=self._trainer.config.objective.link is not None,
             pool=self._trainer.pool,
+            objective=self._trainer.config.objective,
         )
         for metric in metrics:
             scorer = metric.bind(rows)

@@ -12,6 +12,7 @@ from boostjit._parallel import Communicator
 from boostjit.data.targets import Targets
 from boostjit.metrics import auc, pointwise
 from boostjit.metrics.custom import RowMetric
+from boostjit.metrics.distributional import as_point_model, has_parameters, point_predictions
 from boostjit.metrics.metric import Metric
 from boostjit.metrics.ranking import Queries
 from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
@@ -31,9 +32,22 @@ class BuiltinMetric(MetricSpec):
         """Return this metric with those of `params` that are its own, and with these cut-offs."""
         return self
 
+    @property
+    def scores_one_number(self) -> bool:
+        """Whether it needs one prediction for each label."""
+        return True
+
+    @property
+    def quantile(self) -> float | None:
+        """Which quantile of a distribution it scores. None means the mean."""
+        return None
+
     def bind(self, rows: EvalSet) -> Scorer:
         rows.targets.require_finite_label(self.name)
-        return super().bind(rows)
+        if not (self.scores_one_number and has_parameters(rows)):
+            return super().bind(rows)
+        score = super().bind(as_point_model(rows))
+        return lambda raw: score(point_predictions(rows, raw, self.quantile))
 
     def _require_one_output(self, rows: EvalSet) -> None:
         if rows.num_outputs > 1 or rows.targets.label.ndim > 1:
@@ -47,7 +61,8 @@ class BuiltinMetric(MetricSpec):
         )
 
     def _require_classes(self, rows: EvalSet) -> None:
-        if rows.num_outputs == 1:
+        is_per_class = rows.objective is not None and rows.objective.has_output_per_class
+        if rows.num_outputs == 1 or (has_parameters(rows) and not is_per_class):
             raise ValueError(f"The metric {self.name!r} needs a model with one output per class.")
         require_classes(rows.targets.label, rows.num_outputs)
 
@@ -65,6 +80,14 @@ class PointwiseMetric(BuiltinMetric):
     @property
     def params(self) -> dict[str, Any]:
         return self.function.params
+
+    @property
+    def scores_one_number(self) -> bool:
+        return self.link != "softmax"
+
+    @property
+    def quantile(self) -> float | None:
+        return self.params["alpha"] if self.name == "quantile" else None
 
     def configured(self, params: Mapping[str, Any], eval_at: tuple[int, ...]) -> Self:
         own = {name: params[name] for name in self.params if name in params}
@@ -162,13 +185,16 @@ class AucMu(BuiltinMetric):
     """The mean AUC over all pairs of classes."""
 
     reduction = Reduction.COLLECTIVE
+    scores_one_number = False
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
         self._require_classes(rows)
         weight = rows.targets.weight_or_ones()
 
         def score(raw: Array) -> list[MetricValue]:
-            value = auc.auc_mu(rows.used_scores(raw), rows.targets.label, weight, rows.pool.comm)
+            is_ordinal = rows.link[0] == "cumulative_logit"  # its raw scores aren't the classes'
+            scores = rows.predictions(raw) if is_ordinal else rows.used_scores(raw)
+            value = auc.auc_mu(scores, rows.targets.label, weight, rows.pool.comm)
             return [MetricValue(self.name, value, True)]
 
         return score

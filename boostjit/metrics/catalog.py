@@ -11,6 +11,7 @@ from boostjit.metrics.builtin import (
     RSquared,
 )
 from boostjit.metrics.ranking import Queries
+from boostjit.metrics.scoring_rules import NegativeLogLikelihood, RankedProbabilityScore
 from boostjit.objectives.catalog import BINARY, NOT_NEGATIVE, POSITIVE, PROBABILITIES
 from boostjit.params.spelling import did_you_mean
 
@@ -43,6 +44,8 @@ METRICS: tuple[BuiltinMetric, ...] = (
     BinaryCurveMetric("auc", "", auc.auc),
     AucMu("auc_mu", ""),
     BinaryCurveMetric("average_precision", "aucpr", auc.average_precision),
+    NegativeLogLikelihood("nll", ""),
+    RankedProbabilityScore("crps", ""),
     RankingMetric("ndcg", "lambdarank", Queries.ndcg),
     RankingMetric("map", "mean_average_precision", Queries.mean_average_precision),
 )

@@ -13,6 +13,7 @@ from boostjit._parallel import Communicator, ThreadPool
 from boostjit.data.dataset import Dataset
 from boostjit.data.targets import Targets
 from boostjit.objectives.links import Link, apply_inverse_link
+from boostjit.objectives.spec import ObjectiveSpec
 
 
 class MetricValue(NamedTuple):
@@ -34,6 +35,7 @@ class EvalSet:
     link: Link
     has_declared_link: bool  # False if the objective declared none
     pool: ThreadPool
+    objective: ObjectiveSpec | None = None  # the model's, for the metrics of its distribution
 
     @property
     def num_outputs(self) -> int:

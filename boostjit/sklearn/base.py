@@ -31,9 +31,8 @@ class BaseBoostJIT(EstimatorParameters):
     """The base class of the estimators.
 
     A subclass's `fit` and `partial_fit` collect their arguments into `FitData`, and call `_fit`
-    and `_partial_fit`. Throughout, `classes` holds a classifier's sorted labels, and is None for
-    the other estimators. The classifier overrides the four methods that depend on them:
-    `_find_classes`, `_choose_objective`, `_objective_params` and `_resolve_metric_name`.
+    and `_partial_fit`. Throughout, `classes` holds a classifier's labels in the model's order,
+    and is None for the other estimators. The classifier overrides the methods that depend on them.
     """
 
     _default_objective: ClassVar[str]
@@ -94,7 +93,7 @@ class BaseBoostJIT(EstimatorParameters):
         self.evals_result_ = evals_result
         self._set_feature_names_in(training)
         if classes is not None:
-            self.classes_ = classes
+            self._set_classes(classes)
         return self
 
     def _partial_fit(self, batch: FitData, classes: Array | None) -> Self:
@@ -119,7 +118,7 @@ class BaseBoostJIT(EstimatorParameters):
         if init_model is None:
             self._set_feature_names_in(batch)
         if classes is not None:
-            self.classes_ = classes
+            self._set_classes(classes)
         return self
 
     def _train_params(
@@ -131,6 +130,9 @@ class BaseBoostJIT(EstimatorParameters):
         objective = given or self._choose_objective(classes)
         params |= self._objective_params(objective, classes, params)
         return objective, params
+
+    def _set_classes(self, classes: Array) -> None:
+        self.classes_ = classes
 
     def _find_classes(self, y: Any, init_model: Any) -> Array | None:
         """Return the classes of the model that `fit` is about to train."""

@@ -33,12 +33,19 @@ def objective_params_for_classes(
             f"`{loss.name}` has one output, which tells two classes apart, but y has "
             f"{num_classes}. Use 'multiclass', or a loss with outputs='classes'."
         )
-    if has_output_per_class and loss.link not in (None, "softmax", "logit"):
+    if has_output_per_class and loss.link not in (None, "softmax", "logit", "cumulative_logit"):
         raise ValueError(f"`{loss.name}` doesn't predict classes. Use it in BoostJITRegressor.")
     if loss.link is None and not catalog.builtin_of(loss):
         objective = copy.copy(loss)
         objective.link = "softmax" if has_output_per_class else "logit"
     return {"objective": objective, "num_class": num_classes if has_output_per_class else None}
+
+
+def is_ordinal(objective: Any) -> bool:
+    """Tell whether an objective, given as a name or an object, reads the classes as grades."""
+    if isinstance(objective, str):
+        return objective.strip().lower() == "ordinal"
+    return isinstance(objective, Objective) and objective.link == "cumulative_logit"
 
 
 def resolve_class_metric(name: Any, params: dict[str, Any]) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +9,15 @@ from sklearn.base import ClassifierMixin
 
 from boostjit._jit import Array
 from boostjit._warn import warn
+from boostjit.params import parsers
 from boostjit.params.help import DocEntry
 from boostjit.sklearn.base import BaseBoostJIT
-from boostjit.sklearn.class_objectives import objective_params_for_classes, resolve_class_metric
+from boostjit.sklearn.callers import is_read_by_sklearn
+from boostjit.sklearn.class_objectives import (
+    is_ordinal,
+    objective_params_for_classes,
+    resolve_class_metric,
+)
 from boostjit.sklearn.docstrings import (
     FIT_ARGUMENTS,
     PREDICT_ARGUMENTS,
@@ -20,21 +25,16 @@ from boostjit.sklearn.docstrings import (
     document_method,
 )
 from boostjit.sklearn.functions import is_array_function
-from boostjit.sklearn.labels import MAX_CLASSES_SHOWN, class_weight_for_batch, find_classes
+from boostjit.sklearn.labels import (
+    MAX_CLASSES_SHOWN,
+    class_probabilities,
+    class_weight_for_batch,
+    find_classes,
+    find_grades,
+    known_classes,
+)
 from boostjit.sklearn.parameters import pop_param
 from boostjit.sklearn.sets import FitData, collect_eval_data
-
-# The parts of scikit-learn that compute with probabilities. A pipeline or a search only hands them
-# on to the user's script.
-_READERS_OF_PROBABILITIES = (
-    "sklearn.calibration",
-    "sklearn.ensemble",
-    "sklearn.inspection",
-    "sklearn.metrics",
-    "sklearn.model_selection._classification_threshold",
-    "sklearn.multiclass",
-    "sklearn.semi_supervised",
-)
 
 _CLASSIFIER_ARGUMENTS = FIT_ARGUMENTS | {
     "y": DocEntry("array-like of shape (n_samples,)", "The class labels, of any type."),
@@ -52,6 +52,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
 
     Labels may be of any type; losses and metrics see their positions in `classes_`. A loss that
     names no link is taken to work on logits, or on a softmax's scores if it has one per class.
+    For `objective="ordinal"`, the labels are numbers or an ordered `pd.Categorical`.
 
     The defaults below are those in force. The signature shows None for most of them, which means
     "not given", and leaves a parameter to its aliases, to the preset or to this default.
@@ -82,6 +83,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
     ['malignant']
     """
 
+    _grades: Array | None = None  # with `ordinal`, the classes from the lowest to the highest
     _default_metric = "logloss"
     # Whether `predict_proba` has yet to say that, unlike LightGBM's, it applies the link.
     _owes_link_warning = False
@@ -199,10 +201,10 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         >>> model.partial_fit(X[300:], y[300:]).n_estimators_
         10
         """
-        known = getattr(self, "classes_", None)
+        known = known_classes(self)
         if known is None:
-            known = find_classes(y if classes is None else classes)
-        elif classes is not None and not np.array_equal(find_classes(classes), known):
+            known = self._find_classes(y if classes is None else classes, init_model=None)
+        elif classes is not None and not np.array_equal(find_classes(classes), self.classes_):
             shown = known[:MAX_CLASSES_SHOWN].tolist()
             raise ValueError(f"`classes` must stay as in the first call: {shown}.")
         batch = FitData(
@@ -263,7 +265,7 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         )
         if raw_score or pred_leaf or pred_contrib:
             return result
-        return self.classes_[_class_probabilities(result).argmax(axis=1)]
+        return self.classes_[class_probabilities(result, self._grades).argmax(axis=1)]
 
     @document_method(PREDICT_ARGUMENTS)
     def predict_proba(
@@ -310,14 +312,14 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         )
         if raw_score or pred_leaf or pred_contrib:
             return result
-        if self._owes_link_warning and not _is_read_by_sklearn():
+        if self._owes_link_warning and not is_read_by_sklearn():
             self._owes_link_warning = False
             warn(
                 "predict_proba returns probabilities, also with a custom objective, where LightGBM "
                 "returns raw scores. They are already probabilities, so apply no sigmoid or "
                 "softmax to them. For raw scores, pass raw_score=True."
             )
-        return _class_probabilities(result)
+        return class_probabilities(result, self._grades)
 
     @document_method(PREDICT_ARGUMENTS)
     def decision_function(
@@ -347,13 +349,16 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
         >>> (model.decision_function(X[18:21]) > 0).tolist()
         [False, True, True]
         """
+        has_grades = self._grades is not None
         raw = super().predict(
             X,
-            raw_score=True,
+            raw_score=not has_grades,
             start_iteration=start_iteration,
             num_iteration=num_iteration,
             init_score=init_score,
         )
+        if has_grades:  # their raw scores are one score and its thresholds
+            raw = np.log(class_probabilities(raw, self._grades).clip(np.finfo(float).tiny))
         has_two_outputs = raw.shape[1:] == (2,)
         return np.asarray(raw[:, 1] - raw[:, 0] if has_two_outputs else raw)
 
@@ -365,8 +370,18 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
 
     def _find_classes(self, y: Any, init_model: Any) -> Array:
         # Continued training keeps the classes of `init_model`, even those that `y` lacks.
-        known = getattr(init_model, "classes_", None)
-        return find_classes(y) if known is None else np.asarray(known)
+        known = known_classes(init_model)
+        if known is not None:
+            return known
+        return find_grades(y) if self._is_ordinal() else find_classes(y)
+
+    def _is_ordinal(self) -> bool:
+        return is_ordinal(parsers.single(pop_param(self._given_params(), "objective")))
+
+    def _set_classes(self, classes: Array) -> None:
+        # scikit-learn's scorers take it for granted that `classes_` is sorted.
+        self._grades = classes if self._is_ordinal() else None
+        self.classes_ = classes if self._grades is None else find_classes(classes)
 
     def _choose_objective(self, classes: Any) -> str:
         return "binary" if len(classes) == 2 else "multiclass"
@@ -379,18 +394,3 @@ class BoostJITClassifier(ClassifierMixin, BaseBoostJIT):
 
     def _resolve_metric_name(self, name: Any, params: dict[str, Any]) -> Any:
         return resolve_class_metric(name, params)
-
-
-def _class_probabilities(predictions: Array) -> Array:
-    """Return a column for each class. One output is the second class's probability."""
-    if predictions.ndim == 2:
-        return predictions
-    positive = predictions.clip(0, 1)  # a regression loss may overshoot
-    return np.column_stack([1 - positive, positive])
-
-
-def _is_read_by_sklearn() -> bool:
-    """Tell whether the result goes to a scorer or an ensemble, which expects probabilities."""
-    frames = traceback.walk_stack(None)
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    return any(module.startswith(_READERS_OF_PROBABILITIES) for module in modules)

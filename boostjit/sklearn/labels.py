@@ -31,6 +31,40 @@ def find_classes(y: Any) -> Array:
         return np.asarray(classes[order])
 
 
+def find_grades(y: Any) -> Array:
+    """Return the distinct labels in their own order: that of numbers, or of ordered categories."""
+    classes = find_classes(y)
+    if isinstance(y, pd.DataFrame):
+        y = y.iloc[:, 0]
+    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return np.asarray(classes[np.argsort(dtype.categories.get_indexer(classes))])
+    if classes.dtype.kind not in "biuf" and len(classes) > 2:
+        shown = classes[:MAX_CLASSES_SHOWN].tolist()
+        raise ValueError(
+            f"'ordinal' needs to know the order of the grades {shown}. Give y as numbers, or as "
+            "pd.Categorical(y, [lowest, ..., highest], ordered=True)."
+        )
+    return classes
+
+
+def known_classes(model: Any) -> Array | None:
+    """Return a fitted classifier's labels in the order of its outputs, and otherwise None."""
+    grades = getattr(model, "_grades", None)
+    known = getattr(model, "classes_", None) if grades is None else grades
+    return None if known is None else np.asarray(known)
+
+
+def class_probabilities(predictions: Array, grades: Array | None) -> Array:
+    """Return a column for each sorted class. One output is the second class's probability."""
+    if grades is not None:
+        return predictions[:, encode_labels(find_classes(grades), grades)]
+    if predictions.ndim == 2:
+        return predictions
+    positive = predictions.clip(0, 1)  # a regression loss may overshoot
+    return np.column_stack([1 - positive, positive])
+
+
 def encode_labels(y: Any, classes: Array) -> Array:
     """Return the position in `classes` of each row's label."""
     codes, labels = _factorize(y)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from sklearn.base import RegressorMixin
-
 from boostjit.params.help import DocEntry
 from boostjit.sklearn.base import BaseBoostJIT
+from boostjit.sklearn.distribution import DistributionMixin
 from boostjit.sklearn.docstrings import FIT_ARGUMENTS, document_estimator, document_method
 from boostjit.sklearn.intervals import IntervalMixin
 from boostjit.sklearn.sets import FitData, collect_eval_data
@@ -21,7 +20,7 @@ _REGRESSOR_ARGUMENTS = FIT_ARGUMENTS | {
 
 
 @document_estimator(default_objective='"regression"')
-class BoostJITRegressor(RegressorMixin, IntervalMixin, BaseBoostJIT):
+class BoostJITRegressor(DistributionMixin, IntervalMixin, BaseBoostJIT):
     """Gradient-boosted trees for regression, with the arguments of `LGBMRegressor`.
 
     The defaults below are those in force. The signature shows None for most of them, which means

@@ -65,7 +65,8 @@ class Calibration:
         # A censored row's true score may be above all others.
         upper_rank = num_gaps - (spare_gaps - lower_rank) + self.num_censored
         if upper_rank > self.num_rows:
-            return self._score_at_most(spare_gaps), np.full(len(self.sorted_scores), np.inf)
+            low = self._score_at_most(max(1, lower_rank))
+            return low, np.full_like(low, np.inf)
         if lower_rank == 0:  # one gap can't be shared, except by ranking the absolute scores
             largest = np.abs(self.sorted_scores).max(axis=1)
             return -largest, largest

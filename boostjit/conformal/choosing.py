@@ -29,7 +29,6 @@ _PROBE_ROWS = 50
 _PROBE_LEVELS = (0.02, 0.3, 0.7, 0.98)
 _PROBE_ERRORS = np.array([-10.0, -1.0, 1.0, 10.0])  # relative to the label
 _SHAPE_TOLERANCE = 1e-3  # by which rows' standardized quantiles may differ, relative to their range
-_MIN_SCALE_SHARE = 0.01  # of the labels' overall scale
 
 
 def distribution_score(objective: ObjectiveSpec, predicted: Predicted, link: Link) -> Score:
@@ -64,7 +63,7 @@ def point_score(
     levels = quantile_levels(objective, link, targets) if len(link) > 1 else None
     if levels is not None:
         overall_scale = np.ptp(overall) / np.ptp(normal_deviates(levels))
-        return QuantileScore(levels, _MIN_SCALE_SHARE * float(overall_scale or 1.0))
+        return QuantileScore(levels, float(overall_scale or 1.0))
     if link[0] in _POSITIVE_LINKS:
         return ResidualScore(power=_variance_power(objective) / 2)
     if len(link) > 1 and link[1] in _POSITIVE_LINKS:  # as in a density without a declared support

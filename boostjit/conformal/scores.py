@@ -17,6 +17,10 @@ from boostjit.distributions.distribution import Distribution
 # A label whose score equals an end's must stay inside, so ends move out by this relative amount.
 _ROUNDING = 1e-14
 _TINY = 1e-150  # the smallest scale, which leaves room to divide any label by it
+_MIN_SCALE_SHARE = 0.01  # of the overall scale; it keeps a row's quantiles apart
+# A row's spread is a noisy guide to its tails. On five real tables, intervals had the best interval
+# score with the spread raised to a power from 0.5 to 0.75.
+_TAIL_POWER = 0.75
 _JITTER_SEED = 0
 _NORMAL = NormalDist()
 # The scores at which a distribution's quantiles are taken. Beyond them, they are extrapolated.
@@ -62,7 +66,7 @@ class QuantileScore:
     """The label's position among the outputs, which are quantiles, as a normal deviate."""
 
     levels: tuple[float, ...]  # ascending, and at least two
-    min_scale: float  # the least rise of the label per unit of score, since quantiles may coincide
+    overall_scale: float  # the rise of the label per unit of score, over all rows together
 
     def scores(self, label: Array, predicted: Predicted) -> Array:
         return self._curve(predicted).scores(label[0])[None]
@@ -73,14 +77,13 @@ class QuantileScore:
 
     def _curve(self, predicted: Predicted) -> "_QuantileCurve":
         deviates = normal_deviates(self.levels)
-        quantiles = np.sort(predicted.predictions, axis=0) + self.min_scale * deviates[:, None]
+        min_rise = _MIN_SCALE_SHARE * self.overall_scale * deviates[:, None]
+        quantiles = np.sort(predicted.predictions, axis=0) + min_rise
 
-        # The outermost two quantiles are too close together to extrapolate from, so each tail
-        # gets one more point, on the line from the middle quantile.
-        last = len(deviates) - 1
-        lower_slope = _slope(deviates, quantiles, 0, (last + 1) // 2)
-        upper_slope = _slope(deviates, quantiles, last // 2, last)
-        points = [quantiles[0] - lower_slope, *quantiles, quantiles[-1] + upper_slope]
+        # Each tail gets one more point, whose distance follows the spread of the row's quantiles.
+        scale = (quantiles[-1] - quantiles[0]) / (deviates[-1] - deviates[0])
+        tail_scale = self.overall_scale * (scale / self.overall_scale) ** _TAIL_POWER
+        points = [quantiles[0] - tail_scale, *quantiles, quantiles[-1] + tail_scale]
         scores = np.array([deviates[0] - 1, *deviates, deviates[-1] + 1])
         return _QuantileCurve(scores, points.__getitem__)
 
@@ -150,10 +153,6 @@ class _QuantileCurve(NamedTuple):
 def normal_deviates(levels: Any) -> Array:
     """Return the standard normal distribution's quantiles."""
     return np.array([_NORMAL.inv_cdf(level) for level in levels])
-
-
-def _slope(deviates: Array, quantiles: Array, first: int, last: int) -> Array:
-    return np.asarray((quantiles[last] - quantiles[first]) / (deviates[last] - deviates[first]))
 
 
 def _rise(start: Array, end: Array) -> Array:

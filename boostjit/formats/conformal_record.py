@@ -42,7 +42,7 @@ def _score_record(score: Score) -> dict[str, Any]:
             "power": score.power,
         }
     if isinstance(score, QuantileScore):
-        return {"kind": "quantiles", "levels": score.levels, "min_scale": score.min_scale}
+        return {"kind": "quantiles", "levels": score.levels, "scale": score.overall_scale}
     return {"kind": "distribution", "discrete": score.is_discrete}
 
 
@@ -108,6 +108,6 @@ def _read_quantile_score(record: dict[str, Any], num_outputs: int) -> QuantileSc
     require(len(levels) == num_outputs > 1, "it needs a quantile level for each output")
     require(((levels > 0) & (levels < 1)).all(), "its quantile levels must be between 0 and 1")
     require((np.diff(normal_deviates(levels)) > 0).all(), "its quantile levels must ascend")
-    min_scale = float(read_field(record, "min_scale", int | float))
-    require(0 < min_scale < math.inf, "its conformal score's least scale must be above 0")
-    return QuantileScore(tuple(levels.tolist()), min_scale)
+    scale = float(read_field(record, "scale", int | float))
+    require(0 < scale < math.inf, "its conformal score's scale must be above 0")
+    return QuantileScore(tuple(levels.tolist()), scale)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit._optional import require
 from boostjit.display.axes import (
     Axes,
     add_legend,
@@ -19,14 +18,15 @@ from boostjit.display.axes import (
 from boostjit.display.colors import BLUE, COLOR_CYCLE, GREY, ORANGE
 from boostjit.plotting.forecast import Forecast
 
+_TITLE = "Predicted distribution"
 _FIGSIZE = (6.4, 3.8)
 _FEW_ROWS = len(COLOR_CYCLE)  # so many rows are drawn one by one
 _MAX_ROWS = 300  # more would be narrower than a pixel or two
 _ROW_HEIGHT = 0.4  # in inches
 _COVERAGES = (0.9, 0.5)
 _CURVE_POINTS = 300
-_CURVE_LEVELS = [0.002, 0.99]  # a curve spans these quantiles; labels often have a long upper tail
-_MAX_COUNTS_WITH_MARKERS = 40
+_CURVE_LEVELS = [0.003, 0.997]  # a curve spans these quantiles
+_MAX_COUNTS_WITH_BARS = 20
 _BAND_ALPHA = 0.3
 
 
@@ -88,7 +88,6 @@ def plot_distribution(
     """
     forecast = Forecast(model, X, y, extra, init_score, objective)
     has_few_rows = forecast.num_rows <= _FEW_ROWS
-    label = forecast.label if forecast.has_labels else None
 
     def axes(has_named_rows: bool) -> Axes:
         size = figsize_for_rows(forecast.row_names, _ROW_HEIGHT) if has_named_rows else _FIGSIZE
@@ -99,14 +98,14 @@ def plot_distribution(
         row_names = forecast.row_names if has_few_rows else None
         return _draw_classes(probabilities, names, row_names, axes(has_few_rows))
     if has_few_rows and forecast.has_distribution and forecast.quantile_levels is None:
-        return _draw_curves(forecast, _curves(forecast), label, axes(False))
+        return _draw_densities(forecast, *_densities(forecast), axes(False))
     bands = _bands(forecast)
     if has_few_rows:
-        return _draw_bars(bands, forecast.row_names, label, axes(True))
-    return _draw_fan(bands, label, axes(False))
+        return _draw_bars(forecast, bands, axes(True))
+    return _draw_fan(forecast, bands, axes(False))
 
 
-def _curves(forecast: Forecast) -> tuple[Array, Array]:
+def _densities(forecast: Forecast) -> tuple[Array, Array]:
     """Return some labels, and each row's density there, of shape (labels, rows)."""
     distribution = forecast.distribution
     ends = distribution.ppf(_CURVE_LEVELS)
@@ -120,26 +119,28 @@ def _curves(forecast: Forecast) -> tuple[Array, Array]:
     return values, density.reshape(len(values), -1)
 
 
-def _draw_curves(
-    forecast: Forecast, curves: tuple[Array, Array], label: Array | None, ax: Axes
-) -> Axes:
-    values, density = curves
-    has_markers = forecast.is_discrete and len(values) <= _MAX_COUNTS_WITH_MARKERS
-    style = {"marker": "o", "markersize": 5, "linewidth": 1} if has_markers else {}
+def _draw_densities(forecast: Forecast, values: Array, density: Array, ax: Axes) -> Axes:
+    """Draw a curve for each row, or for a few counts, bars side by side."""
+    has_bars = forecast.is_discrete and len(values) <= _MAX_COUNTS_WITH_BARS
+    width = 0.8 / forecast.num_rows
     for row, (name, color) in enumerate(zip(forecast.row_names, COLOR_CYCLE, strict=False)):
-        ax.plot(values, density[:, row], color=color, label=f"row {name}", **style)
-        if not has_markers:
+        shift = (row + 0.5) * width - 0.4 if has_bars else 0
+        if has_bars:
+            ax.bar(values + shift, density[:, row], width, color=color, alpha=0.7)
+            _add_swatch(f"row {name}", color, ax, alpha=0.7)
+        else:
+            ax.plot(values, density[:, row], color=color, label=f"row {name}")
             ax.fill_between(values, density[:, row], color=color, alpha=0.12, linewidth=0)
-        if label is not None:
-            ax.axvline(label[row], color=color, linestyle=":")
-    if label is not None:
+        if forecast.has_labels:
+            ax.axvline(forecast.label[row] + shift, color=color, linestyle=":")
+    if forecast.has_labels:
         ax.plot([], [], color=GREY, linestyle=":", label="label")
     if forecast.is_discrete:
-        ax.xaxis.set_major_locator(require("matplotlib.ticker", "plots").MaxNLocator(integer=True))
+        ax.locator_params(axis="x", integer=True)
     ax.set_ylim(bottom=0)
     add_legend(ax)
     ylabel = "Probability" if forecast.is_discrete else "Density"
-    decorate_axes(ax, title="Predicted distribution", xlabel="Label", ylabel=ylabel, grid="both")
+    decorate_axes(ax, title=_TITLE, xlabel="Label", ylabel=ylabel, grid="y")
     return ax
 
 
@@ -156,7 +157,10 @@ def _bands(forecast: Forecast) -> _Bands:
         raise ValueError("This model predicts several labels. Plot predict_interval's result.")
     kind = "conformal interval" if forecast.is_conformalized else "interval"
     coverages = [each for each in _COVERAGES if each <= forecast.max_coverage]
-    return _Bands(middle, "median", {f"{c:.0%} {kind}": forecast.interval(c) for c in coverages})
+    ends = {f"{each:.0%} {kind}": forecast.interval(each) for each in coverages}
+    if forecast.is_discrete and forecast.has_distribution:  # many rows have the same median
+        return _Bands(forecast.distribution.mean(), "mean", ends)
+    return _Bands(middle, "median", ends)
 
 
 def _quantile_bands(levels: tuple[float, ...], quantiles: Array) -> _Bands:
@@ -170,23 +174,25 @@ def _quantile_bands(levels: tuple[float, ...], quantiles: Array) -> _Bands:
     return _Bands(quantiles[:, middle], f"quantile {levels[middle]:.3g}", ends)
 
 
-def _draw_fan(bands: _Bands, label: Array | None, ax: Axes) -> Axes:
+def _draw_fan(forecast: Forecast, bands: _Bands, ax: Axes) -> Axes:
     """Draw the rows side by side, in the order of their middle value."""
-    tie_breakers = [high for _, high in bands.ends.values()]  # many counts have the same median
+    tie_breakers = [high for _, high in bands.ends.values()]
     rows = _sample_in_order(np.lexsort([*tie_breakers, bands.middle]))
     x = np.arange(len(rows))
     ax.plot(x, bands.middle[rows], color=BLUE, label=bands.middle_name, drawstyle="steps-mid")
-    top = _highest_finite(bands, label)
+    top = _highest_finite(forecast, bands)
     for depth, (name, (low, high)) in enumerate(bands.ends.items()):
         ends = (low[rows], np.minimum(high[rows], top))
         ax.fill_between(x, *ends, step="mid", color=BLUE, alpha=_BAND_ALPHA, linewidth=0)
         _add_band_to_legend(name, depth, ax)
-    if label is not None:
-        ax.plot(x, label[rows], "o", color=ORANGE, markersize=2.5, label="label")
+    for name, (shown, style) in _label_markers(forecast, rows, "^").items():
+        ax.plot(x[shown], forecast.label[rows][shown], markersize=3, label=name, **style)
+    if forecast.is_discrete:
+        ax.locator_params(axis="y", integer=True)
     add_legend(ax)
     decorate_axes(
         ax,
-        title="Predicted distribution",
+        title=_TITLE,
         xlabel=f"{_describe_rows(len(rows), len(bands.middle))}, sorted by {bands.middle_name}",
         ylabel="Label",
         xlim=(0, len(rows) - 1),
@@ -195,33 +201,54 @@ def _draw_fan(bands: _Bands, label: Array | None, ax: Axes) -> Axes:
     return ax
 
 
-def _draw_bars(bands: _Bands, row_names: list[str], label: Array | None, ax: Axes) -> Axes:
+def _draw_bars(forecast: Forecast, bands: _Bands, ax: Axes) -> Axes:
     """Draw a horizontal bar for each row, with the first row at the top."""
-    y = np.arange(len(row_names))[::-1]
+    rows = np.arange(forecast.num_rows)
+    y = rows[::-1]
     middle_style = {"markersize": 16, "markeredgewidth": 2.5, "label": bands.middle_name}
     ax.plot(bands.middle, y, "|", color=BLUE, **middle_style)
-    top = _highest_finite(bands, label)
+    top = _highest_finite(forecast, bands)
     for depth, (name, (low, high)) in enumerate(bands.ends.items()):
         ax.barh(y, np.minimum(high, top) - low, 0.5, low, color=BLUE, alpha=_BAND_ALPHA)
         _add_band_to_legend(name, depth, ax)
-    if label is not None:
-        ax.plot(label, y, "o", color=ORANGE, markersize=5, label="label")
+    for name, (shown, style) in _label_markers(forecast, rows, ">").items():
+        ax.plot(forecast.label[shown], y[shown], markersize=5, label=name, **style)
     ax.use_sticky_edges = False
-    label_rows(ax, row_names[::-1])
+    label_rows(ax, forecast.row_names[::-1])
     _add_legend_beside(ax)
-    decorate_axes(ax, title="Predicted distribution", xlabel="Label", ylabel="Row", grid="x")
+    decorate_axes(ax, title=_TITLE, xlabel="Label", ylabel="Row", grid="x")
     return ax
 
 
-def _highest_finite(bands: _Bands, label: Array | None) -> float:
+def _label_markers(
+    forecast: Forecast, rows: Array, arrow: str
+) -> dict[str, tuple[Array, dict[str, Any]]]:
+    """Return, by name, a mask of `rows` and its style. Censored labels point to later times."""
+    if not forecast.has_labels:
+        return {}
+    is_censored = forecast.is_censored[rows]
+    markers = {
+        "label": (~is_censored, {"marker": "o", "color": ORANGE, "linestyle": ""}),
+        "censored": (is_censored, {"marker": arrow, "color": GREY, "linestyle": ""}),
+    }
+    return {name: marker for name, marker in markers.items() if marker[0].any()}
+
+
+def _highest_finite(forecast: Forecast, bands: _Bands) -> float:
     """Return where to cut off an interval that has no upper end."""
-    values = np.hstack([bands.middle, *(high for _, high in bands.ends.values())])
-    return float(max(values[np.isfinite(values)].max(), -np.inf if label is None else label.max()))
+    labels = forecast.label if forecast.has_labels else []
+    values = np.hstack([bands.middle, labels, *(high for _, high in bands.ends.values())])
+    return float(values[np.isfinite(values)].max())
 
 
 def _add_band_to_legend(name: str, depth: int, ax: Axes) -> None:
     alpha = 1 - (1 - _BAND_ALPHA) ** (depth + 1)  # it lies on top of the wider bands
-    ax.plot([], [], color=BLUE, alpha=alpha, linewidth=8, solid_capstyle="butt", label=name)
+    _add_swatch(name, BLUE, ax, alpha)
+
+
+def _add_swatch(name: str, color: str, ax: Axes, alpha: float = 1.0) -> None:
+    """Add a legend entry for a filled area."""
+    ax.plot([], [], color=color, alpha=alpha, linewidth=8, solid_capstyle="butt", label=name)
 
 
 def _most_likely_classes(probabilities: Array, names: list[str]) -> tuple[Array, list[str]]:
@@ -259,9 +286,9 @@ def _draw_classes(
         xlabel = f"{_describe_rows(len(rows), len(probabilities))}, sorted by likeliest class"
         decorate_axes(ax, xlabel=xlabel, ylabel="Probability", xlim=(0, len(rows) - 1))
     for name, color in zip(names, colors, strict=True):
-        ax.plot([], [], color=color, linewidth=8, solid_capstyle="butt", label=name)
+        _add_swatch(name, color, ax)
     _add_legend_beside(ax)
-    decorate_axes(ax, title="Predicted distribution")
+    decorate_axes(ax, title=_TITLE)
     return ax
 
 

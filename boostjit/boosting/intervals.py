@@ -83,11 +83,14 @@ class IntervalMixin(DistributionMixin):
             )
         if calibration.num_censored:
             warn(
-                f"{calibration.num_censored:,} of these {targets.num_rows:,} rows are censored. To "
-                "keep their guarantee, intervals start low, and may have no upper end. "
-                "predict_distribution(...).interval gives narrower ones, without a guarantee."
+                f"{calibration.num_censored:,} of these {targets.num_rows:,} rows are censored, "
+                "since their extra['event'] is 0. To keep their guarantee, intervals start low, "
+                "and may have no upper end. predict_distribution(...).interval gives narrower "
+                "ones, without a guarantee."
             )
         state = self._state.copy()
+        if spec is not None:  # a model from an earlier release may not know its support
+            state.forest.support = spec.support
         state.set_calibration(calibration)
         model = object.__new__(type(self))
         model._set_state(state)

@@ -123,6 +123,11 @@ class SavingMixin(Model):
                 "LightGBM's format can't hold conformal scores, so the export predicts alike but "
                 "has no intervals. To keep them, use save_model."
             )
+        if self.params.get("output_params"):
+            warn(
+                "LightGBM has no output_params. The export predicts alike, but refitting it or "
+                "training on would treat all outputs the same."
+            )
         if path is not None:
             write_atomically(path, text)
         return text

@@ -48,7 +48,7 @@ def _score_record(score: Score) -> dict[str, Any]:
 
 def read_conformal(record: Any, forest: Forest) -> Calibration:
     """Read and validate the conformal scores of a model with this forest."""
-    score = _read_score(read_field(record, "score", dict), forest.num_outputs)
+    score = _read_score(read_field(record, "score", dict), forest)
     ranks = read_array(record, "ranks", int)
     are_ascending = len(ranks) > 0 and ranks[0] == 1 and (ranks[1:] > ranks[:-1]).all()
     require(are_ascending and ranks[-1] < _MAX_ROWS, "its conformal ranks must ascend from 1")
@@ -82,14 +82,17 @@ def _read_sorted_scores(record: dict[str, Any], num_labels: int, num_ranks: int)
     return scores
 
 
-def _read_score(record: dict[str, Any], num_outputs: int) -> Score:
+def _read_score(record: dict[str, Any], forest: Forest) -> Score:
     kind = read_field(record, "kind", str)
     if kind == "residual":
-        return _read_residual_score(record, num_outputs)
+        return _read_residual_score(record, forest.num_outputs)
     if kind == "quantiles":
-        return _read_quantile_score(record, num_outputs)
+        return _read_quantile_score(record, forest.num_outputs)
     require(kind == "distribution", "its kind of conformal score is unknown")
-    return DistributionScore(read_field(record, "discrete", bool))
+    is_discrete = read_field(record, "discrete", bool)
+    suits_support = forest.support is not None and is_discrete == (forest.support == "count")
+    require(suits_support, "its conformal score doesn't suit its support")
+    return DistributionScore(is_discrete)
 
 
 def _read_residual_score(record: dict[str, Any], num_outputs: int) -> ResidualScore:

@@ -24,6 +24,7 @@ from boostjit.formats.lightgbm_format import (
 )
 from boostjit.formats.lightgbm_params import read_params
 from boostjit.formats.native import ModelMetadata
+from boostjit.formats.objective_record import implied_by
 from boostjit.formats.tree_builder import NodeArrays, SplitArrays, build_tree, count_categories
 from boostjit.objectives.links import Link
 from boostjit.params import MAX_OUTPUTS
@@ -80,14 +81,16 @@ def read(text: str) -> tuple[Forest, ModelMetadata]:
         _read_tree(block, decisions, features, num_categories)
         for block, decisions in zip(blocks, all_decisions, strict=True)
     ]
+    params = read_params(footer, objective_name)
     forest = Forest(
         schema=schema,
         link=link,
         intercept=np.zeros(len(link)),  # LightGBM's first trees include it
         objective_name=objective_name,
         trees=trees,
+        support=implied_by(params, len(link)).support,
     )
-    return forest, ModelMetadata(params=read_params(footer, objective_name))
+    return forest, ModelMetadata(params=params)
 
 
 def _split_sections(text: str) -> tuple[_Fields, list[_Fields], str]:

@@ -6,6 +6,7 @@ can't change the format. The file's word for categories is "levels".
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -329,7 +330,7 @@ def _read_metadata(document: dict[str, Any], forest: Forest) -> ModelMetadata:
     params = _without_runtime_params(read_field(document, "params", dict))
     require_shallow(params, "params")
     return ModelMetadata(
-        params=params,
+        params=_with_positions_restored(params, set(forest.schema.names)),
         best_iteration=best_iteration,
         best_score=_read_scores(document, "best_score"),
         history=history,
@@ -337,6 +338,26 @@ def _read_metadata(document: dict[str, Any], forest: Forest) -> ModelMetadata:
             read_conformal(document["conformal"], forest) if "conformal" in document else None
         ),
     )
+
+
+def _with_positions_restored(params: dict[str, Any], feature_names: set[str]) -> dict[str, Any]:
+    """Return `params` with integers where constraints name features by position.
+
+    JSON turned those keys into text.
+    """
+
+    def restore(key: str, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        if MAIN_NAMES.get(key) != "monotone_constraints":
+            return _with_positions_restored(value, feature_names)  # as in `output_params`
+        return {as_feature(name): direction for name, direction in value.items()}
+
+    def as_feature(name: str) -> int | str:
+        is_position = re.fullmatch(r"0|[1-9][0-9]{0,9}", name) and name not in feature_names
+        return int(name) if is_position else name
+
+    return {key: restore(key, value) for key, value in params.items()}
 
 
 def _read_history(document: dict[str, Any]) -> dict[int, dict[str, float]]:

@@ -55,7 +55,7 @@ def _changed_params(
 
 def output_fields(forest: Forest, text_params: dict[str, Any]) -> dict[str, Any]:
     """Return the header's fields about the outputs, except those that a built-in implies."""
-    implied = _implied_by(text_params, forest.num_outputs)
+    implied = implied_by(text_params, forest.num_outputs)
     fields: dict[str, Any] = {}
     if forest.output_names != implied.output_names:
         fields["output_names"] = forest.output_names
@@ -66,7 +66,7 @@ def output_fields(forest: Forest, text_params: dict[str, Any]) -> dict[str, Any]
 
 def read_output_info(document: dict[str, Any], num_outputs: int) -> OutputInfo:
     """Read what `output_fields` wrote."""
-    names, support = _implied_by(read_field(document, "params", dict), num_outputs)
+    names, support = implied_by(read_field(document, "params", dict), num_outputs)
     if "output_names" in document:
         listed = read_field(document, "output_names", list | None)
         names = None if listed is None else tuple(listed)
@@ -78,7 +78,7 @@ def read_output_info(document: dict[str, Any], num_outputs: int) -> OutputInfo:
     return OutputInfo(names, support)
 
 
-def _implied_by(text_params: dict[str, Any], num_outputs: int) -> OutputInfo:
+def implied_by(text_params: dict[str, Any], num_outputs: int) -> OutputInfo:
     """Return what the built-in objective that the parameters name says, if there is one."""
     for key, value in text_params.items():
         if MAIN_NAMES.get(key) == "objective" and isinstance(value, str):

@@ -86,7 +86,9 @@ def test_bad_rows(plain, data, label, message):
         plain.conformalize(data, label)
 
 
-@pytest.mark.parametrize("objective", ["binary", "multiclass", "lambdarank"])
+@pytest.mark.parametrize(
+    "objective", ["binary", "multiclass", pytest.param("lambdarank", marks=pytest.mark.slow)]
+)
 def test_classifiers_and_rankers_are_refused(objective):
     y = np.arange(600) % 2
     model = bj.train({"objective": objective}, bj.Dataset(X, y, group=[20] * 30), 1)

@@ -63,6 +63,7 @@ def test_every_coverage_holds_and_each_tail_gets_half_of_the_misses(objective, n
         assert covered(ends[1], y)[X[TEST, 1] > 0.7].mean() > 0.83
 
 
+@pytest.mark.slow
 def test_a_wildly_overconfident_distribution_still_gets_finite_intervals():
     y = LABELS["positive"]
     params = {"objective": "lognormal", "num_leaves": 64, "min_data_in_leaf": 3}
@@ -155,7 +156,9 @@ def test_ordinal_intervals_are_ranges_of_grades():
     predict = conformalized({"objective": "ordinal"}, y)
     assert covered(predict(0.8), y).mean() > 0.8
     assert set(predict(0.999).ravel()) <= {0, 1, 2, 3, 4}
-    assert np.ptp(predict(0.8), axis=1).mean() < 3
+    # The true 10% and 90% quantiles, as grades.
+    true = np.digitize(MEAN[TEST, None] + SCALE[TEST, None] * [-1.2816, 1.2816], [1, 2, 3, 4])
+    assert np.ptp(predict(0.8), axis=1).mean() < np.ptp(true, axis=1).mean() + 1
 
 
 @pytest.mark.slow

@@ -1,9 +1,11 @@
 """A damaged file is refused, or else it is a model that every method can use."""
 
+import contextlib
 import functools
 import pickle
 import random
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import tables
 import boostjit as bj
 
 X, Y = tables.mixed_frame(1000)
+SAVED = Path(__file__).parent / "saved"
 TOKENS = [
     *("0", "1", "-1", "2", "3", "7", "-7", "40", "64", "65536", "2147483648", "-2147483649"),
     *("9223372036854775807", "1" + "0" * 400, "0.5", "1e308", "1e999", "-1e999", "NaN", "nan"),
@@ -31,6 +34,8 @@ def damage(text, rng):
 
 @functools.cache
 def intact(kind):
+    if kind.startswith("version_2"):
+        return (SAVED / f"{kind}.json").read_text("utf-8")
     params = {"num_leaves": 6, "min_data_per_group": 5, "objective": "multiclass"}
     if kind in ("target", "preset"):
         params |= {"objective": "gaussian", "categorical_encoding": "target"}
@@ -46,6 +51,9 @@ def intact(kind):
 
 
 def use(model):
+    if '"conformal"' in model.model_to_string():
+        with contextlib.suppress(ValueError):  # lost columns, parameters or rows
+            assert model.predict_interval(X[:3], 0.8).shape == (3, 2)
     try:  # enough rows for the kernel of large batches
         model.predict(X, init_score=np.zeros((len(X), model.num_model_per_iteration())))
     except ValueError as error:
@@ -63,6 +71,16 @@ def use(model):
 @pytest.mark.parametrize("kind", ["native", "lightgbm", "target", "preset"])
 @pytest.mark.parametrize("count", [250, pytest.param(5000, marks=pytest.mark.slow)])
 def test_fuzzed_files(kind, count):
+    fuzz(kind, count)
+
+
+@pytest.mark.parametrize("kind", [path.stem for path in sorted(SAVED.glob("version_2*.json"))])
+@pytest.mark.slow
+def test_fuzzed_files_of_version_2(kind):
+    fuzz(kind, 1500)
+
+
+def fuzz(kind, count):
     text, opened = intact(kind), 0
     assert ('"tallies"' in text) == (kind in ("target", "preset"))
     for seed in range(count):

@@ -104,7 +104,8 @@ def require_regression(objective: ObjectiveSpec | None, link: Link, label: Array
         return
     has_classes = link[0] == "softmax" or (objective is not None and objective.has_output_per_class)
     is_binary = link[0] == "logit" and np.isin(label, (-1, 0, 1)).all()
-    if has_classes or is_binary:
+    may_predict_log_odds = objective is not None and objective.link is None
+    if has_classes or is_binary or (may_predict_log_odds and set(np.unique(label)) == {0, 1}):
         raise NoIntervalsError(
             "This is a classifier, and intervals are for regression. To check its probabilities, "
             "use bj.plot_calibration."

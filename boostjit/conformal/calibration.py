@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.conformal.scores import Predicted, Score
+from boostjit.conformal.scores import DistributionScore, Predicted, Score
 
 _MAX_ROWS_KEPT_WHOLE = 1000
 _RANK_GROWTH = 1.01  # so that the share of labels that an interval misses falls by 1% at most
@@ -43,6 +43,13 @@ class Calibration:
         """Return the intervals, of shape (rows, 2), or (rows, labels, 2) for a 2-D label."""
         with np.errstate(over="ignore"):
             low, high = self.score.labels_between(*self._score_range(coverage), predicted)
+        if self.score == DistributionScore(is_discrete=True):
+            # One count can be very likely. Leaving it out of a few rows' intervals would meet the
+            # coverage on average, at those rows' expense. So no tail may exceed both tails' share.
+            tail = min(1 - coverage, 0.5)
+            own_low, own_high = predicted.distribution().ppf([tail, 1 - tail]).T
+            low = np.minimum(low, own_low)
+            high = np.maximum(high, own_high)
         if self.starts_at_bound:
             low[:] = self.bounds[0]
         ends = np.stack([low.T, high.T], axis=-1).clip(*self.bounds) + 0.0  # turns −0 into 0

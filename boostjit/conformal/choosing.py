@@ -44,10 +44,12 @@ def distribution_score(objective: ObjectiveSpec, predicted: Predicted, link: Lin
         quantiles = predicted.distribution()[rows].ppf(list(_PROBE_LEVELS)).T
         predictions = predicted.predictions[:, rows]
         scales = [output for output, name in enumerate(link) if name in _POSITIVE_LINKS]
-        for location, scale in product(range(len(link)), scales):
-            standardized = (quantiles - predictions[location]) / predictions[scale]
+        # An output may be a scale or a variance, or all rows may have the same scale.
+        scalings = [*product(scales, (1.0, 0.5)), (0, 0.0)]
+        for location, (scale, power) in product(range(len(link)), scalings):
+            standardized = (quantiles - predictions[location]) / predictions[scale] ** power
             if np.ptp(standardized, axis=1).max() <= _SHAPE_TOLERANCE * np.ptp(standardized[:, 0]):
-                return ResidualScore((location,), scale, 1.0)
+                return ResidualScore((location,), scale, power)
     return DistributionScore(is_discrete=False)
 
 

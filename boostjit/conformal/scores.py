@@ -21,7 +21,6 @@ _MIN_SCALE_SHARE = 0.01  # of the overall scale; it keeps a row's quantiles apar
 # A row's spread is a noisy guide to its tails. On five real tables, intervals had the best interval
 # score with the spread raised to a power from 0.5 to 0.75.
 _TAIL_POWER = 0.75
-_JITTER_SEED = 0
 _NORMAL = NormalDist()
 # The scores at which a distribution's quantiles are taken. Beyond them, they are extrapolated.
 _DISTRIBUTION_SCORES = np.arange(-3.0, 3.1, 0.5)
@@ -85,7 +84,7 @@ class QuantileScore:
         tail_scale = self.overall_scale * (scale / self.overall_scale) ** _TAIL_POWER
         points = [quantiles[0] - tail_scale, *quantiles, quantiles[-1] + tail_scale]
         scores = np.array([deviates[0] - 1, *deviates, deviates[-1] + 1])
-        return _QuantileCurve(scores, points.__getitem__)
+        return _QuantileCurve(scores, lambda knots: np.array(points[knots]))
 
 
 @dataclass(frozen=True)
@@ -99,27 +98,24 @@ class DistributionScore:
     is_discrete: bool
 
     def scores(self, label: Array, predicted: Predicted) -> Array:
-        values = label[0]
-        if self.is_discrete:  # spread each count evenly over the numbers that round to it
-            values = values + np.random.default_rng(_JITTER_SEED).uniform(-0.5, 0.5, len(values))
-        return self._curve(predicted).scores(values)[None]
+        return self._curve(predicted).scores(label[0])[None]
 
     def labels_between(self, low: Array, high: Array, predicted: Predicted) -> tuple[Array, Array]:
         curve = self._curve(predicted)
         lower = curve.labels_at(low[0], -1)[None]
         upper = curve.labels_at(high[0], 1)[None]
-        return (np.round(lower), np.round(upper)) if self.is_discrete else (lower, upper)
+        return (np.ceil(lower), np.floor(upper)) if self.is_discrete else (lower, upper)
 
     def _curve(self, predicted: Predicted) -> "_QuantileCurve":
         distribution = predicted.distribution()
 
-        def quantile(index: int) -> Array:
-            level = _NORMAL.cdf(_DISTRIBUTION_SCORES[index])
+        def quantiles(knots: slice) -> Array:
+            levels = [_NORMAL.cdf(score) for score in _DISTRIBUTION_SCORES[knots]]
             if self.is_discrete:
-                return _spread_quantile(distribution, level)
-            return np.asarray(distribution.ppf(level))
+                return _spread_quantiles(distribution, levels)
+            return np.asarray(distribution.ppf(levels).T)
 
-        return _QuantileCurve(_DISTRIBUTION_SCORES, quantile)
+        return _QuantileCurve(_DISTRIBUTION_SCORES, quantiles)
 
 
 Score: TypeAlias = ResidualScore | QuantileScore | DistributionScore
@@ -129,10 +125,10 @@ class _QuantileCurve(NamedTuple):
     """For each row, a rising piecewise-linear map from scores to labels, continued at both ends."""
 
     knots: Array  # (knots,): ascending scores
-    labels_at_knot: Callable[[int], Array]  # (rows,); an interval needs just four knots
+    labels_at_knots: Callable[[slice], Array]  # (knots, rows); an interval needs just four knots
 
     def scores(self, label: Array) -> Array:
-        knot_labels = np.array([self.labels_at_knot(index) for index in range(len(self.knots))])
+        knot_labels = self.labels_at_knots(slice(None))
         segment = (label > knot_labels[1:-1]).sum(axis=0)
         rows = np.arange(len(label))
         start = knot_labels[segment, rows]
@@ -144,8 +140,8 @@ class _QuantileCurve(NamedTuple):
     def labels_at(self, score: float, direction: int) -> Array:
         """Return each row's label for one score, rounded down or up as `direction` is −1 or 1."""
         segment = int((score > self.knots[1:-1]).sum())
-        start = self.labels_at_knot(segment)
-        rise = _rise(start, self.labels_at_knot(segment + 1))
+        start, end = self.labels_at_knots(slice(segment, segment + 2))
+        rise = _rise(start, end)
         share = (score - self.knots[segment]) / (self.knots[segment + 1] - self.knots[segment])
         return _step_outward(start, (share + direction * _ROUNDING) * rise, direction)
 
@@ -165,9 +161,14 @@ def _step_outward(start: Array, step: Array, direction: int) -> Array:
     return np.asarray(start + step + direction * _ROUNDING * size)
 
 
-def _spread_quantile(distribution: Distribution, level: float) -> Array:
-    """Return a quantile of the counts plus uniform noise from −0.5 to 0.5."""
-    count = distribution.ppf(level)
-    below = distribution.cdf(count - 1)
-    share = (level - below) / _rise(below, distribution.cdf(count))
-    return np.asarray(count - 0.5 + share.clip(0, 1))
+def _spread_quantiles(distribution: Distribution, levels: list[float]) -> Array:
+    """Return quantiles, of shape (levels, rows), of the counts plus uniform noise within ±0.5.
+
+    Unlike those of the counts themselves, they rise steadily.
+    """
+    quantiles = distribution.ppf(levels).T.copy()
+    for level, counts in zip(levels, quantiles, strict=True):
+        below = distribution.cdf(counts - 1)
+        share = (level - below) / _rise(below, distribution.cdf(counts))
+        counts += share.clip(0, 1) - 0.5
+    return np.asarray(quantiles)

@@ -99,6 +99,17 @@ def test_where_most_labels_are_zero_every_interval_holds_zero(objective):
     assert covered(ends, y).mean() > 0.9
 
 
+@pytest.mark.slow
+def test_counts_are_covered_tightly_but_keep_a_likely_zero():
+    rng = np.random.default_rng(2)
+    y = rng.poisson(3 * MEAN)
+    assert covered(conformalized({"objective": "poisson"}, y)(), y).mean() == pytest.approx(
+        0.9, abs=NOISE
+    )
+    y *= rng.random(len(y)) < 0.7
+    assert (conformalized({"objective": "zero_inflated_poisson"}, y, rounds=5)()[:, 0] == 0).all()
+
+
 def test_rates_under_poisson_are_not_rounded():
     y = LABELS["counts"] / EXPOSURE
     ends = conformalized({"objective": "poisson"}, y)()
@@ -158,7 +169,7 @@ def test_ordinal_intervals_are_ranges_of_grades():
     assert set(predict(0.999).ravel()) <= {0, 1, 2, 3, 4}
     # The true 10% and 90% quantiles, as grades.
     true = np.digitize(MEAN[TEST, None] + SCALE[TEST, None] * [-1.2816, 1.2816], [1, 2, 3, 4])
-    assert np.ptp(predict(0.8), axis=1).mean() < np.ptp(true, axis=1).mean() + 1
+    assert np.ptp(predict(0.8), axis=1).mean() < np.ptp(true, axis=1).mean()
 
 
 @pytest.mark.slow

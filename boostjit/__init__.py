@@ -30,9 +30,9 @@ from boostjit.boosting.live_plot import live_plot
 from boostjit.boosting.neighbors import Neighbors
 from boostjit.boosting.train import train
 from boostjit.data.dataset import Dataset
-from boostjit.metrics.metric import metric
+from boostjit.metrics.metric import group_metric, metric
 from boostjit.objectives.array_style import jit
-from boostjit.objectives.objective import group_objective, loss, objective
+from boostjit.objectives.objective import group_loss, group_objective, loss, objective
 from boostjit.plotting import (
     plot_calibration,
     plot_contributions,
@@ -58,6 +58,8 @@ __all__ = [
     "cv",
     "datasets",
     "early_stopping",
+    "group_loss",
+    "group_metric",
     "group_objective",
     "jit",
     "last_interrupted",

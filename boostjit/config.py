@@ -11,7 +11,7 @@ from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.metrics.builtin import BuiltinMetric
 from boostjit.metrics.catalog import metric_named
-from boostjit.metrics.custom import LossMetric
+from boostjit.metrics.custom import loss_metric
 from boostjit.metrics.metric import Metric
 from boostjit.metrics.spec import MetricSpec
 from boostjit.objectives import catalog
@@ -98,7 +98,7 @@ def parse_config(
     settings = parse_settings(engine_params, [*objective.params, *catalog.PARAMETER_DEFAULTS])
     warn_if_alpha_is_misread(engine_params, settings.lambda_l1)
 
-    metrics: list[MetricSpec] = [LossMetric(objective)] if reports_own_loss else []
+    metrics: list[MetricSpec] = [loss_metric(objective)] if reports_own_loss else []
     metrics += [metric.configured(metric_params, settings.eval_at) for metric in builtin_metrics]
     return TrainConfig(objective, settings, tuple(metrics), metric_params)
 

@@ -25,6 +25,7 @@ __all__ = [
     "norm_cdf",
     "norm_logcdf",
     "sigmoid",
+    "soft_rank",
     "softplus",
 ]
 
@@ -225,3 +226,36 @@ def _lgamma_or_inf(x: float) -> float:
 # NumPy has neither function, and SciPy is an optional dependency.
 _vectorized_erfc = np.vectorize(_math.erfc, otypes=[float])
 _vectorized_lgamma = np.vectorize(_lgamma_or_inf, otypes=[float])
+
+
+def soft_rank(values: ArrayLike, temperature: float = 1.0) -> Any:
+    """Return smooth ranks from 1 to n, for losses like Spearman's correlation.
+
+    The rank of x is ½ + Σ sigmoid((x − other) / temperature) over all the values, so the cost grows
+    with their number squared.
+
+    Parameters
+    ----------
+    values : array-like of shape (n,)
+        The values to rank, such as one group's raw scores.
+    temperature : float, default=1.0
+        The distance over which two values trade places. Towards 0, the result becomes the usual
+        ascending ranks, with ties averaged.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        The ranks.
+
+    Examples
+    --------
+    >>> bj.math.soft_rank([3.0, 1.0, 2.0], 0.01).round(3)
+    array([3., 1., 2.])
+    """
+    if not temperature > 0:
+        raise ValueError("The temperature of soft_rank must be above 0.")
+    scaled = np.asarray(values) / temperature
+    ranks = np.empty(len(scaled))
+    for i in range(len(scaled)):
+        ranks[i] = 0.5 + np.sum(sigmoid(scaled[i] - scaled))
+    return ranks

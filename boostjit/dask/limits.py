@@ -33,7 +33,7 @@ def require_distributable(
     if config.objective.is_lightgbm_style:
         raise TypeError(
             "A LightGBM-style objective expects all rows at once, and no worker has them. Write it "
-            "for one row with @bj.loss or @bj.objective, or for one group with @bj.group_objective."
+            "for one row with @bj.loss or @bj.objective, or for one group with @bj.group_loss."
         )
     for metric in metrics:
         _require_reducible(metric)
@@ -47,7 +47,7 @@ def _require_reducible(metric: MetricSpec) -> None:
     if metric.reduction is Reduction.UNSUPPORTED:
         raise TypeError(
             "A LightGBM-style feval expects all rows at once, and no worker has them. Write it "
-            "for one row with @bj.metric, or name a built-in one in params['metric']."
+            "with @bj.metric or @bj.group_metric, or name a built-in one in params['metric']."
         )
     is_builtin_loss = isinstance(metric, LossMetric) and catalog.builtin_of(metric.objective.source)
     if is_builtin_loss and metric.params.get("is_unbalance"):  # each worker would count its own

@@ -8,9 +8,9 @@ until the loss falls.
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit._parallel import ThreadPool
+from boostjit._parallel import Communicator, ThreadPool
 from boostjit.gbdt.gradients import OutputGradients
-from boostjit.gbdt.scores import TreeWithRows
+from boostjit.gbdt.scores import TreeWithRows, node_of_each_row
 from boostjit.objectives.losses import GroupLoss
 from boostjit.tree.histogram.quantize import FloatGradients
 
@@ -41,19 +41,6 @@ class Backtracking:
         self._hess = gradients.values.hess
         self._learning_rate = learning_rate
         self._pool = pool
-
-    def limit_extreme_scores(self) -> None:
-        """Clip the long steps that would take a logarithmic score to an extreme value."""
-        max_step = _MAX_EXTREME_CHANGE / self._learning_rate
-        if np.abs(self._steps).max() <= max_step:
-            return
-        num_nodes = len(self._steps)
-        node_of_row = np.zeros(self._scores.shape[1])
-        self._grown.add_to_training_scores(np.arange(num_nodes, dtype=float), node_of_row)
-        is_extreme = np.abs(self._trial_scores()[0]) > _EXTREME_LOG_SCORE
-        num_extreme = np.bincount(node_of_row[is_extreme].astype(np.intp), minlength=num_nodes)
-        is_limited = self._pool.comm.allreduce(num_extreme) > 0
-        self._steps[is_limited] = np.clip(self._steps[is_limited], -max_step, max_step)
 
     def halve_while_loss_rises(self) -> None:
         """Halve all steps for as long as they pass the minimum and raise the loss."""
@@ -88,3 +75,17 @@ class Backtracking:
 
     def _total_loss(self, scores: Array) -> float:
         return float(sum(self._pool.comm.allgather(self._loss.values(scores).sum())))
+
+
+def limit_extreme_scores(
+    grown: TreeWithRows, scores: Array, learning_rate: float, comm: Communicator
+) -> None:
+    """Clip the long steps that would take a logarithmic score, of shape (rows,), to an extreme."""
+    steps = grown.tree.nodes["value"]
+    max_step = _MAX_EXTREME_CHANGE / learning_rate
+    if np.abs(steps).max() <= max_step:
+        return
+    node_of_row = node_of_each_row(grown, len(scores))
+    is_extreme = np.abs(scores + (steps * learning_rate)[node_of_row]) > _EXTREME_LOG_SCORE
+    is_limited = comm.allreduce(np.bincount(node_of_row[is_extreme], minlength=len(steps))) > 0
+    steps[is_limited] = np.clip(steps[is_limited], -max_step, max_step)

@@ -19,7 +19,8 @@ from boostjit._jit import Array
 from boostjit._parallel import Communicator
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.bound import LossError
-from boostjit.objectives.losses import GradientSums, GroupLoss, RowLoss
+from boostjit.objectives.groups.loss import AutodiffGroupLoss
+from boostjit.objectives.losses import GradientSums, RowLoss
 
 _NO_HESSIAN = 1e-100  # a mean below this means that the loss is piecewise linear
 
@@ -39,21 +40,20 @@ class HessianPolicy:
     def __init__(self, objective: BoundObjective, leaf_step: str, comm: Communicator) -> None:
         self._loss = objective.loss
         self._traits = objective.traits
-        can_search = isinstance(self._loss, RowLoss)
+        can_search = isinstance(self._loss, RowLoss | AutodiffGroupLoss)
         if leaf_step == "search" and not can_search:
             raise ValueError(
-                "leaf_step='search' needs a loss that can be tried row by row. Write it with "
-                "@bj.loss or @bj.objective, or remove leaf_step."
+                "leaf_step='search' needs a loss that can be tried at other scores. Write it with "
+                "@bj.loss, @bj.objective or @bj.group_loss, or remove leaf_step."
             )
         self._leaf_step = leaf_step if can_search else "newton"
-        # Whether a tree of a group objective is shortened if it raises the loss.
-        self.backtracks = (
-            isinstance(self._loss, GroupLoss) and objective.spec.has_loss and leaf_step != "newton"
-        )
+        # Whether a tree's steps are checked all together, against the total loss.
+        spec = objective.spec
+        self.scales_whole_tree = spec.works_on_groups and spec.has_loss and leaf_step != "newton"
         self.has_log_scores = objective.link[0] in ("log", "logit")
         self._num_rows = comm.total_rows(self._loss.targets.num_rows)
         # The weights are empty if all are 1.
-        self._total_weight = sum(comm.allgather(float(self._loss.weight.sum()))) or self._num_rows
+        self.total_weight = sum(comm.allgather(float(self._loss.weight.sum()))) or self._num_rows
 
     @property
     def is_safeguarded(self) -> bool:
@@ -82,7 +82,7 @@ class HessianPolicy:
             self._require_positive_hessian(sums)
             return TreeHessians(hess, sums.abs_hess, penalty_scale=None, needs_line_search=False)
 
-        mean_hess = sums.abs_hess / self._total_weight
+        mean_hess = sums.abs_hess / self.total_weight
         if not self.needs_surrogate(sums):
             penalty_scale = mean_hess if self._traits.has_arbitrary_scale else None
             return TreeHessians(hess, sums.abs_hess, penalty_scale, self.always_searches)
@@ -91,7 +91,7 @@ class HessianPolicy:
         if mean_hess < _NO_HESSIAN:
             surrogate = np.ones(len(hess)) * weight
             return TreeHessians(
-                surrogate, self._total_weight, penalty_scale=1.0, needs_line_search=True
+                surrogate, self.total_weight, penalty_scale=1.0, needs_line_search=True
             )
         # The average of |hess| and its mean: positive everywhere, with the same total.
         surrogate = np.abs(hess)

@@ -7,12 +7,15 @@ import numpy as np
 from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
-from boostjit.gbdt.backtracking import Backtracking
+from boostjit.gbdt.backtracking import Backtracking, limit_extreme_scores
 from boostjit.gbdt.gradients import OutputGradients
+from boostjit.gbdt.group_gradients import GroupGradients
+from boostjit.gbdt.group_steps import GroupSteps
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.line_search import LeafLoss, LeafSums, LineSearch
 from boostjit.gbdt.scores import TreeWithRows
 from boostjit.objectives.binding import SAFE_CHANGE
+from boostjit.objectives.groups.loss import AutodiffGroupLoss
 from boostjit.objectives.losses import GroupLoss, Loss, RowLoss
 from boostjit.tree.params import TreeParams
 from boostjit.tree.split.constraints import Constraints, enforce_monotonicity
@@ -70,8 +73,9 @@ class LeafEstimator:
         previous: Tree | None,
     ) -> None:
         """Run a line search on the leaves that need one, which is usually none."""
-        if self._policy.backtracks:
-            self._backtrack(grown, gradients, learning_rate)
+        if self._policy.scales_whole_tree:
+            with np.errstate(all="ignore"):
+                self._scale_whole_tree(grown, gradients, learning_rate, previous)
             return
         searches_all = gradients.for_line_search is not None
         if not (searches_all or self._has_large_step(grown.tree, learning_rate)):
@@ -84,15 +88,32 @@ class LeafEstimator:
             else:
                 self._search_rescaled(grown, gradients, learning_rate, previous)
 
-    def _backtrack(
-        self, grown: TreeWithRows, gradients: OutputGradients, learning_rate: float
+    def _scale_whole_tree(
+        self,
+        grown: TreeWithRows,
+        gradients: OutputGradients,
+        learning_rate: float,
+        previous: Tree | None,
     ) -> None:
-        assert isinstance(self._loss, GroupLoss)
-        backtracking = Backtracking(self._loss, grown, gradients, learning_rate, self._pool)
-        with np.errstate(all="ignore"):
-            if self._policy.has_log_scores:
-                backtracking.limit_extreme_scores()
-            backtracking.halve_while_loss_rises()
+        """Safeguard the steps of a loss over groups, whose leaves can't be searched one by one."""
+        if self._policy.has_log_scores:
+            limit_extreme_scores(grown, gradients.scores[0], learning_rate, self._pool.comm)
+        if isinstance(self._loss, GroupLoss):
+            Backtracking(
+                self._loss, grown, gradients, learning_rate, self._pool
+            ).halve_while_loss_rises()
+            return
+        assert isinstance(self._loss, AutodiffGroupLoss)
+        assert isinstance(gradients, GroupGradients)
+
+        def constrain() -> None:
+            values = grown.tree.nodes["value"]
+            np.clip(values, -self._params.max_step, self._params.max_step, out=values)
+            enforce_monotonicity(grown.tree, self._constraints)
+
+        constrain()
+        steps = GroupSteps(self._loss, grown, gradients, learning_rate, constrain, self._pool)
+        steps.safeguard(previous, always_searches=self._policy.always_searches)
 
     def _has_large_step(self, tree: Tree, learning_rate: float) -> bool:
         if not self._policy.checks_large_steps:

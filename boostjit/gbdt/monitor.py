@@ -16,6 +16,7 @@ from boostjit._warn import warn
 from boostjit.gbdt.gradients import RoundGradients
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.objectives.binding import BoundObjective
+from boostjit.objectives.groups.loss import AutodiffGroupLoss
 from boostjit.objectives.losses import RowLoss
 from boostjit.objectives.spec import ObjectiveSpec
 
@@ -53,6 +54,10 @@ class TrainingMonitor:
     ) -> None:
         self._objective = objective
         self._is_safeguarded = policy.is_safeguarded
+        # The line search of a group loss lowers it in every round, however large the scores get.
+        self._cannot_diverge = policy.is_safeguarded and isinstance(
+            objective.loss, AutodiffGroupLoss
+        )
         self._comm = comm
         self._start: _Start | None = None
         self._num_rounds = 0
@@ -71,7 +76,7 @@ class TrainingMonitor:
         self._num_rounds += 1
         if self._still_outputs:
             self._check_still_outputs(gradients)
-        if self._has_diverged:
+        if self._has_diverged or self._cannot_diverge:
             return
         abs_grad = sum(sums.abs_grad for sums in gradients.sums)
         if self._start is None:

@@ -18,7 +18,8 @@ from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
 from boostjit.forest.prediction.traversal import find_leaves
 from boostjit.gbdt.columns import encode_without_leakage, settings_for_columns
-from boostjit.gbdt.gradients import BufferedGradientSource, OutputGradients
+from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource, OutputGradients
+from boostjit.gbdt.group_gradients import GroupGradientSource
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator, LeafValues
 from boostjit.gbdt.loop import BoostingLoop
@@ -28,6 +29,7 @@ from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder
 from boostjit.gbdt.scores import ScoreUpdater, TreeWithRows
 from boostjit.gbdt.trainer import bind_to_forest
 from boostjit.objectives.binding import BoundObjective, bind_objective
+from boostjit.objectives.groups.loss import AutodiffGroupLoss
 from boostjit.objectives.losses import Loss
 from boostjit.params import Settings
 from boostjit.sampling.features import FeatureSample, FeatureSampler
@@ -174,12 +176,15 @@ def update_leaves(
         builders[output] = make_builder(own_settings)
     no_sampling = Settings()
     row_sampler = RowSampler(no_sampling, loss.targets)
+    source: GradientSource
+    if isinstance(loss, AutodiffGroupLoss):
+        source = GroupGradientSource(loss, policy, row_sampler, pool)
+    else:
+        source = BufferedGradientSource(loss, policy, row_sampler, pool, snapshot_scores=False)
     loop = BoostingLoop(
         forest=replace(forest, trees=[]),
         scores=scores,
-        gradient_source=BufferedGradientSource(
-            loss, policy, row_sampler, pool, snapshot_scores=False
-        ),
+        gradient_source=source,
         feature_sampler=FeatureSampler(no_sampling, np.ones(len(forest.columns.features), bool)),
         scheduler=OutputScheduler(pool, builders),
         monitor=TrainingMonitor(objective, policy, pool.comm),

@@ -3,6 +3,8 @@
 import copy
 from typing import NamedTuple, Protocol, Self
 
+import numpy as np
+
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.data.binning.binned import BinnedData
@@ -28,6 +30,13 @@ class TreeWithRows(Protocol):
 
     def add_to_training_scores(self, values: Array, raw: Array) -> None:
         """Add to each row's score in `raw` the entry of `values` for its node."""
+
+
+def node_of_each_row(grown: TreeWithRows, num_rows: int) -> Array:
+    """Return the node that each training row ends in, whether it was in the bag or not."""
+    numbers = np.zeros(num_rows)
+    grown.add_to_training_scores(np.arange(len(grown.tree.nodes), dtype=float), numbers)
+    return numbers.astype(np.intp)
 
 
 def predict_scores(

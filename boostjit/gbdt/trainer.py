@@ -16,6 +16,7 @@ from boostjit.gbdt.columns import TrainingColumns, prepare_columns, settings_for
 from boostjit.gbdt.constants import ConstantOutputs
 from boostjit.gbdt.fused import FusedGradientSource
 from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource
+from boostjit.gbdt.group_gradients import GroupGradientSource
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator
 from boostjit.gbdt.loop import BoostingLoop
@@ -24,6 +25,7 @@ from boostjit.gbdt.outputs import own_learning_rates, settings_by_output
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurrent_trees
 from boostjit.gbdt.scores import ScoreUpdater, predict_scores
 from boostjit.objectives.binding import BoundObjective, bind_objective
+from boostjit.objectives.groups.loss import AutodiffGroupLoss
 from boostjit.objectives.losses import RowLoss
 from boostjit.objectives.one_vs_rest import one_vs_rest_for
 from boostjit.params import Settings, change_settings
@@ -224,6 +226,8 @@ class Trainer:
     ) -> GradientSource:
         """Fuse the loss with quantization, unless some stage needs the float gradients."""
         loss = self._objective.loss
+        if isinstance(loss, AutodiffGroupLoss):
+            return GroupGradientSource(loss, policy, row_sampler, self.pool)
         make_buffered = partial(
             BufferedGradientSource,
             loss,

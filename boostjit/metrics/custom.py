@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.metrics.metric import Metric
+from boostjit.metrics.groups import GroupMean, GroupMeanMetric
+from boostjit.metrics.metric import GroupMetric, Metric
 from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
 from boostjit.objectives import catalog
 from boostjit.objectives.array_style import function_name, prepare_array_function
@@ -16,6 +17,7 @@ from boostjit.objectives.bound import BoundFunction, LossError
 from boostjit.objectives.compiler.loops import value_loop
 from boostjit.objectives.describing import describe_row
 from boostjit.objectives.function import function_spec
+from boostjit.objectives.groups.spec import GroupLossSpec
 from boostjit.objectives.links import apply_inverse_link, to_user_layout
 from boostjit.objectives.objective import Objective, objective_spec
 from boostjit.objectives.spec import ObjectiveSpec, require_classes
@@ -35,11 +37,19 @@ def list_functions(feval: Any) -> list[Any]:
 
 def wrap_metric(function: Callable[..., Any], *, sees_raw_scores: bool = False) -> MetricSpec:
     """Return the spec for a user's function. `sees_raw_scores` applies to a LightGBM-style one."""
+    if isinstance(function, GroupMetric):
+        return GroupMeanMetric(function)
     if isinstance(function, Metric):
         return RowMetric(function)
     if isinstance(function, Objective):
-        return LossMetric(objective_spec(function))
+        return loss_metric(objective_spec(function))
     return ArrayMetric(function, sees_raw_scores)
+
+
+def loss_metric(objective: ObjectiveSpec) -> "LossMetric":
+    """Return an objective's own loss as a metric."""
+    is_group_loss = isinstance(objective, GroupLossSpec)
+    return GroupLossMetric(objective) if is_group_loss else LossMetric(objective)
 
 
 class RowMetric(MetricSpec):
@@ -109,7 +119,7 @@ class LossMetric(MetricSpec):
         if objective.has_output_per_class and targets.label.ndim == 1:
             require_classes(targets.label, rows.num_outputs)
         function = objective.make_value_function(targets, rows.num_outputs)
-        assert function is not None
+        assert isinstance(function, BoundFunction)
         total_weight = self.total_weight(rows)
 
         def score(raw: Array) -> list[MetricValue]:
@@ -121,6 +131,17 @@ class LossMetric(MetricSpec):
             return [MetricValue(self.name, value, False)]
 
         return score
+
+
+class GroupLossMetric(LossMetric):
+    """The mean of a `@bj.group_loss` over the groups."""
+
+    reduction = Reduction.COLLECTIVE
+    objective: GroupLossSpec
+
+    def make_scorer(self, rows: EvalSet) -> Scorer:
+        mean = GroupMean(self.name, rows, lambda: self.objective.bind(rows.targets))
+        return lambda raw: [MetricValue(self.name, mean(rows.used_scores(raw)), False)]
 
 
 class ArrayMetric(MetricSpec):

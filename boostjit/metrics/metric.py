@@ -1,4 +1,4 @@
-"""The decorator that makes a row function a metric."""
+"""The decorators that make a function of a row, or of a group, a metric."""
 
 from __future__ import annotations
 
@@ -24,6 +24,10 @@ class Metric(DecoratedFunction):
     def __init__(self, function: Any, higher_is_better: bool) -> None:
         super().__init__(function, "prediction")
         self.higher_is_better = bool(higher_is_better)
+
+
+class GroupMetric(Metric):
+    """What `@bj.group_metric` returns: a `Metric` whose function takes one group's arrays."""
 
 
 def metric(function: Callable[..., Any] | None = None, *, higher_is_better: bool = False) -> Any:
@@ -54,3 +58,35 @@ def metric(function: Callable[..., Any] | None = None, *, higher_is_better: bool
     ['l2', 'within_five']
     """
     return with_options(function, lambda f: Metric(f, higher_is_better))
+
+
+def group_metric(
+    function: Callable[..., Any] | None = None, *, higher_is_better: bool = False
+) -> Any:
+    """Make a metric from a function of one group's arrays. Its value is the mean over the groups.
+
+    Parameters
+    ----------
+    function : callable, default=None
+        `function(y, prediction, ...)` returns one number, in the NumPy style of `bj.group_loss`.
+        The predictions come after the link. A Dataset without groups is one group. None returns a
+        decorator with the other option set.
+    higher_is_better : bool, default=False
+        Whether early stopping looks for the highest value, and not the lowest.
+
+    Returns
+    -------
+    Metric
+        A value for `feval`, `eval_metric` or `compare`'s `metrics`.
+
+    Examples
+    --------
+    >>> @bj.group_metric
+    ... def wape(y, prediction):
+    ...     return np.sum(np.abs(y - prediction)) / np.sum(np.abs(y))
+    >>> data = bj.Dataset(*bj.datasets.load_tips())
+    >>> model = bj.train({}, data, valid_sets=[data], feval=wape)
+    >>> list(model.best_score["training"])
+    ['l2', 'wape']
+    """
+    return with_options(function, lambda f: GroupMetric(f, higher_is_better))

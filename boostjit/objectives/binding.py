@@ -10,6 +10,8 @@ from boostjit.data.targets import initial_scores
 from boostjit.data.training_data import TrainingData
 from boostjit.objectives import catalog
 from boostjit.objectives.bound import errors_in_round
+from boostjit.objectives.groups.loss import AutodiffGroupLoss
+from boostjit.objectives.groups.start import GroupStart
 from boostjit.objectives.intercept import find_intercept
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import Loss, RowLoss
@@ -79,21 +81,27 @@ def bind_objective(
         loss = adapted.make_loss(targets, num_outputs, data.dataset)
         intercept = np.zeros(num_outputs) if init_intercept is None else init_intercept
         unprobed = BoundObjective(objective, loss, link, intercept, LossTraits())
-        if not isinstance(loss, RowLoss):  # it can't be evaluated on a sample of rows
-            return unprobed
         if len(intercept) != num_outputs:  # the caller reports this, since it knows the model
             return unprobed
 
         offset = initial_scores(targets.init_score, num_outputs, targets.num_rows, adapted.support)
+        finds_intercept = init_intercept is None and _wants_intercept(
+            adapted, settings, targets.init_score, num_outputs
+        )
+        if isinstance(loss, AutodiffGroupLoss):
+            start = GroupStart(loss, link[0], offset[0], pool)
+            found = start.prepare(finds_intercept=finds_intercept)
+            return unprobed._replace(intercept=intercept + found)
+        if not isinstance(loss, RowLoss):  # it can't be evaluated on a sample of rows
+            return unprobed
+
         is_custom = catalog.builtin_of(adapted.source) is None
         if is_custom:
             probe = LossProbe(loss, offset, pool.comm)
             probe.require_raw_scores(link)
             if not loss.uses_autodiff:
                 probe.require_rising_gradient()
-        if init_intercept is None and _wants_intercept(
-            adapted, settings, targets.init_score, num_outputs
-        ):
+        if finds_intercept:
             intercept = find_intercept(adapted, loss, offset, pool)
 
         probe = LossProbe(loss, offset + intercept[:, None], pool.comm)

@@ -93,18 +93,10 @@ class BoundFunction:
     def _loop_inputs(self, targets: Targets, group_bounds: Array | None) -> tuple[Array, Any]:
         """Return the labels and the further arguments in the form that the loop takes."""
         labels = read_only(np.ascontiguousarray(np.atleast_2d(targets.label.T)))
-        values = tuple(self._argument(name, targets) for name in self._spec.arguments)
+        self._spec.require_columns(targets.extra)
+        by_name = {**targets.extra, **self._params}
+        values = tuple(by_name[name] for name in self._spec.arguments)
         return labels, (values if group_bounds is None else (group_bounds, values))
-
-    def _argument(self, name: str, targets: Targets) -> Any:
-        if name in self._params:
-            return self._params[name]
-        if name in targets.extra:
-            return targets.extra[name]
-        raise ValueError(
-            f"`{self._spec.name}` reads the column {name!r}, which this data lacks. Pass "
-            f"extra={{{name!r}: ...}}, or give `{name}` a default if it is a parameter."
-        )
 
     def compile(self) -> Loop:
         """Compile the loop now, not on first use. A new function is compared with its Python."""

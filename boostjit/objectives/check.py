@@ -10,6 +10,8 @@ from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.describing import describe_row
+from boostjit.objectives.groups.function import GroupFunction
+from boostjit.objectives.groups.spec import GroupLossSpec
 from boostjit.objectives.spec import DecoratedSpec
 from boostjit.objectives.verification.cases import TrialTargets
 
@@ -71,6 +73,7 @@ class _LossUnderTest:
     def __init__(self, objective: DecoratedSpec, targets: Targets, num_outputs: int) -> None:
         self.targets = targets
         self.works_on_groups = objective.works_on_groups
+        self.estimates_hessian = objective.works_on_groups and objective.uses_autodiff
         self._loss = objective.make_loss(targets, num_outputs)
         self.value_function = objective.make_value_function(targets, num_outputs)
 
@@ -107,6 +110,8 @@ def check_loss(objective: DecoratedSpec, y: Any, raw: Any, extra: dict[str, Any]
         try:
             # Compiling for these targets compares the compiled code with plain Python.
             loss = _LossUnderTest(objective, TrialTargets(**vars(targets), raw=scores), len(scores))
+            if isinstance(loss.value_function, GroupFunction):
+                loss.value_function.check(scores[0])
             findings = _check_derivatives(loss, scores)
         except LossError as error:
             return Report(objective.name, (str(error),), ())
@@ -133,6 +138,9 @@ def _generate_missing(
             raw[:, output] = score + rng.uniform(-0.05, 0.05, num_rows)
     generated = {}
     for name in objective.extra_names:
+        if isinstance(objective, GroupLossSpec) and "exposure" not in name:
+            generated[name] = np.arange(num_rows) % 2 == 0  # serves as a mask, and as a key
+            continue
         # An indicator needs both 0 and 1. For other columns, such as an exposure, 0 is unsafe.
         is_indicator = "event" in name or "censor" in name
         generated[name] = rng.integers(2, size=num_rows) if is_indicator else np.ones(num_rows)
@@ -168,6 +176,9 @@ def _check_derivatives(loss: _LossUnderTest, raw: Array) -> _Findings:
         findings.notes.append("The gradient is unchecked: attach the loss with loss=.")
     else:
         comparison.compare("gradient", "loss", actual.grad, coarse.grad, fine.grad)
+    if loss.estimates_hessian:
+        findings.notes.append("The hessian is an estimate, so each tree is tried on the loss.")
+        return findings
     comparison.compare("hessian", "gradient", actual.hess, coarse.hess, fine.hess)
     findings.notes.append(_describe_hessians(actual, loss.works_on_groups))
     return findings

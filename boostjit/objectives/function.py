@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import FunctionType
 from typing import Any, NamedTuple, Self
 
@@ -34,6 +34,15 @@ class FunctionSpec(NamedTuple):
     def extra_names(self) -> tuple[str, ...]:
         """The arguments that are columns of the Dataset's `extra`."""
         return tuple(name for name in self.arguments if name not in self.params)
+
+    def require_columns(self, available: Collection[str]) -> None:
+        """Raise an error if the function reads a column that isn't among `available`."""
+        for name in self.extra_names:
+            if name not in available:
+                raise ValueError(
+                    f"`{self.name}` reads the column {name!r}, which this data lacks. Pass "
+                    f"extra={{{name!r}: ...}}, or give `{name}` a default if it is a parameter."
+                )
 
     def runtime_values(self, *, keep_integers: bool) -> dict[str, Any]:
         """Convert the parameters to a few standard types, so that new values need no compile."""

@@ -11,16 +11,17 @@ import numpy as np
 from boostjit._parallel import ThreadPool
 from boostjit.objectives.check import Report, check_loss
 from boostjit.objectives.function import DecoratedFunction, function_spec, with_options
+from boostjit.objectives.groups.spec import GroupLossSpec
 from boostjit.objectives.links import JOINT_LINKS, PUBLIC_LINKS, to_user_layout
 from boostjit.objectives.output_options import check_support, read_constant, read_init
 from boostjit.objectives.spec import DecoratedSpec, GroupSpec, RowSpec
 
-# What the function returns: a row's loss, a row's derivatives, or a group's derivatives.
-Kind = Literal["loss", "derivatives", "group"]
+# What the function returns: a row's loss, a row's derivatives, a group's derivatives or its loss.
+Kind = Literal["loss", "derivatives", "group", "group_loss"]
 
 
 class Objective(DecoratedFunction):
-    """What `@bj.loss`, `@bj.objective` and `@bj.group_objective` return.
+    """What `@bj.loss`, `@bj.group_loss` and the decorators for written derivatives return.
 
     It stays callable as the plain function.
 
@@ -169,12 +170,15 @@ class Objective(DecoratedFunction):
 
     def _apply_keywords(self, keywords: dict[str, Any]) -> tuple[DecoratedSpec, dict[str, Any]]:
         """Return the spec with the keywords that are parameters, and the remaining keywords."""
-        params = {name: keywords[name] for name in keywords if name in self._params}
-        columns = {name: keywords[name] for name in keywords if name not in self._params}
+        known = objective_spec(self).params
+        params = {name: keywords[name] for name in keywords if name in known}
+        columns = {name: keywords[name] for name in keywords if name not in known}
         return objective_spec(self.with_params(**params)), columns
 
     def _make_spec(self) -> DecoratedSpec:
         function = function_spec(self)
+        if self._kind == "group_loss":
+            return GroupLossSpec(self, function, self.link)
         loss = None
         if self._kind == "loss":
             loss = function
@@ -323,6 +327,40 @@ def objective(
     return with_options(
         function, lambda f: Objective(f, "derivatives", link, outputs, loss, **options)
     )
+
+
+def group_loss(function: Callable[..., Any] | None = None, *, link: Any = None) -> Any:
+    """Make an objective from one group's loss, written in NumPy style. It is differentiated too.
+
+    The objective is the sum over the groups, and a Dataset without groups is one group. Multiplying
+    the loss by a constant changes nothing.
+
+    Parameters
+    ----------
+    function : callable, default=None
+        `function(y, raw, ...)` takes the arrays of one group, and returns one number. Further
+        arguments are parameters or columns of `extra`, as in `bj.loss`. One named `weight` gets the
+        rows' weights; without it, a group counts by their mean. None returns a decorator with the
+        other option set.
+    link : {"identity", "logit", "log", "softplus", "tanh"}, default=None
+        How predictions follow from raw scores. None predicts the raw scores.
+
+    Returns
+    -------
+    Objective
+        The value for `params["objective"]`. It can also serve as a metric: its mean over groups.
+
+    Examples
+    --------
+    >>> @bj.group_loss
+    ... def decorrelation(y, raw):
+    ...     return -np.corrcoef(y, raw)[0, 1]
+    >>> X, y = bj.datasets.load_tips()
+    >>> model = bj.train({"objective": decorrelation}, bj.Dataset(X, y, group_id=X["day"]))
+    >>> bool(np.corrcoef(y, model.predict(X))[0, 1] > 0.7)
+    True
+    """
+    return with_options(function, lambda f: Objective(f, "group_loss", link, None, None))
 
 
 def group_objective(

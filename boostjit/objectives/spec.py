@@ -1,11 +1,12 @@
 """The one interface through which the engine uses any kind of objective.
 
-`RowSpec` and `GroupSpec` stand for the decorators' results, and `array_style.ArraySpec` for a
-LightGBM-style function. A new kind of objective is a new subclass with its own `Loss`.
+`RowSpec`, `GroupSpec` and `groups.spec.GroupLossSpec` stand for the decorators' results, and
+`array_style.ArraySpec` for a LightGBM-style function. A new kind of objective is a new subclass
+with its own `Loss`.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -22,6 +23,11 @@ from boostjit.objectives.output_options import constant_outputs, initial_predict
 from boostjit.objectives.right_limit import RightLimitFunction
 from boostjit.objectives.verification.cases import Scale
 from boostjit.params import MAX_OUTPUTS
+
+
+class ValueFunction(Protocol):
+    def values(self, raw: Array) -> Array:
+        """Return the loss of each row or group, at scores of shape (outputs, rows)."""
 
 
 class ObjectiveSpec(ABC):
@@ -75,7 +81,7 @@ class ObjectiveSpec(ABC):
     def make_loss(self, targets: Targets, num_outputs: int, dataset: Dataset | None = None) -> Loss:
         """Return the loss on these rows. `dataset` is where they come from, if anywhere."""
 
-    def make_value_function(self, targets: Targets, num_outputs: int) -> BoundFunction | None:
+    def make_value_function(self, targets: Targets, num_outputs: int) -> ValueFunction | None:
         """Return the loss of each row or group as a function of the scores, if it is known."""
         return None
 

@@ -15,7 +15,7 @@ from boostjit.forest.forest import Forest
 from boostjit.gbdt.evaluation import Evaluator
 from boostjit.gbdt.gradient_probe import GradientProbe
 from boostjit.gbdt.trainer import Trainer
-from boostjit.metrics.custom import LossMetric
+from boostjit.metrics.custom import loss_metric
 from boostjit.metrics.spec import MetricSpec
 from boostjit.params import Settings
 from boostjit.preset.averaging import NestedPool
@@ -103,7 +103,7 @@ class HoldoutSearch:
 def _choose_metric(config: TrainConfig) -> MetricSpec | None:
     """Return the objective's own loss or default metric. The user's may be a coarse error rate."""
     if config.objective.has_loss:
-        return LossMetric(config.objective)
+        return loss_metric(config.objective)
     defaults = parse_config(
         {"objective": config.objective.source, "eval_at": config.settings.eval_at}
     )

@@ -77,12 +77,12 @@ def test_labels_for_an_area_are_checked_over_all_workers(client, metric):
 @pytest.mark.slow
 @pytest.mark.parametrize("objective", ["binary", "multiclass", "gamma"])
 def test_every_builtin_metric(client, objective):
-    """A new metric that isn't a mean over rows fails here, until `dask.scoring` knows of it."""
+    """A new metric that isn't a mean over rows fails here, until it declares its reduction."""
     kinds = {"softmax": "multiclass", "logit": "binary"}
     names = [
         metric.name
         for metric in catalog.METRICS
-        if kinds.get(metric.link, "gamma" if metric.rows else "binary") == objective
+        if kinds.get(metric.link, "gamma" if hasattr(metric, "function") else "binary") == objective
         and metric.name not in ("ndcg", "map")
     ]
     params = {"objective": objective, "metric": names}

@@ -33,7 +33,7 @@ class Density:
         no_rows = read_only(np.empty(0))
         targets = Targets(no_rows, extra=dict.fromkeys(extra, no_rows))
         function = objective.make_value_function(targets, len(raw))
-        assert function is not None
+        assert isinstance(function, BoundFunction)
         function.compile()
         return cls(objective, function, support, raw, extra)
 

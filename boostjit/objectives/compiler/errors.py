@@ -17,7 +17,7 @@ _DIFFERENTIATION_ADVICE = (
     "math, NumPy and SciPy, or write the derivatives with @bj.objective."
 )
 _ONE_ROW = "The function sees one row at a time."
-ARRAY_ADVICE = "For arrays, write `f(preds, data)` under @bj.jit, or use @bj.group_objective."
+ARRAY_ADVICE = "For a function of whole arrays, use @bj.group_loss or @bj.group_metric."
 # NumPy's functions that combine the items of an array. On one row's number they do nothing useful.
 REDUCTION_NAMES = (
     *("sum", "mean", "average", "prod", "median", "std", "var", "ptp", "dot", "norm"),

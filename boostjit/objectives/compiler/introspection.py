@@ -76,7 +76,11 @@ def describe_code(code: CodeType) -> tuple[Any, ...]:
 def is_from_library(value: Any) -> bool:
     """Return whether a function, method or class is defined in one of `_LIBRARIES`."""
     module = getattr(value, "__module__", None) or ""
-    return module.split(".")[0] in _LIBRARIES
+    return is_library(module.split(".")[0])
+
+
+def is_library(package: str) -> bool:
+    return package in _LIBRARIES
 
 
 def is_namespace(value: Any) -> bool:

@@ -35,6 +35,7 @@ from boostjit.objectives.special import lookup
 
 # Our functions that Numba has overloads for. Their Python bodies must not be copied.
 _OVERLOADED_FUNCTIONS = {each_output, *(getattr(bj_math, name) for name in bj_math.__all__)}
+_OVERLOADED_FUNCTIONS.remove(bj_math.soft_rank)
 # Python's built-in functions that have an entry in `REPLACEMENTS`, or that have a side effect.
 _NOTED_BUILTINS = ("abs", "max", "min", "pow", "round", "print")
 # Numba's `astype` takes NumPy's types, but not Python's.

@@ -14,7 +14,7 @@ X = rng.normal(size=(200, 4))
 Y = np.exp(X[:, 0] + rng.normal(size=200) / 2)
 DATA = bj.Dataset(X, Y, group=[50] * 4, extra={"w": rng.uniform(0.5, 2, 200)})
 WEIGHTS = np.array([0.5, 1.5])
-ONE_ROW = r"one row at a time.*@bj\.jit.*@bj\.group_objective"
+ONE_ROW = r"one row at a time.*@bj\.group_loss.*@bj\.group_metric"
 
 
 def root_mean(values):

@@ -1,0 +1,94 @@
+"""Metrics that are the mean over groups of a `@bj.group_metric` or a `@bj.group_loss`."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._parallel import SINGLE_WORKER
+from boostjit._warn import warn
+from boostjit.metrics.metric import GroupMetric
+from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
+from boostjit.objectives.function import function_spec
+from boostjit.objectives.groups.function import GroupFunction
+from boostjit.objectives.groups.jitter import row_noise
+from boostjit.objectives.groups.plain import without_weight_parameter
+
+# Ties are broken by noise of this size, relative to the largest score.
+_TIE_BREAK = 1e-9
+
+
+class GroupMeanMetric(MetricSpec):
+    """The mean of a `@bj.group_metric` function over the groups."""
+
+    reduction = Reduction.COLLECTIVE
+    works_on_groups = True
+
+    def __init__(self, metric: GroupMetric) -> None:
+        self.name = metric.name
+        self._function = without_weight_parameter(function_spec(metric))
+        self._higher_is_better = metric.higher_is_better
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self._function.params
+
+    @property
+    def variant(self) -> Hashable:
+        return self._function.function
+
+    def make_scorer(self, rows: EvalSet) -> Scorer:
+        mean = GroupMean(
+            self.name,
+            rows,
+            lambda: GroupFunction(self._function, rows.targets, differentiates=False),
+        )
+        return lambda raw: [
+            MetricValue(self.name, mean(rows.predictions(raw)), self._higher_is_better)
+        ]
+
+
+class GroupMean:
+    """Computes a function's weighted mean over all workers' groups, apart from undefined ones."""
+
+    def __init__(self, name: str, rows: EvalSet, bind: Callable[[], GroupFunction]) -> None:
+        if rows.num_outputs > 1:
+            raise ValueError(
+                f"`{name}` takes one score for each row, but the model has {rows.num_outputs} "
+                "outputs. Use @bj.metric, or a LightGBM-style feval."
+            )
+        self._pool = rows.pool
+        self._function = None if rows.dataset is None else bind()
+        self._is_verified = False
+        self._has_warned = False
+
+    def __call__(self, scores: Array) -> float:
+        totals = np.zeros(2)  # of the weighted values, and of the weights
+        if self._function is not None:
+            values = self._values(self._function, scores[0])
+            is_defined = ~np.isnan(values)
+            weights = self._function.group_weights[is_defined]
+            totals[:] = (weights * values[is_defined]).sum(), weights.sum()
+        total, weight = self._pool.comm.allreduce(totals)
+        return float(total / weight) if weight else np.nan
+
+    def _values(self, function: GroupFunction, scores: Array) -> Array:
+        """Return each group's value. Where equal scores make it 0/0, ties are broken at random."""
+        if not self._is_verified:
+            function.verify(scores)
+            self._is_verified = True
+        values = function.values(scores, self._pool)
+        if np.isnan(values).any():
+            size = _TIE_BREAK * (np.abs(scores).max() or 1.0)
+            untied = scores + size * row_noise(len(scores), SINGLE_WORKER)
+            values = np.where(np.isnan(values), function.values(untied, self._pool), values)
+        groups = np.flatnonzero(np.isnan(values))
+        if len(groups) and not self._has_warned:
+            function.raise_python_errors(groups, scores)
+            self._has_warned = True
+            warn(
+                f"The metric `{function.name}` is NaN on {len(groups):,} of {len(values):,} "
+                f"groups, such as {function.describe_group(groups[0])}. Its mean leaves them out."
+            )
+        return values

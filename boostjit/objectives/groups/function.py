@@ -1,0 +1,170 @@
+"""A function of one group's arrays, compiled and bound to a set of rows."""
+
+import copy
+from typing import Self
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
+from boostjit._warn import warn
+from boostjit.data.targets import Targets
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.compiler.errors import CompileError
+from boostjit.objectives.function import FunctionSpec
+from boostjit.objectives.groups.plain import WEIGHT, call_plain, columns_of
+from boostjit.objectives.tracing.program import OutOfMemory, Outputs, Program, Runner
+from boostjit.objectives.tracing.tracer import trace, users_line
+
+_LOSS_ADVICE = "For any other code, write the derivatives with @bj.group_objective."
+_METRIC_ADVICE = "For any other code, pass a LightGBM-style `f(preds, data)` as feval."
+
+# Pairs in one round, at a few nanoseconds each.
+_SLOW_PAIRS = 2e9
+_MAX_PAIRS = 1e11
+
+_VERIFIED_GROUPS = 4
+_VERIFIED_ROWS = 50  # of each of those
+_TOLERANCE = 1e-8
+_INPUT_NOISE = 1e-11  # a difference that this relative change of the inputs explains is rounding
+_MAX_EXPLAINED_GROUPS = 20
+_MAX_EXPLAINED_PAIRS = 1e7  # NumPy holds all of a group's pairs in memory
+
+
+class GroupFunction:
+    """A user's function with the groups that it is evaluated on. Without groups, all rows are one.
+
+    Attributes
+    ----------
+    bounds : int64 array of shape (groups + 1,)
+        Each group's first row, and then the end.
+    group_weights : array of shape (groups,)
+        How much each group counts: the mean weight of its rows, or 1 if the function takes those.
+    """
+
+    def __init__(self, spec: FunctionSpec, targets: Targets, *, differentiates: bool) -> None:
+        self.name = spec.name
+        self.takes_weights = WEIGHT in spec.arguments
+        self._spec = spec
+        label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
+        dtypes = {name: column.dtype for name, column in columns_of(spec, targets).items()}
+        value = trace(spec, label_width, dtypes, _LOSS_ADVICE if differentiates else _METRIC_ADVICE)
+        if differentiates and not value.has_gradient:
+            raise CompileError(
+                f"`{spec.name}` has no gradient: it reads `raw` only through ranks, comparisons or "
+                "rounding, or not at all. Use smooth forms, such as bj.math.soft_rank for ranks "
+                "and bj.math.sigmoid for comparisons, or make it a @bj.group_metric."
+            )
+        self._program = Program(value, differentiates=differentiates)
+        self._bind(targets)
+        self._check_pairs()
+
+    def _bind(self, targets: Targets) -> None:
+        self.targets = targets
+        sizes = np.array([targets.num_rows]) if targets.group is None else targets.group
+        self.bounds = np.concatenate([[0], np.cumsum(sizes)])
+        self.group_weights = np.ones(len(sizes))
+        if targets.weight is not None and not self.takes_weights:
+            self.group_weights = np.add.reduceat(targets.weight, self.bounds[:-1]) / sizes
+        columns = [*np.atleast_2d(targets.label.T), *columns_of(self._spec, targets).values()]
+        self._runner = Runner(self._program, np.array(columns, np.float64), self.bounds)
+
+    def _on_rows(self, rows: Array) -> Self:
+        other: Self = copy.copy(self)
+        other._bind(self.targets.take(rows))
+        return other
+
+    def _check_pairs(self) -> None:
+        sizes = np.diff(self.bounds).astype(float)
+        num_pairs = self._program.visits_pairs * (sizes**2).sum()
+        message = (
+            f"`{self.name}` visits {num_pairs:.2g} pairs of rows in each round, since the largest "
+            f"group has {sizes.max():,.0f} rows. Divide the rows into smaller groups, even at "
+            "random, with Dataset(..., group_id=)."
+        )
+        if num_pairs > _MAX_PAIRS:
+            raise ValueError(message)
+        if num_pairs > _SLOW_PAIRS:
+            warn(message)
+
+    # Running
+
+    def values(self, raw: Array, pool: ThreadPool | None = None) -> Array:
+        """Return each group's unweighted value at `raw`, of shape (1, rows) or (rows,)."""
+        outputs = Outputs(np.empty(len(self.group_weights)))
+        self.run(raw.ravel(), self.group_weights, outputs, pool or ThreadPool(1))
+        return outputs.values
+
+    def run(self, scores: Array, factors: Array, outputs: Outputs, pool: ThreadPool) -> None:
+        """Write each group's value, and if wanted its derivatives times its entry of `factors`."""
+        try:
+            self._runner.run(scores, factors, outputs, pool)
+        except OutOfMemory as error:
+            raise LossError(
+                f"`{self.name}` needs over 8 GB for {self.describe_group(error.group)}. Number the "
+                "keys of np.bincount from 0, as np.unique(key, return_inverse=True) does, and "
+                "don't sort or accumulate pairs of rows in large groups."
+            ) from None
+
+    def describe_group(self, group: int) -> str:
+        first_row = self.targets.row_number(self.bounds[group])
+        size = self.bounds[group + 1] - self.bounds[group]
+        return f"the group of {size:,} row(s) that begins at row {first_row}"
+
+    # Comparing with plain Python
+
+    def _call_plain(self, group: Targets, scores: Array) -> float:
+        return call_plain(self._spec, group, scores, is_stable=self._program.sorts)
+
+    def raise_python_errors(self, groups: Array, scores: Array) -> None:
+        """Raise what Python does on any of these groups. Compiled code gives NaN in its place."""
+        for group in groups[:_MAX_EXPLAINED_GROUPS]:
+            rows = np.arange(self.bounds[group], self.bounds[group + 1])
+            if self._program.visits_pairs and len(rows) ** 2 > _MAX_EXPLAINED_PAIRS:
+                continue
+            try:
+                self._call_plain(self.targets.take(rows), scores[rows])
+            except Exception as error:
+                location, source = users_line(error)
+                raise LossError(
+                    f"`{self.name}` raised {type(error).__name__} ({error}) on "
+                    f"{self.describe_group(group)}{location}{source and f': {source}'}"
+                ) from None
+
+    def check(self, scores: Array) -> None:
+        """Do what `verify` does, and also raise an error if any group's value isn't finite."""
+        self.verify(scores)
+        self.require_finite(scores, self.group_weights)
+
+    def require_finite(self, scores: Array, factors: Array) -> None:
+        """Raise an error if the value isn't finite for a group whose factor is above 0."""
+        groups = np.flatnonzero(~np.isfinite(self.values(scores)) & (factors > 0))
+        if len(groups):
+            self.raise_python_errors(groups, scores)
+            raise LossError(
+                f"`{self.name}` isn't finite on {self.describe_group(groups[0])}. Look for NaN in "
+                "`extra`, the mean of no rows, an overflow, a logarithm of 0 or a division by 0."
+            )
+
+    def verify(self, scores: Array) -> None:
+        """Compare the compiled function with the plain one, on some rows of a few groups."""
+        num_groups = len(self.group_weights)
+        for group in np.unique(np.linspace(0, num_groups - 1, _VERIFIED_GROUPS).astype(int)):
+            spaced = np.linspace(self.bounds[group], self.bounds[group + 1] - 1, _VERIFIED_ROWS)
+            rows = np.unique(spaced.astype(np.intp))
+            part = self._on_rows(rows)
+            [compiled] = part.values(scores[rows])
+            noise = 1 + _INPUT_NOISE * np.cos(rows)
+            try:
+                plain = self._call_plain(part.targets, scores[rows])
+                rounding = abs(self._call_plain(part.targets, scores[rows] * noise) - plain)
+            except Exception:  # these may be too few rows for it
+                continue
+            tolerance = _TOLERANCE * abs(plain) + min(rounding, 1e-3 * abs(plain)) + 1e-12
+            if np.isfinite(plain) and not abs(compiled - plain) <= tolerance:
+                raise LossError(
+                    f"`{self.name}` gives {compiled:.10g} when compiled, but {plain:.10g} in "
+                    f"Python, on rows of {self.describe_group(group)}. Compiled code draws no "
+                    "random numbers, keeps nothing between calls, and treats a slice as a copy: "
+                    "write `x[1:] += 1`, and don't change an array through another name for a part."
+                )

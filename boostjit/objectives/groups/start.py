@@ -1,0 +1,137 @@
+"""Preparing a group loss for its first round: undefined groups, a 0/0 start, and the intercept."""
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._parallel import ThreadPool
+from boostjit._warn import warn
+from boostjit.objectives.bound import LossError
+from boostjit.objectives.exact_sums import exact_mean, exact_sums
+from boostjit.objectives.groups.jitter import Jitter, row_noise
+from boostjit.objectives.groups.loss import AutodiffGroupLoss, Evaluation
+from boostjit.objectives.links import raw_score_for
+from boostjit.objectives.losses import GradientSums
+from boostjit.objectives.roots import find_root
+
+# The range of the noise that unties scores for a probe, as a share of a modest change of them.
+_PROBE_RANGE = 1e-3
+# Jitter is needed if that noise changes the size of the gradients by more than this factor.
+_MAX_GRADIENT_CHANGE = 8.0
+# The scales, relative to the labels', at which the loss is asked whether it prefers one.
+_SCALES = 4.0 ** np.arange(-6, 7)
+_NEAR_BEST = 0.02  # as a share of how far the loss falls at the best scale
+_NEGLIGIBLE = 1e-7  # for |Σ grad| over Σ|grad|
+# Beyond a true minimum, the loss rises again by at least this share of what it fell.
+_MIN_RISE = 1e-3
+
+
+class GroupStart:
+    """Probes a loss near constant scores on top of `offset`, of shape (rows,)."""
+
+    def __init__(self, loss: AutodiffGroupLoss, link: str, offset: Array, pool: ThreadPool) -> None:
+        self._loss = loss
+        self._link = link
+        self._offset = offset
+        self._pool = pool
+        label = np.atleast_2d(loss.targets.label.T)[0]
+        label = np.where(np.isfinite(label), label, 0.0)
+        mean = exact_mean(label, loss.targets.weight, pool.comm)
+        self._centred_label = label - mean
+        self._deviation = exact_mean(np.abs(self._centred_label), None, pool.comm) or 1.0
+        self._guess = raw_score_for(link, mean)
+        self._noise = row_noise(len(label), pool.comm)
+        # A modest change of the scores, whether or not they are in the labels' units.
+        self._unit = min(1.0, self._deviation) if link == "identity" else 1.0
+        self._probe_noise = _PROBE_RANGE * self._unit * self._noise
+
+    def prepare(self, *, finds_intercept: bool) -> float:
+        """Verify the loss and make it ready to train. Return its intercept, or 0 if unwanted."""
+        self._loss.function.verify(self._guess + self._unit * self._noise)
+        self._leave_out_undefined_groups()
+        jitter = self._choose_jitter() if self._needs_jitter() else None
+        if jitter is not None:
+            self._offset = self._offset + _PROBE_RANGE * jitter.initial_range * self._noise
+        intercept = self._find_intercept() if finds_intercept else 0.0
+        self._loss.jitter = jitter
+        return intercept
+
+    def _needs_jitter(self) -> bool:
+        """Tell whether the loss is well behaved near equal scores, but not at them."""
+        # At 0, equal scores have a variance of exactly 0. Elsewhere it may be rounding error.
+        tied = self._loss.evaluate(np.zeros(len(self._offset)), self._pool)
+        untied = self._loss.evaluate(self._probe_noise, self._pool)
+        sizes = (tied.sums.abs_grad, untied.sums.abs_grad)
+        are_alike = tied.is_finite and max(sizes) <= _MAX_GRADIENT_CHANGE * min(sizes)
+        return untied.is_finite and not are_alike
+
+    def _choose_jitter(self) -> Jitter:
+        """Give the jitter the scale that the loss prefers for good predictions, or else 1."""
+        good = self._centred_label + self._deviation * self._noise
+        found = [self._loss.total(self._guess + scale * good, self._pool) for scale in _SCALES]
+        totals = np.nan_to_num(found, nan=np.inf, posinf=np.inf)
+        fall = abs(self._loss.total(self._guess + self._probe_noise, self._pool) - totals.min())
+        is_near_best = totals <= totals.min() + _NEAR_BEST * fall
+        if is_near_best[-1] or not is_near_best.any():
+            return Jitter(self._noise, 1.0, fades=self._link != "identity")
+        return Jitter(self._noise, self._deviation * _SCALES[is_near_best].max(), fades=True)
+
+    def _leave_out_undefined_groups(self) -> None:
+        """Leave out groups such as those of one row, for a correlation, with a warning."""
+        function = self._loss.function
+        is_undefined = np.ones(len(function.group_weights), bool)
+        for constant in (self._guess, 0.0):
+            scores = self._offset + constant + self._probe_noise
+            if is_undefined.any():
+                is_undefined &= np.isnan(function.values(scores, self._pool))
+        groups = np.flatnonzero(is_undefined)
+        function.raise_python_errors(groups, scores)
+        counts = self._pool.comm.allreduce(np.array([len(groups), len(is_undefined)]))
+        if counts[0] == counts[1]:
+            return  # the first round reports it
+        self._loss.leave_out(is_undefined)
+        if len(groups):
+            warn(
+                f"`{function.name}` is NaN on {counts[0]:,} of {counts[1]:,} groups, such as "
+                f"{function.describe_group(groups[0])}, so training leaves them out. Too few rows, "
+                "equal labels or the mean of no rows can cause that. To handle them yourself, "
+                "begin with a line like `if y.std() == 0: return 0.0`."
+            )
+
+    def _find_intercept(self) -> float:
+        """Return the best constant score, or 0 if the loss has none."""
+        starts = [each for each in (self._guess, 0.0) if self._evaluate(each).is_finite]
+        if not starts:
+            return 0.0
+        fallback = starts[-1]
+        if all(self._is_flat(each) for each in (*starts, starts[0] + self._unit)):
+            return fallback
+        start = min(starts, key=lambda constant: self._evaluate(constant).total)
+        try:
+            root = find_root(self._exact_sums, start, self._unit, self._loss.name)
+        except LossError:
+            return fallback
+        return root if self._is_true_minimum(root, fallback) else fallback
+
+    def _evaluate(self, constant: float) -> Evaluation:
+        return self._loss.evaluate(self._offset + constant, self._pool)
+
+    def _exact_sums(self, constant: float) -> GradientSums:
+        """Return sums that don't depend on how the rows are divided among workers."""
+        evaluation = self._evaluate(constant)
+        if not evaluation.is_finite:
+            return evaluation.sums._replace(abs_grad=np.nan)
+        grad, abs_grad = exact_sums(evaluation.grad, self._pool.comm)
+        _, abs_hess = exact_sums(evaluation.hess, self._pool.comm)
+        return evaluation.sums._replace(grad=grad, abs_grad=abs_grad, abs_hess=abs_hess)
+
+    def _is_flat(self, constant: float) -> bool:
+        """Tell whether shifting all scores leaves the loss as it is here."""
+        sums = self._evaluate(constant).sums
+        return abs(sums.grad) <= _NEGLIGIBLE * sums.abs_grad
+
+    def _is_true_minimum(self, root: float, fallback: float) -> bool:
+        """Tell a minimum from a plateau, as of tanh(raw), on which no tree could learn anything."""
+        at_root = self._evaluate(root).total
+        fall = self._evaluate(fallback).total - at_root
+        rise = self._evaluate(2 * root - fallback).total - at_root
+        return fall >= 0 and not rise < _MIN_RISE * fall

@@ -1,0 +1,17 @@
+"""Compiling a function of one group's arrays, written in NumPy style, with its derivatives.
+
+The function is *traced*: run once on stand-ins for its arrays, which record what is computed. The
+record is turned into loops that need neither Python nor NumPy.
+
+- `graph` is that record, and `primitives` builds its expressions.
+- `array` is the stand-in. `layout`, `elementwise`, `indexing`, `shapes`, `reductions`, `sorting`
+  and `statistics` implement NumPy's functions on it, each with those before it.
+- `namespace` makes the function call those implementations. `tracer` runs it along each path
+  through its `if` statements, which `recording` keeps track of.
+- `schedule` orders the loops. `codegen` generates them and their derivatives, through `emitting`
+  and with the sequential algorithms of `scans`.
+- `program` keeps the machine code, and runs it on all groups.
+
+To support another function, register an implementation with `array.implements`. If it is written
+with the existing ones, its derivatives follow by themselves.
+"""

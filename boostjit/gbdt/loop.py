@@ -31,6 +31,7 @@ class BoostingLoop:
     monitor: TrainingMonitor
     learning_rate: float
     own_learning_rates: Mapping[int, float] = field(default_factory=dict)  # by output
+    step_factor: float = 1.0  # multiplies `learning_rate`, but not an output's own
     constants: ConstantOutputs | None = None  # None if all outputs get trees
 
     def boost(self) -> None:
@@ -43,7 +44,8 @@ class BoostingLoop:
             previous = previous_trees[output] if previous_trees else None
             features = self.feature_sampler.draw(iteration, output)
             grown = builder.learner.grow(gradients, features)
-            learning_rate = self.own_learning_rates.get(output, self.learning_rate)
+            shared_rate = self.learning_rate * self.step_factor
+            learning_rate = self.own_learning_rates.get(output, shared_rate)
             leaves = builder.leaf_estimator.estimate(grown, gradients, learning_rate, previous)
             self.scores.add(leaves.score_deltas, grown, output)
             return leaves.tree

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from boostjit.objectives.binding import BoundObjective
+from boostjit.objectives.catalog import builtin_of
 from boostjit.objectives.output_options import output_index
 from boostjit.objectives.spec import ObjectiveSpec
 from boostjit.params import Settings, apply_output_params
@@ -32,7 +33,17 @@ def settings_by_output(settings: Settings, objective: BoundObjective) -> dict[in
     """Return the settings of those outputs that `output_params` changes."""
     shared = replace(settings, output_params=())
     own = own_params(settings, objective.spec, objective.num_outputs)
+    builtin = builtin_of(objective.spec.source)
+    for output in builtin.stump_outputs if builtin else ():
+        if not own.get(output, {}).keys() & {"num_leaves", "max_depth"}:
+            own[output] = own.get(output, {}) | {"num_leaves": 2}
     return {output: apply_output_params(shared, params) for output, params in own.items() if params}
+
+
+def step_factor(objective: BoundObjective) -> float:
+    """Return the factor by which a built-in objective damps the shared learning rate."""
+    builtin = builtin_of(objective.spec.source)
+    return builtin.step_factor if builtin else 1.0
 
 
 def own_learning_rates(settings: Settings, objective: BoundObjective) -> dict[int, float]:

@@ -21,7 +21,7 @@ from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.leaf_values import LeafEstimator
 from boostjit.gbdt.loop import BoostingLoop
 from boostjit.gbdt.monitor import TrainingMonitor
-from boostjit.gbdt.outputs import own_learning_rates, settings_by_output
+from boostjit.gbdt.outputs import own_learning_rates, settings_by_output, step_factor
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurrent_trees
 from boostjit.gbdt.scores import ScoreUpdater, predict_scores
 from boostjit.objectives.binding import BoundObjective, bind_objective
@@ -197,6 +197,7 @@ class Trainer:
             monitor=monitor or TrainingMonitor(self._objective, policy, self.pool.comm),
             learning_rate=settings.learning_rate,
             own_learning_rates=own_learning_rates(settings, self._objective),
+            step_factor=step_factor(self._objective),
             constants=ConstantOutputs(self._objective, self.pool) if has_constants else None,
         )
 

@@ -54,6 +54,12 @@ class Builtin(NamedTuple):
     metric: str | None = None  # the default metric; None means the loss itself
     labels: LabelRule | None = None
     optional_column: str | None = None  # a parameter that a column of `extra` replaces, if present
+    step_factor: float = 1.0  # of the learning rate, unless `output_params` sets an output's own
+    stump_outputs: tuple[int, ...] = ()  # their trees have one split, unless `output_params` says
+
+
+# As LightGBM damps Poisson's steps, so that a learning rate carries over between count families.
+_COUNT_STEP_FACTOR = 0.5
 
 
 _BUILTINS = (
@@ -77,8 +83,9 @@ _BUILTINS = (
     Builtin(continuous.gamma_distribution, "", None, POSITIVE),
     Builtin(continuous.beta, "", None, PROPORTIONS),
     Builtin(continuous.weibull, "", None, POSITIVE, "event"),
-    Builtin(discrete.negative_binomial, "", None, COUNTS, "exposure"),
-    Builtin(discrete.zero_inflated_poisson, "", None, COUNTS, "exposure"),
+    Builtin(discrete.negative_binomial, "", None, COUNTS, "exposure", _COUNT_STEP_FACTOR),
+    # Zeros say little about which of the two outputs caused them, so deep trees for both overfit.
+    Builtin(discrete.zero_inflated_poisson, "", None, COUNTS, "exposure", _COUNT_STEP_FACTOR, (1,)),
     Builtin(discrete.ordinal, ""),
     Builtin(classification.binary, "binary:logistic", "binary_logloss", BINARY),
     Builtin(classification.cross_entropy, "xentropy reg:logistic", "cross_entropy", PROBABILITIES),
@@ -285,8 +292,8 @@ def adapt(
 def with_optional_column(objective: ObjectiveSpec, extra: Mapping[str, Array]) -> ObjectiveSpec:
     """Return a built-in that reads its optional column, if `extra` has it, or else `objective`."""
     builtin = builtin_of(objective.source)
-    name = builtin and builtin.optional_column
-    if name not in extra or not isinstance(objective, DecoratedSpec):
+    name = builtin.optional_column if builtin else None
+    if name is None or name not in extra or not isinstance(objective, DecoratedSpec):
         return objective
     return objective.with_column(name)
 

@@ -24,7 +24,7 @@ def negative_binomial(y: float, raw: tuple[float, float], exposure: float = 1.0)
     The variance is mean + dispersion·mean². The model predicts the mean for an exposure of 1, and
     the dispersion, which is one number for all rows. A penalty keeps it from falling below 1e-8.
 
-    Select it with `objective="negative_binomial"`.
+    Select it with `objective="negative_binomial"`. Its steps are halved, as those of `poisson` are.
 
     Parameters
     ----------
@@ -63,7 +63,8 @@ def zero_inflated_poisson(y: float, raw: tuple[float, float], exposure: float = 
     certain zero, which a penalty keeps from falling below 1e-6. The mean of y is
     (1 − zero_probability)·rate·exposure.
 
-    Select it with `objective="zero_inflated_poisson"`.
+    Select it with `objective="zero_inflated_poisson"`. Its steps are halved, as those of `poisson`
+    are. The trees of zero_probability have two leaves, unless `output_params` gives them more.
 
     Parameters
     ----------

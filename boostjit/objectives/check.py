@@ -1,5 +1,6 @@
 """`Objective.check()`: comparing a loss's derivatives with numerical ones, and other tests."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.describing import describe_row
 from boostjit.objectives.groups.function import GroupFunction
 from boostjit.objectives.groups.spec import GroupLossSpec
@@ -21,6 +23,7 @@ _RELATIVE_TOLERANCE = 1e-4
 _COARSE_DELTA = 1e-4
 _FINE_DELTA = 1e-5
 _EXTREME_SCORES = (30.0, 100.0, 700.0)
+_NOT_FINITE = "The derivatives aren't finite"
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,6 +108,44 @@ class _LossUnderTest:
 
 def check_loss(objective: DecoratedSpec, y: Any, raw: Any, extra: dict[str, Any]) -> Report:
     """Test an objective on these labels and scores, or on generated ones where they are None."""
+    if y is not None or objective.works_on_groups:
+        return _check_on(objective, y, raw, extra)
+
+    # Nothing says which labels the loss is for, so look for some on which it is defined.
+    failures: list[Report | CompileError] = []
+    num_rows = _NUM_ROWS if raw is None else len(np.atleast_1d(raw))
+    for labels in (None, *_other_labels(objective, num_rows)):
+        try:
+            report = _check_on(objective, labels, raw, extra)
+        except CompileError as error:
+            failures.append(error)
+            continue
+        is_undefined = (_NOT_FINITE in each or "` raised " in each for each in report.problems)
+        if not any(is_undefined):
+            return report
+        failures.append(report)
+    first = next((each for each in failures if isinstance(each, Report)), failures[0])
+    if isinstance(first, CompileError):
+        raise first
+    return first
+
+
+def _other_labels(objective: DecoratedSpec, num_rows: int) -> Iterator[Array]:
+    """Yield counts and proportions, and for several outputs, intervals and shares of a whole."""
+    rng = np.random.default_rng(0)
+    outputs = objective.resolved_outputs
+    if outputs == "classes":
+        return
+    if outputs != "labels":
+        yield np.arange(num_rows) % 3
+        yield rng.uniform(0.05, 0.95, num_rows)
+    if outputs is not None:
+        yield np.sort(rng.uniform(0.1, 1.0, (num_rows, 2)))
+        width = objective.count_outputs(Targets(np.zeros((1, 3))), None)
+        yield rng.dirichlet(np.ones(width), num_rows)
+
+
+def _check_on(objective: DecoratedSpec, y: Any, raw: Any, extra: dict[str, Any]) -> Report:
     targets, scores = objective.read_arrays(*_generate_missing(objective, y, raw, extra))
     with np.errstate(all="ignore"):
         try:
@@ -166,7 +207,7 @@ def _check_derivatives(loss: _LossUnderTest, raw: Array) -> _Findings:
     is_finite = (np.isfinite(actual.grad) & np.isfinite(actual.hess)).all(axis=0)
     if not is_finite.all():
         where = describe_row(loss.targets, raw, int(is_finite.argmin()))
-        findings.problems.append(f"The derivatives aren't finite at {where}.")
+        findings.problems.append(f"{_NOT_FINITE} at {where}.")
         return findings
 
     coarse = loss.numerical_derivatives(raw, _COARSE_DELTA)

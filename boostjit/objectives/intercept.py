@@ -3,6 +3,7 @@
 The sums are exact, so the result is the same however the rows are divided among workers.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +12,9 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
+from boostjit.objectives.bound import LossError
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
+from boostjit.objectives.finite_start import FiniteStartSearch
 from boostjit.objectives.links import raw_score_for, raw_scores_for_grades
 from boostjit.objectives.losses import GradientSums, RowLoss
 from boostjit.objectives.roots import ROOT_TOLERANCE, find_root, imbalance, is_root
@@ -53,16 +56,34 @@ class _InterceptSearch:
             # With a loss that isn't convex, the starting point decides which minimum is found.
             guesses = [intercept, self._guess(self._finite_median), np.zeros(len(self._link))]
             intercept = min(map(self._with_init, guesses), key=self._cost)
+            if self._cost(intercept) == math.inf:
+                intercept = self._finite_start(intercept)
             all_sums = self._sums_at(intercept)
         for output, sums in enumerate(all_sums):
             if not sums.is_finite:
                 raise self._loss.non_finite_error(self._raw, self._grad[output], self._hess[output])
 
         flat_outputs = [output for output, sums in enumerate(all_sums) if sums.abs_grad == 0]
-        intercept = self._descend(intercept, all_sums)
+        intercept = self._descend_inside_support(intercept, all_sums)
         for output in flat_outputs if self._loss.uses_autodiff else ():
             intercept = self._leave_flat_point(intercept, output)
         return intercept
+
+    def _descend_inside_support(self, start: Array, all_sums: list[GradientSums]) -> Array:
+        """Descend, and start again from a better point if that runs into the edge of a support."""
+        if len(start) == 1 or all(map(is_root, all_sums)) or self._cost(start) == math.inf:
+            return self._descend(start, all_sums)
+        with contextlib.suppress(LossError):
+            intercept = self._descend(start.copy(), all_sums)
+            if self._cost(intercept) < math.inf:
+                return intercept
+        start = self._finite_start(start)
+        intercept = self._descend(start.copy(), self._sums_at(start))
+        return min(intercept, start, key=self._cost)
+
+    def _finite_start(self, guess: Array) -> Array:
+        search = FiniteStartSearch(self._loss, self._link, self._offset, self._mean)
+        return search.run(guess, fixed_outputs=self._init)
 
     def _with_init(self, guess: Array) -> Array:
         """Return a guess with the objective's own starting values in it."""

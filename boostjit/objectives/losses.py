@@ -149,8 +149,9 @@ class Loss(ABC):
             f"`{self.name}` has a gradient of {grad[row]:g} and a hessian of {hess[row]:g} at "
             f"{describe_row(self.targets, raw, row)}. Both must be finite, and their sums below "
             f"{_LARGEST_SUM:g}: look for huge labels or weights, an overflow, a logarithm of 0 "
-            "or a division by 0. bj.math has stable forms of the usual functions. If the raw score "
-            "has run away, lower learning_rate or set max_delta_step."
+            "or a division by 0, or a label outside a distribution's support. bj.math has stable "
+            "forms of the usual functions. If the raw score has run away, lower learning_rate or "
+            "set max_delta_step."
         )
         if not is_bad.any():
             error.severity = magnitude[row]

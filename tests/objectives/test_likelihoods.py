@@ -163,6 +163,54 @@ def test_mixture_density(rng):
     assert explained(softmax(found[:2], axis=0)[high], share) > 0.85
 
 
+@slow
+def test_a_density_that_underflows_at_the_usual_start(rng):
+    @bj.loss(outputs=("mu", "sigma"), link=("identity", "log"))
+    def gaussian(y, raw):
+        return -np.log(stats.norm.pdf(y, raw[0], np.exp(raw[1])))
+
+    mu, sigma = fit(gaussian, 1000 * rng.normal(3 * A, np.exp(B)))
+    assert explained(mu / 1000, 3 * A) > 0.95
+    assert explained(np.log(sigma / 1000), B) > 0.9
+
+
+@slow
+def test_a_raw_score_that_is_taken_for_the_prediction_is_still_an_error(rng):
+    @bj.loss(outputs=("mu", "sigma"), link=("identity", "log"))
+    def gaussian(y, raw):
+        return -stats.norm.logpdf(y, *raw)
+
+    with pytest.raises(ValueError, match="still sees the raw score"):
+        fit(gaussian, rng.normal(A))
+
+
+@slow
+@pytest.mark.parametrize(
+    ("function", "label"),
+    [
+        (lambda y, raw: -stats.poisson.logpmf(y, np.exp(raw)), 2.5),
+        (lambda y, raw: -stats.lognorm.logpdf(y, 1, scale=np.exp(raw)), 0),
+    ],
+)
+def test_a_label_outside_the_support_is_an_error(function, label):
+    y = np.where(np.arange(NUM_ROWS) == 7, label, 1.0 + (A > 0))
+    with pytest.raises(ValueError, match=rf"row 7 \(label {label},.*support"):
+        fit(bj.loss(function), y)
+
+
+@slow
+def test_a_mixture_whose_density_underflows_at_the_usual_start(rng):
+    @bj.loss(outputs=6)
+    def mixture(y, raw):
+        logits, mu, log_sigma = np.split(raw, 3)
+        return -np.log(softmax(logits) @ stats.norm.pdf(y, mu, np.exp(log_sigma)))
+
+    y = np.where(rng.random(NUM_ROWS) < 0.4, 2 + A, -2 + B) + rng.normal(0, 0.4, NUM_ROWS)
+    low, high = np.sort(fit(mixture, 1000 * y)[2:4], axis=0) / 1000
+    assert explained(high, 2 + A) > 0.95
+    assert explained(low, -2 + B) > 0.95
+
+
 def gev_from_scipy(y, raw):
     mu, log_sigma, xi = raw
     return -stats.genextreme.logpdf(y, -xi, loc=mu, scale=np.exp(log_sigma))
@@ -175,12 +223,12 @@ def gev_by_hand(y, raw):
 
 
 @slow
-@pytest.mark.parametrize("function", [gev_from_scipy])
-@pytest.mark.parametrize("shape", [0.2])
-def test_generalized_extreme_value(function, shape, rng):
+@pytest.mark.parametrize("function", [gev_from_scipy, gev_by_hand])
+@pytest.mark.parametrize(("shape", "unit"), [(0.2, 1.0), (-0.2, 1e3), (0.1, 1e-3)])
+def test_generalized_extreme_value(function, shape, unit, rng):
     y = stats.genextreme.rvs(-shape, 30 + 5 * A, np.exp(1 + 0.5 * B), random_state=rng)
     gev = bj.loss(function, outputs=("mu", "sigma", "xi"), link=("identity", "log", "identity"))
-    mu, sigma, xi = fit(gev, y)
-    assert explained(mu, 30 + 5 * A) > 0.95
-    assert explained(np.log(sigma), 1 + 0.5 * B) > 0.8
+    mu, sigma, xi = fit(gev, unit * y, 150)
+    assert explained(mu / unit, 30 + 5 * A) > 0.95
+    assert explained(np.log(sigma / unit), 1 + 0.5 * B) > 0.8
     assert np.median(xi) == pytest.approx(shape, abs=0.08)

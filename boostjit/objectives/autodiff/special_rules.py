@@ -22,7 +22,7 @@ _BESSEL_START = 25
 _NUM_HALLEY_STEPS = 3  # each triples the correct digits, and the first guess has one
 
 
-# Products with a logarithm
+# Logarithms of probabilities
 
 
 def _times_logarithm(x: Jet, logarithm: Jet, y: Jet) -> Jet:
@@ -45,6 +45,16 @@ def log1mexp(x: Jet) -> Jet:
     """Return log(1 − exp(x)), the logarithm of the complement of a log-probability."""
     is_likely = x.value > -math.log(2)
     return select(is_likely, rules.log(-rules.expm1(x)), rules.log1p(-rules.exp(x)))
+
+
+def impossible_where(condition: Jet, log_density: Jet) -> Jet:
+    """Return −∞ where `condition` holds, and else `log_density`.
+
+    The derivatives of that −∞ are NaN. Were they 0, training would silently ignore the row.
+    """
+    derivative = 0.0 if log_density.is_constant else math.nan
+    impossible = Jet(log_density.value.lift(-math.inf), derivative, derivative)
+    return rules.where(condition, impossible, log_density)
 
 
 # Relatives of the gamma function

@@ -10,6 +10,7 @@ from boostjit.objectives.autodiff.primitives import (
     betaln,
     erf,
     erfinv,
+    impossible_where,
     log1mexp,
     log_betainc,
     log_betaincc,
@@ -49,7 +50,7 @@ def _cauchy_logcdf(z: Any) -> Any:
 
 
 def _lognorm_logpdf(z: Any, s: Any) -> Any:
-    return np.where(z == 0, -math.inf, _normal_logpdf(np.log(z) / s) - np.log(s * z))
+    return impossible_where(z == 0, _normal_logpdf(np.log(z) / s) - np.log(s * z))
 
 
 def _gamma_logpdf(z: Any, a: Any) -> Any:
@@ -57,7 +58,7 @@ def _gamma_logpdf(z: Any, a: Any) -> Any:
 
 
 def _invgamma_logpdf(z: Any, a: Any) -> Any:
-    return np.where(z == 0, -math.inf, -(a + 1) * np.log(z) - 1 / z - lgamma(a))
+    return impossible_where(z == 0, -(a + 1) * np.log(z) - 1 / z - lgamma(a))
 
 
 def _log_failure(log_hazard: Any) -> Any:
@@ -68,6 +69,10 @@ def _log_failure(log_hazard: Any) -> Any:
 def _pareto_hazard(z: Any, c: Any) -> Any:
     """Return log(1 + c·z) / c, and beyond the end of the support its infinite limit there."""
     return np.where(c * z <= -1, -c * math.inf, log1p_over(c, z))
+
+
+# In the next two, the derivatives beyond the moving end of the support are 0 and not NaN. A row
+# that bagging leaves out can be there for a while.
 
 
 def _genpareto_logpdf(z: Any, c: Any) -> Any:
@@ -81,7 +86,7 @@ def _genextreme_logpdf(z: Any, c: Any) -> Any:
 
 def _invgauss_logpdf(z: Any, mu: Any) -> Any:
     value = _normal_logpdf((z / mu - 1) / np.sqrt(z)) - 1.5 * np.log(z)
-    return np.where(z == 0, -math.inf, value)
+    return impossible_where(z == 0, value)
 
 
 def _invgauss_logcdf(z: Any, mu: Any) -> Any:
@@ -105,7 +110,7 @@ def _log_normal_mass(a: Any, b: Any) -> Any:
 
 
 def _truncnorm_logpdf(z: Any, a: Any, b: Any) -> Any:
-    return np.where((z < a) | (z > b), -math.inf, _normal_logpdf(z) - _log_normal_mass(a, b))
+    return impossible_where((z < a) | (z > b), _normal_logpdf(z) - _log_normal_mass(a, b))
 
 
 def _gennorm_logcdf(z: Any, beta: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from boostjit.math import lgamma
 from boostjit.objectives.autodiff.primitives import (
     betaln,
+    impossible_where,
     log1mexp,
     log_betainc,
     log_betaincc,
@@ -34,11 +35,11 @@ def _is_count(n: Any) -> Any:
 
 
 def _binom_logpmf(k: Any, n: Any, p: Any) -> Any:
-    return np.where(k > n, -math.inf, log_binom(n, k) + xlogy(k, p) + xlog1py(n - k, -p))
+    return impossible_where(k > n, log_binom(n, k) + xlogy(k, p) + xlog1py(n - k, -p))
 
 
 def _betabinom_logpmf(k: Any, n: Any, a: Any, b: Any) -> Any:
-    return np.where(k > n, -math.inf, log_binom(n, k) + betaln(k + a, n - k + b) - betaln(a, b))
+    return impossible_where(k > n, log_binom(n, k) + betaln(k + a, n - k + b) - betaln(a, b))
 
 
 _counts = functools.partial(Family, is_discrete=True, lower=0.0)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from boostjit.objectives.autodiff.primitives import impossible_where
+
 Formula = Callable[..., Any]
 
 # A method must have the family's own names for its shapes, since callers give them as keywords.
@@ -19,7 +21,7 @@ def checked(value, {shapes} scale):
 def logpdf(x, {shapes} loc=0.0, scale=1.0):
     z = (x - loc) / scale
     is_outside = (z < lower) | (z > upper) | (np.abs(z) == np.inf)
-    value = np.where(is_outside, -np.inf, log_density(z, {shapes}) - np.log(scale))
+    value = impossible_where(is_outside, log_density(z, {shapes}) - np.log(scale))
     return checked(value, {shapes} scale)
 
 def logcdf(x, {shapes} loc=0.0, scale=1.0):
@@ -52,7 +54,7 @@ def checked(value, {shapes}):
 def logpmf(k, {shapes} loc=0.0):
     count = k - loc
     is_outside = (count < lower) | (count > upper) | (count > np.floor(count))
-    return checked(np.where(is_outside, -np.inf, log_density(count, {shapes})), {shapes})
+    return checked(impossible_where(is_outside, log_density(count, {shapes})), {shapes})
 
 def logcdf(k, {shapes} loc=0.0):
     count = np.floor(k - loc)
@@ -73,6 +75,7 @@ def cdf(k, {shapes} loc=0.0):
 def sf(k, {shapes} loc=0.0):
     return np.exp(logsf(k, {shapes} loc))
 """
+_METHOD_GLOBALS = {"np": np, "impossible_where": impossible_where, "__name__": __name__}
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Family:
     def methods(self) -> dict[str, Formula]:
         """The methods that the formulas can express, with SciPy's names and arguments."""
         source = _DISCRETE_METHODS if self.is_discrete else _CONTINUOUS_METHODS
-        namespace: dict[str, Any] = vars(self) | {"np": np, "__name__": __name__}
+        namespace: dict[str, Any] = vars(self) | _METHOD_GLOBALS
         exec(source.format(shapes="".join(f"{name}, " for name in self.shapes)), namespace)
         names = ["logpmf", "pmf"] if self.is_discrete else ["logpdf", "pdf"]
         if self.log_below is not None:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from boostjit.math import lgamma
-from boostjit.objectives.autodiff.primitives import log_poch, xlogy
+from boostjit.objectives.autodiff.primitives import impossible_where, log_poch, xlogy
 
 # How far from 1 the sum of a point of the simplex may be. Shares in float32 are that far off.
 _SIMPLEX_TOLERANCE = 1e-6
 
 
-def _distance_and_log_volume(x: Any, centre: Any, matrix: Any) -> tuple[Any, Any]:
-    """Return the squared Mahalanobis distance, and half the log determinant of `matrix`.
+def _whiten(x: Any, centre: Any, matrix: Any) -> tuple[Any, Any]:
+    """Return `x` in independent standard units, and half the log determinant of `matrix`.
 
     As in SciPy, a number or a vector stands for a diagonal matrix.
     """
@@ -22,13 +22,12 @@ def _distance_and_log_volume(x: Any, centre: Any, matrix: Any) -> tuple[Any, Any
     if matrix.ndim < 2:
         matrix = np.eye(len(residual)) * matrix
     factor = np.linalg.cholesky(matrix)
-    whitened = np.linalg.solve(factor, residual)
-    return np.sum(whitened * whitened), np.sum(np.log(np.diag(factor)))
+    return np.linalg.solve(factor, residual), np.sum(np.log(np.diag(factor)))
 
 
 def _normal_logpdf(x: Any, mean: Any = None, cov: Any = 1.0, allow_singular: bool = False) -> Any:
-    distance, log_volume = _distance_and_log_volume(x, mean, cov)
-    return -0.5 * (distance + np.size(x) * math.log(math.tau)) - log_volume
+    z, log_volume = _whiten(x, mean, cov)
+    return -0.5 * (np.sum(z * z) + len(z) * math.log(math.tau)) - log_volume
 
 
 def _normal_pdf(x: Any, mean: Any = None, cov: Any = 1.0, allow_singular: bool = False) -> Any:
@@ -36,10 +35,10 @@ def _normal_pdf(x: Any, mean: Any = None, cov: Any = 1.0, allow_singular: bool =
 
 
 def _t_logpdf(x: Any, loc: Any = None, shape: Any = 1.0, df: Any = 1.0) -> Any:
-    distance, log_volume = _distance_and_log_volume(x, loc, shape)
-    half_size = np.size(x) / 2
+    z, log_volume = _whiten(x, loc, shape)
+    half_size = len(z) / 2
     constant = log_poch(df / 2, half_size) - half_size * np.log(df * math.pi) - log_volume
-    return constant - (df / 2 + half_size) * np.log1p(distance / df)
+    return constant - (df / 2 + half_size) * np.log1p(np.sum(z * z) / df)
 
 
 def _t_pdf(x: Any, loc: Any = None, shape: Any = 1.0, df: Any = 1.0) -> Any:
@@ -63,7 +62,7 @@ def _dirichlet_pdf(x: Any, alpha: Any) -> Any:
 def _multinomial_logpmf(x: Any, n: Any, p: Any) -> Any:
     x = np.asarray(x)
     value = lgamma(n + 1) + np.sum(xlogy(x, np.asarray(p)) - lgamma(x + 1))
-    return np.where(np.sum(x) == n, value, -math.inf)
+    return impossible_where(np.sum(x) != n, value)
 
 
 def _multinomial_pmf(x: Any, n: Any, p: Any) -> Any:
@@ -74,7 +73,7 @@ def _dirichlet_multinomial_logpmf(x: Any, alpha: Any, n: Any) -> Any:
     x = np.asarray(x)
     alpha = np.asarray(alpha)
     value = lgamma(n + 1) - log_poch(np.sum(alpha), n) + np.sum(log_poch(alpha, x) - lgamma(x + 1))
-    return np.where(np.sum(x) == n, value, -math.inf)
+    return impossible_where(np.sum(x) != n, value)
 
 
 def _dirichlet_multinomial_pmf(x: Any, alpha: Any, n: Any) -> Any:

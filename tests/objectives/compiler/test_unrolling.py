@@ -243,6 +243,21 @@ def test_an_exception_on_one_path_names_the_row(label, message):
 
 
 @slow
+@pytest.mark.parametrize(
+    ("function", "outputs"),
+    [
+        (lambda y, raw: -stats.poisson.logpmf(y, np.exp(raw)), None),
+        (lambda y, raw: -stats.beta.logpdf(y, *np.exp(raw)), 2),
+        (lambda y, raw: -stats.dirichlet.logpdf(y, np.exp(raw)), 4),
+        (lambda y, raw: -np.log(np.diff(stats.logistic.cdf(y, raw[0], 5 + raw[1])))[0], 2),
+    ],
+    ids=["counts", "proportions", "shares", "intervals"],
+)
+def test_check_finds_labels_that_suit_the_loss(function, outputs):
+    assert bj.loss(function, outputs=outputs).check()
+
+
+@slow
 def test_objectives_metrics_checks_and_plots():
     def cross_entropy(y, raw):
         return -special.log_softmax(raw)[int(y)]

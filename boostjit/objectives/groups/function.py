@@ -1,7 +1,6 @@
 """A function of one group's arrays, compiled and bound to a set of rows."""
 
-import copy
-from typing import Self
+import functools
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from boostjit.objectives.bound import LossError
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.function import FunctionSpec
 from boostjit.objectives.groups.plain import WEIGHT, call_plain, columns_of
-from boostjit.objectives.tracing.program import OutOfMemory, Outputs, Program, Runner
+from boostjit.objectives.tracing.graph import Expr
+from boostjit.objectives.tracing.program import OutOfMemory, Outputs, Program, Runner, evaluate_once
 from boostjit.objectives.tracing.tracer import trace, users_line
 
 _LOSS_ADVICE = "For any other code, write the derivatives with @bj.group_objective."
@@ -48,7 +48,9 @@ class GroupFunction:
         self._spec = spec
         label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
         dtypes = {name: column.dtype for name, column in columns_of(spec, targets).items()}
-        value = trace(spec, label_width, dtypes, _LOSS_ADVICE if differentiates else _METRIC_ADVICE)
+        self._set_rows(targets)
+        advice = _LOSS_ADVICE if differentiates else _METRIC_ADVICE
+        value = trace(spec, label_width, dtypes, functools.cache(self._largest), advice)
         if differentiates and not value.has_gradient:
             raise CompileError(
                 f"`{spec.name}` has no gradient: it reads `raw` only through ranks, comparisons or "
@@ -56,10 +58,10 @@ class GroupFunction:
                 "and bj.math.sigmoid for comparisons, or make it a @bj.group_metric."
             )
         self._program = Program(value, differentiates=differentiates)
-        self._bind(targets)
+        self._runner = Runner(self._program, self._columns, self.bounds)
         self._check_pairs()
 
-    def _bind(self, targets: Targets) -> None:
+    def _set_rows(self, targets: Targets) -> None:
         self.targets = targets
         sizes = np.array([targets.num_rows]) if targets.group is None else targets.group
         self.bounds = np.concatenate([[0], np.cumsum(sizes)])
@@ -67,12 +69,13 @@ class GroupFunction:
         if targets.weight is not None and not self.takes_weights:
             self.group_weights = np.add.reduceat(targets.weight, self.bounds[:-1]) / sizes
         columns = [*np.atleast_2d(targets.label.T), *columns_of(self._spec, targets).values()]
-        self._runner = Runner(self._program, np.array(columns, np.float64), self.bounds)
+        self._columns = np.array(columns, np.float64)
 
-    def _on_rows(self, rows: Array) -> Self:
-        other: Self = copy.copy(self)
-        other._bind(self.targets.take(rows))
-        return other
+    def _largest(self, expr: Expr) -> float:
+        """Return the largest value over the groups of an expression of the data alone."""
+        program = Program(expr, differentiates=False)
+        unused_scores = np.zeros(self.targets.num_rows)
+        return float(evaluate_once(program, self._columns, self.bounds, unused_scores).max())
 
     def _check_pairs(self) -> None:
         sizes = np.diff(self.bounds).astype(float)
@@ -152,12 +155,13 @@ class GroupFunction:
         for group in np.unique(np.linspace(0, num_groups - 1, _VERIFIED_GROUPS).astype(int)):
             spaced = np.linspace(self.bounds[group], self.bounds[group + 1] - 1, _VERIFIED_ROWS)
             rows = np.unique(spaced.astype(np.intp))
-            part = self._on_rows(rows)
-            [compiled] = part.values(scores[rows])
+            part = self.targets.take(rows)
+            bounds = np.array([0, len(rows)])
+            [compiled] = evaluate_once(self._program, self._columns[:, rows], bounds, scores[rows])
             noise = 1 + _INPUT_NOISE * np.cos(rows)
             try:
-                plain = self._call_plain(part.targets, scores[rows])
-                rounding = abs(self._call_plain(part.targets, scores[rows] * noise) - plain)
+                plain = self._call_plain(part, scores[rows])
+                rounding = abs(self._call_plain(part, scores[rows] * noise) - plain)
             except Exception:  # these may be too few rows for it
                 continue
             tolerance = _TOLERANCE * abs(plain) + min(rounding, 1e-3 * abs(plain)) + 1e-12

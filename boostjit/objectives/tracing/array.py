@@ -12,7 +12,7 @@ import numpy as np
 
 from boostjit.objectives.tracing.graph import Constant, Element, Expr, Shape, Table, positions
 from boostjit.objectives.tracing.primitives import constant
-from boostjit.objectives.tracing.recording import LOOP_ADVICE, UnsupportedError, decide
+from boostjit.objectives.tracing.recording import UnsupportedError, count_to, decide, loop_error
 
 BOOL = np.dtype(bool)
 INT = np.dtype(np.int64)
@@ -201,11 +201,13 @@ class Traced:
             raise TypeError("a single number has no length")
         length = self.shape[0]
         if isinstance(length, Traced):
-            raise UnsupportedError(f"A Python loop over rows can't be compiled. {LOOP_ADVICE}")
+            raise loop_error("over rows")
         return int(length)
 
     def __iter__(self) -> Iterator["Traced"]:
-        return iter([self[k] for k in range(len(self))])
+        if not self.ndim:
+            raise TypeError("a single number can't be iterated over")
+        return (self[k] for k in count_to(as_traced(self.shape[0]).value))
 
     def __contains__(self, item: Any) -> bool:
         return bool((self == item).any())

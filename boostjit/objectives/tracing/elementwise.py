@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from boostjit.math import softplus
 from boostjit.objectives.autodiff import primitives  # noqa: F401 (it adds to RULES)
 from boostjit.objectives.autodiff.registry import RULES
 from boostjit.objectives.tracing import primitives as op
@@ -26,6 +27,8 @@ from boostjit.objectives.tracing.recording import UnsupportedError
 
 _SQUARE_ROOT = Primitive(np.sqrt, RULES[np.sqrt])
 _POWER = Primitive(np.power, RULES[np.power])
+_LOGADDEXP = Primitive(np.logaddexp, RULES[np.logaddexp])
+_SOFTPLUS = Primitive(softplus, RULES[softplus])
 _MAX_EXPANDED_POWER = 4
 
 
@@ -134,6 +137,15 @@ def _negative(x: Any) -> Traced:
 def _refuse_booleans(*values: Any) -> None:
     if common_dtype(*values) == BOOL:
         raise UnsupportedError("NumPy has no minus for booleans. Use ~, or .astype(float).")
+
+
+@implements(np.logaddexp)
+def _logaddexp(a: Any, b: Any) -> Traced:
+    # The usual logistic loss then needs one exponential for the derivatives by both of a pair.
+    for first, second in (broadcast(a, b), broadcast(b, a)):
+        if first.value is op.ZERO:
+            return elementwise(_SOFTPLUS, FLOAT, second)
+    return elementwise(_LOGADDEXP, FLOAT, a, b)
 
 
 @implements(np.power, pow)

@@ -274,6 +274,12 @@ def elements_in(roots: Iterable[Expr]) -> list[Element]:
     return [node for node in nodes if isinstance(node, Element)]
 
 
+def follows_group_size(length: Expr) -> bool:
+    """Tell whether a length depends on the group's size, and on none of its values."""
+    nodes = postorder([length])
+    return GROUP_SIZE in nodes and not any(isinstance(node, Buffer) for node in nodes)
+
+
 def describe(roots: Iterable[Node]) -> tuple[Any, ...]:
     """Return a key that is equal for graphs that differ only in the values of their tables."""
     numbers: Mapping[Node, int] = {node: k for k, node in enumerate(postorder(roots))}

@@ -27,7 +27,8 @@ from boostjit.objectives.tracing.array import (
     implements,
 )
 from boostjit.objectives.tracing.elementwise import astype, where
-from boostjit.objectives.tracing.recording import LOOP_ADVICE, UnsupportedError
+from boostjit.objectives.tracing.graph import Column, GroupSize, Scores, postorder
+from boostjit.objectives.tracing.recording import UnsupportedError, count_to
 from boostjit.objectives.tracing.shapes import ALLOCATING, concatenate
 
 _NUMBER_TYPES = (float, int, np.float64, np.float32, np.int64, np.int32, np.intp)
@@ -196,12 +197,14 @@ def _len(value: Any) -> Any:
     return value.shape[0] if isinstance(value, Traced) and value.ndim else len(value)
 
 
-def _range(*args: Any) -> range:
-    try:
+def _range(*args: Any) -> Any:
+    if not holds_traced(args) or len(args) > 2:
         return range(*args)
-    except UnsupportedError as error:
-        error.args = (f"A Python loop over rows can't be compiled. {LOOP_ADVICE}",)
-        raise
+    start, stop = args if len(args) == 2 else (0, *args)
+    length = as_traced(stop - start).value
+    if not any(isinstance(node, Column | GroupSize | Scores) for node in postorder([length])):
+        return range(*args)  # it has only parameters, which the tracer then makes constants
+    return (start + number for number in count_to(length))
 
 
 def _sum(values: Any, start: Any = 0) -> Any:

@@ -13,13 +13,12 @@ from boostjit._parallel import ThreadPool
 from boostjit.data.targets import read_only
 from boostjit.objectives.tracing.codegen import Arguments, Status, make_kernel
 from boostjit.objectives.tracing.graph import (
-    GROUP_SIZE,
-    Buffer,
     Expr,
     Loop,
     Scan,
     ScanKind,
     describe,
+    follows_group_size,
     postorder,
 )
 from boostjit.objectives.tracing.scans import SORT_WORK
@@ -63,16 +62,10 @@ class Program:
         nodes = postorder([value])
         self.sorts = any(isinstance(node, Scan) and node.kind is ScanKind.ARGSORT for node in nodes)
         self.visits_pairs = any(
-            sum(map(_follows_group_size, node.domain)) > 1
+            sum(map(follows_group_size, node.domain)) > 1
             for node in nodes
             if isinstance(node, Loop)
         )
-
-
-def _follows_group_size(length: Any) -> bool:
-    """Tell whether a length depends on the group's size, and on none of its values."""
-    nodes = postorder([length])
-    return GROUP_SIZE in nodes and not any(isinstance(node, Buffer) for node in nodes)
 
 
 class Outputs(NamedTuple):
@@ -177,6 +170,13 @@ class Runner:
             wants_derivatives=len(outputs.grad) > 0,
         )
         return tuple(arguments)  # Numba recognises a plain tuple's type faster
+
+
+def evaluate_once(program: Program, columns: Array, bounds: Array, scores: Array) -> Array:
+    """Return each group's value, without keeping anything for another run."""
+    outputs = Outputs(np.empty(len(bounds) - 1))
+    Runner(program, columns, bounds).run(scores, np.ones(len(bounds) - 1), outputs, ThreadPool(1))
+    return outputs.values
 
 
 def _estimate_length(steps: list[Step], num_rows: int, num_groups: int) -> int:

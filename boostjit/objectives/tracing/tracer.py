@@ -23,13 +23,19 @@ from boostjit.objectives.tracing.recording import Recording, UnsupportedError, c
 _MAX_PATHS = 256
 
 
-def trace(spec: FunctionSpec, label_width: int, dtypes: Mapping[str, Any], advice: str) -> Expr:
+def trace(
+    spec: FunctionSpec,
+    label_width: int,
+    dtypes: Mapping[str, Any],
+    largest: Callable[[Expr], float],
+    advice: str,
+) -> Expr:
     """Return the function's result, or raise a `CompileError` that ends with `advice`.
 
     The result is NaN for a group on which Python would raise an error.
 
     The first columns are the label's: `label_width` of them, or one if that is 0. They are followed
-    by the arguments that `dtypes` names.
+    by the arguments that `dtypes` names. `largest` is as in `Recording`.
     """
     function = traceable_copy(spec.function)
 
@@ -48,11 +54,11 @@ def trace(spec: FunctionSpec, label_width: int, dtypes: Mapping[str, Any], advic
     try:
         # A parameter that only enters arithmetic is passed at run time. One that is needed as a
         # plain number, as in range(k), becomes part of the code.
-        return _Explorer(with_variable_params).follow({})
+        return _Explorer(with_variable_params, largest).follow({})
     except Exception:
         try:
             params = {name: indexable(value) for name, value in spec.params.items()}
-            return _Explorer(lambda: run(params)).follow({})
+            return _Explorer(lambda: run(params), largest).follow({})
         except Exception as error:
             raise _compile_error(spec.name, error, advice) from None
 
@@ -65,13 +71,14 @@ def _as_variable(name: str, value: Any) -> Any:
 class _Explorer:
     """Follows both outcomes of each condition, and joins the results as `where` does."""
 
-    def __init__(self, run: Callable[[], Any]) -> None:
+    def __init__(self, run: Callable[[], Any], largest: Callable[[Expr], float]) -> None:
         self._run = run
+        self._largest = largest
         self._num_paths = 0
 
     def follow(self, branches: dict[Expr, bool]) -> Expr:
         """Return what the function computes, given the outcomes of its first conditions."""
-        recording = Recording(dict(branches))
+        recording = Recording(dict(branches), self._largest)
         result = self._run_once(recording)
         conditions = list(recording.branches)
         for depth in reversed(range(len(branches), len(conditions))):

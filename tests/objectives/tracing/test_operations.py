@@ -76,6 +76,15 @@ def totals_by_unique_key(r, k):
     return np.bincount(inverse, r) / counts * keys / 1000 + r[first]
 
 
+def worst_key(r, k):
+    means = []
+    for key in np.unique(k):
+        if (k == key).sum() < 2:
+            continue
+        means.append(r[k == key].mean())
+    return max(means) if means else r[0]
+
+
 def imports_inside(r):
     import math
 
@@ -205,6 +214,8 @@ SORTING = [
     lambda y, r, k: np.bincount(k, weights=r - y) ** 2 + np.bincount(k),
     lambda r, k, m: r * np.bincount(k, r * r)[k] + np.bincount(k[m], r[m], minlength=6)[5],
     lambda r, k: totals_by_unique_key(r, k),
+    lambda r, k: worst_key(r, k),
+    lambda r, k: sum(r[k == key].sum() ** 2 for key in range(1, k.max() + 1)) + r,
 ]
 CASES = [*ELEMENTWISE, *SCIPY, *REDUCTIONS, *INDEXING, *SHAPES, *SORTING]
 QUICK = [ELEMENTWISE[8], SCIPY[9], REDUCTIONS[16], INDEXING[3], SHAPES[8], SORTING[9]]

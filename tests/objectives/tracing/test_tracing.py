@@ -54,7 +54,7 @@ def endless(y, raw):
 
 UNSUPPORTED = [
     (loop_by_index, r"for i in range\(len\(y\)\):\n\nA Python loop over rows.*x\[:, None\]"),
-    (loop_by_key, r"np.unique\(y\)\)\n\nA Python loop over rows.*np.bincount"),
+    (loop_by_key, r"np.unique\(y\)\)\n\nA Python loop over 60 values.*np.bincount"),
     (lambda y, raw: helper(raw).sum(), r"return np.fft.fft\(raw\)\n\n`fft` isn't supported"),
     (hidden, r"np.convolve\(y, raw\).sum\(\)\n\n`convolve` isn't supported"),
     (endless, "while raw.std.*\n\n.*fixed number of rounds"),

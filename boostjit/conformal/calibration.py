@@ -95,7 +95,7 @@ def ranks_to_keep(num_rows: int) -> Array:
     """Return all ranks of a few rows, and of many, ranks that thin out toward the middle.
 
     An interval ends at the next kept rank on its outside, so the guarantee holds. A million rows
-    keep about 1,800.
+    keep about 2,000.
     """
     if num_rows <= _MAX_ROWS_KEPT_WHOLE:
         return np.arange(1, num_rows + 1)

@@ -187,8 +187,7 @@ def cv(
             parts = train_set.subset(fold.train), train_set.subset(fold.test), dict(params)
             train, test, fold_params = fpreproc(*parts) if fpreproc else parts
             session = start_session(fold_params, train, plan=plan)
-            if session.plan is not None:  # folds advance together, so they share the first's plan
-                plan = session.plan._replace(init_forest=None)
+            plan = plan or session.plan  # folds advance together, so they follow the first's plan
             pools.enter_context(session.require_trainer().pool)
             sets = {"train": train, "valid": test} if eval_train_metric else {"valid": test}
             session.validate_on(sets, feval)

@@ -59,7 +59,7 @@ class TrainingSession:
         plan: Plan | None = None,
         fobj_may_follow: bool = False,
     ) -> "TrainingSession":
-        """Prepare training on this machine. A preset makes its `plan`, unless it is given one.
+        """Prepare training on this machine. A preset follows another fold's `plan`, if given.
 
         With `fobj_may_follow`, a custom objective's function may be left to `update`.
         """
@@ -67,8 +67,8 @@ class TrainingSession:
         init_forest = None if init_state is None else init_state.select_rounds()
         params = merge_params(contents_of(train_set).params, params)
         config = parse_config(params, fobj, fobj_may_follow=fobj_may_follow)
-        if config.settings.preset and plan is None:
-            plan = make_plan(config, params, train_set, init_forest, num_boost_round)
+        if config.settings.preset or plan is not None:
+            plan = make_plan(config, params, train_set, init_forest, num_boost_round, plan)
 
         if plan is None:
             trainer: RoundTrainer = Trainer(config, train_set, init_forest)

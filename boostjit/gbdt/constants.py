@@ -17,7 +17,9 @@ class ConstantOutputs:
 
     def __init__(self, objective: BoundObjective, pool: ThreadPool) -> None:
         assert isinstance(objective.loss, RowLoss)  # other kinds have one output, with trees
-        self._search = ConstantSearch(objective.loss, objective.link, pool)
+        self._search = ConstantSearch(
+            objective.loss, objective.loss.targets.weight, objective.link, pool
+        )
         self._num_rows = pool.comm.total_rows(objective.loss.targets.num_rows)
         self._held = dict.fromkeys(objective.held_outputs, Tree.constant(0.0, self._num_rows))
         self._free = [each for each in objective.constant_outputs if each not in self._held]

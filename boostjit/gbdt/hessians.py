@@ -51,6 +51,8 @@ class HessianPolicy:
         spec = objective.spec
         self.scales_whole_tree = spec.works_on_groups and spec.has_loss and leaf_step != "newton"
         self.has_log_scores = objective.link[0] in ("log", "logit")
+        # The outputs whose Newton step needs neither a search nor a check.
+        self.exact_outputs = objective.traits.quadratic_outputs if leaf_step == "auto" else ()
         self._num_rows = comm.total_rows(self._loss.targets.num_rows)
         # The weights are empty if all are 1.
         self.total_weight = sum(comm.allgather(float(self._loss.weight.sum()))) or self._num_rows

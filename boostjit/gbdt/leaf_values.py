@@ -77,6 +77,8 @@ class LeafEstimator:
             with np.errstate(all="ignore"):
                 self._scale_whole_tree(grown, gradients, learning_rate, previous)
             return
+        if gradients.output in self._policy.exact_outputs:
+            return
         searches_all = gradients.for_line_search is not None
         if not (searches_all or self._has_large_step(grown.tree, learning_rate)):
             return

@@ -1,6 +1,6 @@
 """Assembling the boosting loop for a training set."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -87,7 +87,7 @@ class Trainer:
     """Trains a forest on one Dataset, from scratch or on top of `init_forest`.
 
     It takes over `saved`, the scores of `init_forest`, unless the rows or their offset changed.
-    The `held_outputs` keep their scores, and get trees that add nothing.
+    `adapt` changes the objective that the trees are grown on, as a stage of the preset does.
     """
 
     def __init__(
@@ -97,7 +97,7 @@ class Trainer:
         init_forest: Forest | None = None,
         pool: ThreadPool | None = None,
         saved: SavedScores | None = None,
-        held_outputs: tuple[int, ...] = (),
+        adapt: Callable[[BoundObjective], BoundObjective] | None = None,
     ) -> None:
         self.config = config
         self.dataset = dataset
@@ -107,8 +107,8 @@ class Trainer:
         init_score = self._data.targets.init_score
         with self.pool:
             objective = bind_to_forest(config, self._data, init_forest, self.pool)
-            self._objective = objective._replace(held_outputs=held_outputs)
-            columns = prepare_columns(config, self._data, self._objective, init_forest, self.pool)
+            columns = prepare_columns(config, self._data, objective, init_forest, self.pool)
+            self._objective = objective if adapt is None else adapt(objective)
             self._binned = columns.binned
             self.forest = self._make_forest(columns, init_forest)
             monitor = None
@@ -135,6 +135,10 @@ class Trainer:
     def scores_of(self, dataset: Dataset) -> Array:
         """Return the raw scores of all of a Dataset's rows, in an array that is kept up to date."""
         return self._scores.track(dataset, self.forest, self._binned, self.pool)
+
+    def add_offset(self, offset: Array) -> None:
+        """Add to the training scores an offset, (outputs, rows or 1), that the forest lacks."""
+        self._scores.train += offset
 
     def save_scores(self) -> SavedScores | None:
         """Return a copy of the scores, or None if they hold part of a round."""

@@ -36,6 +36,7 @@ class LossTraits(NamedTuple):
     has_arbitrary_scale: bool = False
     has_constant_hessian: bool = False
     is_distribution: bool = False  # the outputs are its parameters, and not classes or labels
+    quadratic_outputs: tuple[int, ...] = ()  # of a declared density; Newton's step is exact there
 
 
 class BoundObjective(NamedTuple):
@@ -164,6 +165,9 @@ def _find_traits(
         ),
         has_constant_hessian=has_constant_hessian,
         is_distribution=is_distribution,
+        quadratic_outputs=probe.quadratic_outputs()
+        if is_distribution and objective.support
+        else (),
     )
 
 

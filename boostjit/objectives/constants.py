@@ -31,8 +31,9 @@ _LONG_STEP = 0.25
 class ConstantSearch:
     """Finds the shift of one output that minimises a loss, by safeguarded Newton steps."""
 
-    def __init__(self, loss: RowLoss, link: Link, pool: ThreadPool) -> None:
+    def __init__(self, loss: RowLoss, weight: Array | None, link: Link, pool: ThreadPool) -> None:
         self._loss = loss
+        self._weight = weight
         self._link = link
         self._pool = pool
 
@@ -97,7 +98,7 @@ class ConstantSearch:
         return self._mean(values)
 
     def _mean(self, values: Array) -> float:
-        return exact_mean(values, self._loss.targets.weight, self._pool.comm)
+        return exact_mean(values, self._weight, self._pool.comm)
 
 
 def _lengthen(gain_of: Callable[[float], float], step: float, gain: float) -> tuple[float, float]:

@@ -81,6 +81,20 @@ class LossProbe:
         hessians = (self._derivatives_at(self._raw + shift * distance)[1] for shift in (-2, 2))
         return not self._on_any_worker(any((hess != self._hess).any() for hess in hessians))
 
+    def quadratic_outputs(self) -> tuple[int, ...]:
+        """Return the outputs whose hessian is positive, and doesn't change with their own score."""
+        distance = self._far_distance()
+
+        def is_quadratic(output: int) -> bool:
+            along = distance * (np.arange(len(distance)) == output)[:, None]
+            hessians = (self._derivatives_at(self._raw + s * along)[1] for s in (-2, 2))
+            own = self._hess[output]
+            is_same = all(np.allclose(each[output], own, rtol=1e-9, atol=0) for each in hessians)
+            return not self._on_any_worker(not (is_same and (own > 0).all()))
+
+        with np.errstate(all="ignore"):
+            return tuple(filter(is_quadratic, range(len(distance))))
+
     def require_nonzero_gradient(self) -> None:
         """Refuse a loss that is flat everywhere, such as an error count."""
         distance = self._far_distance()

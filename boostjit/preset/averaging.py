@@ -1,6 +1,6 @@
 """Training several models side by side, and averaging them into one forest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from boostjit.data.dataset import Dataset, contents_of
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.scores import predict_scores
 from boostjit.gbdt.trainer import Trainer
+from boostjit.objectives.binding import BoundObjective
 from boostjit.params import Settings, change_settings
 
 
@@ -54,12 +55,19 @@ class AveragedTrainer:
         members: Sequence[Settings],
         dataset: Dataset,
         init_forest: Forest,
+        adapt: Callable[[BoundObjective], BoundObjective] | None = None,
     ) -> None:
         self.config = config
         self.dataset = dataset
         self.pool = NestedPool(config, len(members))
         self._members = [
-            Trainer(replace(config, settings=settings), dataset, init_forest, pool)
+            Trainer(
+                replace(config, settings=settings),
+                dataset,
+                init_forest,
+                pool,
+                adapt=adapt,
+            )
             for settings, pool in zip(members, self.pool.inner_pools, strict=True)
         ]
         first = self._members[0].forest
@@ -82,6 +90,11 @@ class AveragedTrainer:
         num_members = len(self._members)
         self.forest.trees += [tree.scaled(1 / num_members) for tree in member.forest.last_round()]
         self._next_member = (self._next_member + 1) % num_members
+
+    def add_offset(self, offset: Array) -> None:
+        """Add to the training scores of every member, as `Trainer.add_offset` does."""
+        for member in self._members:
+            member.add_offset(offset)
 
     def reset(self, params: Mapping[str, Any]) -> None:
         """Change some settings of every member."""

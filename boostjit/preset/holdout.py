@@ -9,7 +9,7 @@ import numpy as np
 
 from boostjit.config import TrainConfig, parse_config
 from boostjit.data.dataset import Dataset
-from boostjit.data.folds import make_folds
+from boostjit.data.folds import Fold, make_folds
 from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.evaluation import Evaluator
@@ -24,8 +24,8 @@ from boostjit.progress.report import Progress
 NUM_FOLDS = 5
 _MIN_HELD_OUT_ROWS = 4000  # more folds are used until this many rows are held out
 _ROUNDS_PER_TASK = 5
-_PATIENCE = 20
-_MAX_ROUNDS = 400
+PATIENCE = 20
+MAX_SEARCH_ROUNDS = 400
 _GAUSS_POINTS = (1 + np.polynomial.legendre.leggauss(2)[0]) / 2  # on [0, 1], of equal weight
 
 
@@ -49,6 +49,24 @@ class _FoldRun(NamedTuple):
         return losses
 
 
+def split_rows(config: TrainConfig, data: TrainingData) -> list[Fold]:
+    """Return the preset's folds of data that has no zero-weight rows."""
+    groups = data.targets.group
+    if groups is not None and len(groups) < NUM_FOLDS:
+        raise ValueError(
+            f"The preset holds out whole groups, and needs at least {NUM_FOLDS}, not "
+            f"{len(groups)}. Remove `preset`."
+        )
+    label = data.targets.label
+    strata = label if config.is_classification(label) else None
+    return make_folds(data.dataset, nfold=NUM_FOLDS, strata=strata, seed=config.settings.seed)
+
+
+def count_search_folds(num_rows: int) -> int:
+    """Return how many of the folds hold out enough rows to compare settings."""
+    return min(NUM_FOLDS, math.ceil(_MIN_HELD_OUT_ROWS * NUM_FOLDS / num_rows))
+
+
 class HoldoutSearch:
     """Evaluates settings on fixed folds of data that has no zero-weight rows."""
 
@@ -56,19 +74,9 @@ class HoldoutSearch:
         self._config = config
         self._init_forest = init_forest
         self._metric = _choose_metric(config)
-        groups = data.targets.group
-        if groups is not None and len(groups) < NUM_FOLDS:
-            raise ValueError(
-                f"The preset holds out whole groups, and needs at least {NUM_FOLDS}, not "
-                f"{len(groups)}. Remove `preset`."
-            )
-        label = data.targets.label
-        strata = label if config.is_classification(label) else None
-        folds = make_folds(data.dataset, nfold=NUM_FOLDS, strata=strata, seed=config.settings.seed)
-        num_used = math.ceil(_MIN_HELD_OUT_ROWS * NUM_FOLDS / data.num_rows)
         self._folds = [
             (data.dataset.subset(fold.train), data.dataset.subset(fold.test))
-            for fold in folds[:num_used]
+            for fold in split_rows(config, data)[: count_search_folds(data.num_rows)]
         ]
 
     def run(self, settings: Settings) -> Outcome:
@@ -84,7 +92,7 @@ class HoldoutSearch:
                 progress.show_activity("Choosing the preset's settings")
                 losses = np.append(losses, np.sum(pool.map(_FoldRun.advance, runs), axis=0))
                 best = int(np.argmin(np.nan_to_num(losses, nan=np.inf)))
-                if len(losses) >= min(best + _PATIENCE, _MAX_ROUNDS):
+                if len(losses) >= min(best + PATIENCE, MAX_SEARCH_ROUNDS):
                     return Outcome(losses[best], best + 1)
 
     def _make_loss_function(self, trainer: Trainer, test: Dataset) -> Callable[[], float]:

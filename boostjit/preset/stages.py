@@ -1,0 +1,220 @@
+"""Planning the stages in which the preset fits a distribution.
+
+This is coordinate descent on the out-of-fold loss. The first stage fits the location, with the
+other outputs constant. Each later one boosts one output, given the out-of-fold values of the rest,
+and is kept if it lowers that loss by more than noise would.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from boostjit._jit import Array
+from boostjit.config import TrainConfig
+from boostjit.data.training_data import TrainingData
+from boostjit.forest.forest import Forest
+from boostjit.gbdt.outputs import own_params
+from boostjit.objectives.locations import find_locations
+from boostjit.params import Settings, apply_output_params
+from boostjit.preset import tuning
+from boostjit.preset.holdout import MAX_SEARCH_ROUNDS, NUM_FOLDS, Outcome, count_search_folds
+from boostjit.preset.out_of_fold import ONLY_IMPOSSIBLE_ROWS, OutOfFold, ShiftPath, StageLoss, Trial
+from boostjit.preset.tuning import FreeSettings, Schedule
+
+_MAX_SWEEPS = 2
+# Later stages allow for this share of outliers. Otherwise a few rows would decide a normal
+# distribution's scale, and make it too wide for all the others.
+_OUTLIER_SHARE = 0.005
+_TRIALS_TO_AVERAGE = 3
+# The data says less about a scale or a shape than about a location, so their trees start small.
+_SMALL_TREES = {"num_leaves": tuning.LEAF_COUNTS[0], "min_data_in_leaf": 40}
+
+
+class Stage(NamedTuple):
+    """Some rounds of trees for some outputs, given the others."""
+
+    loss: StageLoss
+    settings: Settings  # the user's, for these outputs
+    schedule: Schedule
+    from_trees: Array  # (outputs, rows): what earlier stages' trees add out of fold
+    path: ShiftPath
+
+
+class StagedPlan(NamedTuple):
+    stages: list[Stage]
+    shifts: Array  # (outputs,): what is added to each output on all rows, in the end
+    out_of_fold: Array  # (outputs, rows): the raw scores in the end
+
+
+class RoundLimit(NamedTuple):
+    """The number of rounds that the model must have."""
+
+    rounds: int
+    averages: bool  # whether they may be shared among several members
+
+
+def plan_stages(
+    config: TrainConfig,
+    params: Mapping[str, Any],
+    data: TrainingData,
+    init_forest: Forest,
+    limit: RoundLimit | None,
+) -> StagedPlan:
+    """Choose the stages for data that has no zero-weight rows."""
+    state = OutOfFold(config, data, init_forest)
+    initial = tuning.initial_settings(data, len(init_forest.columns.features), has_classes=False)
+    blocks = [
+        _Block(outputs, _free_settings(config, params, outputs, init_forest), state, data, limit)
+        for outputs in _order_outputs(config, state)
+    ]
+    blocks[0].fit_location(initial)
+    last_changed = blocks[0]
+    for block in (blocks * _MAX_SWEEPS)[1:]:
+        if block is last_changed:
+            break
+        if block.try_stage(initial | _SMALL_TREES):
+            last_changed = block
+    stages = [stage for block in blocks for stage in block.make_stages()]
+    return StagedPlan(stages, state.shifts, state.scores)
+
+
+def _order_outputs(config: TrainConfig, state: OutOfFold) -> list[tuple[int, ...]]:
+    """Return the sets of outputs that are boosted together: the locations, and then each other."""
+    objective = state.objective
+    locations = find_locations(objective, state.scores)
+    own = own_params(config.settings, config.objective, objective.num_outputs)
+    if len({own.get(output, {}).get("learning_rate") for output in locations}) > 1:
+        locations = locations[:1]  # outputs that are boosted together share their learning rate
+    return [locations, *((each,) for each in objective.tree_outputs if each not in locations)]
+
+
+def _free_settings(
+    config: TrainConfig, params: Mapping[str, Any], outputs: tuple[int, ...], forest: Forest
+) -> FreeSettings:
+    """Return the user's settings for some outputs. What they all set for themselves is fixed."""
+    own = own_params(config.settings, config.objective, forest.num_outputs)
+    first, *rest = entries = [own.get(output, {}) for output in outputs]
+    shared = {
+        name: value
+        for name, value in first.items()
+        if all(name in entry and entry[name] == value for entry in rest)
+    }
+    remaining = tuple(
+        (output, tuple(item for item in entry.items() if item[0] not in shared))
+        for output, entry in zip(outputs, entries, strict=True)
+    )
+    settings = replace(apply_output_params(config.settings, shared), output_params=remaining)
+    return FreeSettings(settings, {**params, **shared})
+
+
+class _Block:
+    """The outputs that are boosted together, and their stages so far."""
+
+    def __init__(
+        self,
+        outputs: tuple[int, ...],
+        free: FreeSettings,
+        state: OutOfFold,
+        data: TrainingData,
+        limit: RoundLimit | None,
+    ) -> None:
+        self._outputs = outputs
+        self._free = free
+        self._state = state
+        self._data = data
+        self._limit = limit
+        self._chosen: dict[str, Any] = {}  # the settings that shape the trees
+        self._accepted: list[tuple[Array, Trial]] = []
+        self._loss = StageLoss(outputs, ONLY_IMPOSSIBLE_ROWS)
+        self._trials: list[tuple[Settings, Trial]] = []  # of the stage being planned
+
+    def fit_location(self, initial: dict[str, Any]) -> None:
+        """Add the first stage, whose trees are chosen as for any other loss."""
+        self._chosen, _ = tuning.choose_tree_settings(
+            lambda: self._search, self._free, self._data, initial, has_classes=False
+        )
+        # The final model is an average, and more accurate than a single run. So is this.
+        best = self._run_all_folds(self._chosen)
+        others = [trial for _, trial in self._trials if trial is not best]
+        others.sort(key=lambda trial: trial.loss)
+        self._accept(self._state.average(best, others[:_TRIALS_TO_AVERAGE]))
+
+    def try_stage(self, initial: dict[str, Any]) -> bool:
+        """Add a stage if it helps, and return whether it did. A first one tries larger trees."""
+        self._trials = []
+        self._loss = StageLoss(self._outputs, _OUTLIER_SHARE)
+        if self._rounds_left() < 1:
+            return False
+        chosen = self._chosen or initial
+        trial = self._run_all_folds(chosen)
+        if not self._state.is_significant(trial):
+            return False
+        if not self._chosen:
+            search = tuning.CoordinateSearch(self._search, self._free, chosen)
+            larger = tuning.larger_trees(chosen["num_leaves"], self._data.num_rows)
+            search.try_values("num_leaves", larger)
+            self._chosen = search.params
+            trial = self._run_all_folds(self._chosen)
+        self._accept(trial)
+        return True
+
+    def make_stages(self) -> list[Stage]:
+        """Return the accepted stages, each with its schedule on all rows."""
+        rates = [tuning.total_rate_for(trial.rounds) for _, trial in self._accepted]
+        schedules = [
+            tuning.make_schedule(
+                self._free, self._chosen, rate, self._data.num_rows, len(self._outputs)
+            )
+            if trial.stage_loss.outlier_share == ONLY_IMPOSSIBLE_ROWS
+            else tuning.make_light_schedule(self._free, self._chosen, rate)
+            for rate, (_, trial) in zip(rates, self._accepted, strict=True)
+        ]
+        if self._limit is not None:
+            schedules = self._fit_into(self._limit, schedules, rates)
+        return [
+            Stage(trial.stage_loss, self._free.apply({}), schedule, from_trees, trial.path)
+            for schedule, (from_trees, trial) in zip(schedules, self._accepted, strict=True)
+        ]
+
+    def _fit_into(
+        self, limit: RoundLimit, schedules: list[Schedule], rates: list[float]
+    ) -> list[Schedule]:
+        """Divide the given rounds among the stages, in proportion to their total rates."""
+        fitted = []
+        for schedule, rate in zip(schedules, rates, strict=True):
+            members = schedule.members if limit.averages else [{}]
+            wanted = schedule.rounds // len(schedule.members)
+            allowed = max(1, int(limit.rounds * rate / sum(rates)) // len(members))
+            rounds = min(wanted, allowed)
+            params = tuning.schedule_for_rounds(self._free, self._chosen, rate, rounds).params
+            fitted.append(Schedule(params, members, rounds * len(members)))
+        return fitted
+
+    def _accept(self, trial: Trial) -> None:
+        self._accepted.append((self._state.from_trees, trial._replace(added=[])))
+        self._state.accept(trial)
+
+    def _search(self, settings: Settings) -> Outcome:
+        trial = self._run(settings, count_search_folds(self._data.num_rows))
+        return Outcome(trial.loss, trial.rounds)
+
+    def _run_all_folds(self, chosen: dict[str, Any]) -> Trial:
+        return self._run(self._free.for_search(chosen), NUM_FOLDS)
+
+    def _run(self, settings: Settings, num_folds: int) -> Trial:
+        for known, trial in self._trials:
+            if known == settings and len(trial.added) == num_folds:
+                return trial
+        seeded = replace(settings, seed=settings.seed + len(self._trials))
+        trial = self._state.run(self._loss, seeded, max(1, self._rounds_left()), num_folds)
+        self._trials.append((settings, trial))
+        return trial
+
+    def _rounds_left(self) -> int:
+        """Return the most rounds of a search that the final training can match."""
+        if self._limit is None:
+            return MAX_SEARCH_ROUNDS
+        fastest = self._free.apply({"learning_rate": tuning.MAX_LEARNING_RATE}).learning_rate
+        allowed = int(self._limit.rounds * fastest / tuning.total_rate_for(1))
+        used = sum(trial.rounds for _, trial in self._accepted)
+        return min(allowed - used, MAX_SEARCH_ROUNDS)

@@ -32,7 +32,7 @@ class ContaminatedLoss(RowLoss):
         return part
 
     def values(self, raw: Array) -> Array:
-        return np.asarray(self._ceiling - np.logaddexp(0.0, self._log_odds(raw)))
+        return np.asarray(self._ceiling - np.logaddexp(0.0, self.log_odds(raw)))
 
     def unweighted_derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int
@@ -42,13 +42,13 @@ class ContaminatedLoss(RowLoss):
         rows = slice(start, stop)
         part = self if stop - start == raw.shape[1] else self.take(rows)
         with np.errstate(all="ignore"):
-            share = 1 / (1 + np.exp(-part._log_odds(np.ascontiguousarray(raw[:, rows]))))
+            share = 1 / (1 + np.exp(-part.log_odds(np.ascontiguousarray(raw[:, rows]))))
             for output in outputs:
                 for values in (grad[output, rows], hess[output, rows]):
                     values *= share
                     values[share == 0] = 0.0
 
-    def _log_odds(self, raw: Array) -> Array:
+    def log_odds(self, raw: Array) -> Array:
         """Return each row's log odds of following the model."""
         with np.errstate(invalid="ignore"):
             return np.asarray(np.fmax(self._ceiling - self._pure.values(raw), -np.inf))

@@ -24,6 +24,12 @@ from boostjit.objectives.spec import ObjectiveSpec
 _MAX_SWEEPS = 20
 _SWEEP_TOLERANCE = 1e-6
 _NUDGES = (1e-3, -1e-3, 1e-2, -1e-2, 0.1, -0.1)  # tried for an output that has no gradient
+# A distribution's parameter may be best at infinity, as a Student's t's degrees of freedom are on
+# light tails. It stops where a step of 1 gains less than this, and less than this share of the step
+# before. Further out, no tree could bring it back.
+_PLATEAU_GAIN = 1e-4
+_PLATEAU_DECAY = 0.6
+_PLATEAU_STEPS = range(5, 30)
 
 
 def find_intercept(
@@ -42,6 +48,8 @@ class _InterceptSearch:
         self._init = objective.initial_scores(loss.num_outputs)
         self._offset = offset
         self._has_output_per_class = objective.has_output_per_class
+        is_distribution = bool(objective.support or objective.output_names) and len(self._link) > 1
+        self._avoids_plateaus = is_distribution and loss.has_loss
         self._pool = pool
         self._comm = pool.comm
         self._raw = offset.copy()
@@ -122,7 +130,25 @@ class _InterceptSearch:
         in_label_units = self._link[output] in ("identity", "sorted")
         scale = self._label_scale() if in_label_units else 1.0
         root = find_root(partial(self._sums_along, output), start, scale, self._loss.name)
+        if self._avoids_plateaus and (output > 0 or not in_label_units):
+            with contextlib.suppress(LossError):  # the way there may lead outside the loss's domain
+                root = self._stop_before_plateau(output, root)
         np.add(self._offset[output], root, out=self._raw[output])
+        return root
+
+    def _stop_before_plateau(self, output: int, root: float) -> float:
+        """Return the point on the way from 0 to a far `root` where the loss levels off, if any."""
+        losses: list[float] = []
+        for distance in _PLATEAU_STEPS:
+            if distance + 1 >= abs(root):
+                break
+            score = math.copysign(distance, root)
+            np.add(self._offset[output], score, out=self._raw[output])
+            losses.append(self._mean(self._loss.values(self._raw)))
+            if len(losses) >= 3:
+                earlier, latest = -np.diff(losses[-3:])
+                if 0 <= latest < min(_PLATEAU_GAIN, _PLATEAU_DECAY * earlier):
+                    return score - math.copysign(1, root)
         return root
 
     def _sums_at(self, intercept: Array) -> list[GradientSums]:

@@ -34,6 +34,7 @@ from boostjit.progress.report import Progress
 _CHECK_GROWTH = 0.2
 _MAX_ROUNDS_PER_CHECK = 10
 _MIN_PATIENCE = 8
+_FINAL_SWEEPS = 5
 # A run goes on only while the mean loss falls by this many nats, or this share of its fall so far.
 _MIN_GAIN = 2e-3
 _MIN_RELATIVE_GAIN = 0.01
@@ -169,7 +170,7 @@ class OutOfFold:
         return best._replace(added=list(map(self._in_row_order, range(num_folds), best.added)))
 
     def average(self, best: Trial, others: list[Trial]) -> Trial:
-        """Return a trial of all folds, with its trees averaged with those of others, fold by fold."""
+        """Return a trial of all folds, averaged fold by fold with other trials if that helps."""
         added = [
             np.mean([each.added[k] for each in (best, *others) if k < len(each.added)], axis=0)
             for k in range(len(self._folds))
@@ -196,6 +197,21 @@ class OutOfFold:
         self.shifts = trial.path.shifts[-1]
         for scores, added in zip(self._by_fold, trial.added, strict=True):
             scores[list(trial.stage_loss.outputs)] += added
+
+    def settle_shifts(self, fixed: tuple[int, ...], outlier_share: float) -> None:
+        """Refit the shifts of all but the `fixed` outputs, allowing for outliers if that helps.
+
+        Allowing for them in a model that is right would make its tails too light.
+        """
+        fits = []
+        for share in (ONLY_IMPOSSIBLE_ROWS, outlier_share):
+            held_out = _HeldOut(StageLoss(fixed, share), self.objective, self._folds)
+            scores = (self._base + self.from_trees)[:, held_out.rows]
+            shifts = self.shifts
+            for _ in range(_FINAL_SWEEPS):
+                shifts, loss = held_out.fit_shifts(scores, shifts)
+            fits.append((loss, shifts))
+        self.shifts = min(fits, key=lambda fit: fit[0])[1]
 
     def _from_trees_after(self, trial: Trial) -> Array:
         from_trees = self.from_trees.copy()

@@ -74,6 +74,7 @@ def plan_stages(
             break
         if block.try_stage(initial | _SMALL_TREES):
             last_changed = block
+    state.settle_shifts(blocks[0].outputs, _OUTLIER_SHARE)
     stages = [stage for block in blocks for stage in block.make_stages()]
     return StagedPlan(stages, state.shifts, state.scores)
 
@@ -118,7 +119,7 @@ class _Block:
         data: TrainingData,
         limit: RoundLimit | None,
     ) -> None:
-        self._outputs = outputs
+        self.outputs = outputs
         self._free = free
         self._state = state
         self._data = data
@@ -142,7 +143,7 @@ class _Block:
     def try_stage(self, initial: dict[str, Any]) -> bool:
         """Add a stage if it helps, and return whether it did. A first one tries larger trees."""
         self._trials = []
-        self._loss = StageLoss(self._outputs, _OUTLIER_SHARE)
+        self._loss = StageLoss(self.outputs, _OUTLIER_SHARE)
         if self._rounds_left() < 1:
             return False
         chosen = self._chosen or initial
@@ -163,7 +164,7 @@ class _Block:
         rates = [tuning.total_rate_for(trial.rounds) for _, trial in self._accepted]
         schedules = [
             tuning.make_schedule(
-                self._free, self._chosen, rate, self._data.num_rows, len(self._outputs)
+                self._free, self._chosen, rate, self._data.num_rows, len(self.outputs)
             )
             if trial.stage_loss.outlier_share == ONLY_IMPOSSIBLE_ROWS
             else tuning.make_light_schedule(self._free, self._chosen, rate)

@@ -18,6 +18,7 @@ from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
 from boostjit.forest.prediction.traversal import find_leaves
 from boostjit.gbdt.columns import encode_without_leakage, settings_for_columns
+from boostjit.gbdt.distributions import adjust_for_distribution
 from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource, OutputGradients
 from boostjit.gbdt.group_gradients import GroupGradientSource
 from boostjit.gbdt.hessians import HessianPolicy
@@ -184,7 +185,7 @@ def update_leaves(
     loop = BoostingLoop(
         forest=replace(forest, trees=[]),
         scores=scores,
-        gradient_source=source,
+        gradient_source=adjust_for_distribution(source, objective, settings, pool.comm),
         feature_sampler=FeatureSampler(no_sampling, np.ones(len(forest.columns.features), bool)),
         scheduler=OutputScheduler(pool, builders),
         monitor=TrainingMonitor(objective, policy, pool.comm),

@@ -14,6 +14,7 @@ from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.columns import TrainingColumns, prepare_columns, settings_for_columns
 from boostjit.gbdt.constants import ConstantOutputs
+from boostjit.gbdt.distributions import adjust_for_distribution
 from boostjit.gbdt.fused import FusedGradientSource
 from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource
 from boostjit.gbdt.group_gradients import GroupGradientSource
@@ -104,6 +105,7 @@ class Trainer:
         self.pool = pool or ThreadPool(config.settings.thread_count)
         self._data = TrainingData(dataset)
         self._is_mid_round = False
+        self._is_stage = adapt is not None
         init_score = self._data.targets.init_score
         with self.pool:
             objective = bind_to_forest(config, self._data, init_forest, self.pool)
@@ -243,7 +245,10 @@ class Trainer:
         )
         needs_floats = row_sampler.needs_gradients or policy.always_searches
         if needs_floats or loss.num_outputs > 1 or not isinstance(loss, RowLoss):
-            return make_buffered(make_one_vs_rest=one_vs_rest_for(self._objective))
+            source = make_buffered(make_one_vs_rest=one_vs_rest_for(self._objective))
+            if self._is_stage:  # held-out rows tell it when to stop
+                return source
+            return adjust_for_distribution(source, self._objective, settings, self.pool.comm)
         min_leaf_hess = make_tree_params(settings, self._data.num_rows).min_leaf_hess
         return FusedGradientSource(loss, row_sampler, min_leaf_hess, self.pool, make_buffered)
 

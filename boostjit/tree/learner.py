@@ -1,7 +1,7 @@
 """The tree learner, which grows one tree after another on the same binned data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from boostjit._cached import cached_property
 from boostjit._jit.decorators import without_dispatch
@@ -34,6 +34,7 @@ class TreeGradients:
     values: FloatGradients | QuantizedGradients  # the learner quantizes floats itself
     sample: RowSample  # only its in-bag rows count
     penalty_scale: float | None  # if set, λ and the other limits on hessians are multiples of this
+    default_min_gain: float = field(default=0.0, kw_only=True)  # where min_gain_to_split is 0
 
 
 class TreeLearner:
@@ -65,6 +66,8 @@ class TreeLearner:
         Its leaves have Newton's values, not yet shrunk by the learning rate.
         """
         params = self.params.in_units_of(gradients.penalty_scale)
+        if gradients.default_min_gain and not params.min_gain:
+            params = params._replace(min_gain=gradients.default_min_gain)
         sample = gradients.sample
         quantized = gradients.values
         if isinstance(quantized, FloatGradients):

@@ -1,0 +1,105 @@
+"""Boosting all parameters of a declared distribution together, without fitting the noise.
+
+The parameters feed each other's errors. Where the location overfits, the scale shrinks, which gives
+those rows more weight in the location's next tree. Two changes to the gradients damp this:
+
+- A split must be statistically significant. Under pure noise its gain is about χ² with one degree
+  of freedom, times Σ grad² / Σ hess, and a node takes the best of many.
+- A location in which the loss is quadratic follows the natural gradient, where the scale cancels.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from boostjit._jit import Array
+from boostjit._parallel import Communicator
+from boostjit.data.targets import initial_scores
+from boostjit.gbdt.gradients import GradientSource, OutputGradients, RoundGradients
+from boostjit.objectives.binding import BoundObjective
+from boostjit.objectives.exact_sums import exact_mean, exact_sums
+from boostjit.objectives.locations import find_locations
+from boostjit.objectives.losses import RowLoss
+from boostjit.params import Settings
+from boostjit.tree.histogram.quantize import FloatGradients
+
+# The best of a few thousand splits on noise seldom exceeds the first. A scale or a shape needs
+# more, since it is fitted to residuals that the location has shrunk.
+_LOCATION_CHI_SQUARED = 20.0
+_OTHER_CHI_SQUARED = 25.0
+
+
+def adjust_for_distribution(
+    source: GradientSource, objective: BoundObjective, settings: Settings, comm: Communicator
+) -> GradientSource:
+    """Return `source`, with its gradients adjusted if they are of a density's parameters."""
+    has_parameters = objective.spec.support and objective.num_outputs > 1 and objective.tree_outputs
+    if has_parameters and settings.leaf_step == "auto":
+        return _DistributionGradients(source, objective, comm)
+    return source
+
+
+class _DistributionGradients:
+    """A gradient source that adjusts another's gradients, for a density with several parameters."""
+
+    def __init__(
+        self, source: GradientSource, objective: BoundObjective, comm: Communicator
+    ) -> None:
+        assert isinstance(objective.loss, RowLoss)
+        self._source = source
+        self._loss = objective.loss
+        self._comm = comm
+        targets = self._loss.targets
+        support = objective.spec.support
+        start = initial_scores(targets.init_score, objective.num_outputs, targets.num_rows, support)
+        start += objective.intercept[:, None]
+        self._initial_loss = self._mean_loss(start)
+        # All workers follow the one with the most rows.
+        _, self._locations = max(
+            comm.allgather((targets.num_rows, find_locations(objective, start)))
+        )
+        self._quadratic = set(self._locations) & set(objective.traits.quadratic_outputs)
+
+    def compute(self, scores: Array, iteration: int) -> RoundGradients:
+        gradients = self._source.compute(scores, iteration)
+        unexplained = self._unexplained_share(scores)
+
+        def for_output(output: int) -> OutputGradients:
+            own = gradients.for_output(output)
+            if output in self._quadratic:
+                own = self._natural(own)
+            is_location = output in self._locations
+            threshold = _LOCATION_CHI_SQUARED * unexplained if is_location else _OTHER_CHI_SQUARED
+            return replace(own, default_min_gain=threshold * self._noise_gain(own))
+
+        return gradients._replace(for_output=for_output)
+
+    def _unexplained_share(self, scores: Array) -> float:
+        """Return 1 − R², as generalised to a likelihood.
+
+        The more the features have explained, the likelier a further split is to be real.
+        """
+        gain = self._initial_loss - self._mean_loss(scores)
+        return math.exp(-2 * gain) if gain > 0 else 1.0
+
+    def _noise_gain(self, gradients: OutputGradients) -> float:
+        """Return the mean gain of a split that only separates noise."""
+        values = gradients.values
+        assert isinstance(values, FloatGradients)
+        squares, _ = exact_sums(np.square(values.grad), self._comm)
+        return squares / values.abs_hess if values.abs_hess else 0.0
+
+    def _natural(self, gradients: OutputGradients) -> OutputGradients:
+        """Give each row the same hessian, apart from its weight, and keep its Newton step."""
+        assert isinstance(gradients.values, FloatGradients)
+        grad, hess, _, total = gradients.values
+        weight = self._loss.targets.weight_or_ones()
+        even = weight * (total / exact_sums(weight, self._comm)[0])
+        grad = grad * (even / hess)
+        return replace(
+            gradients, values=FloatGradients(grad, even, exact_sums(grad, self._comm)[1], total)
+        )
+
+    def _mean_loss(self, scores: Array) -> float:
+        return exact_mean(self._loss.values(scores), self._loss.targets.weight, self._comm)

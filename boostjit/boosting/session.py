@@ -10,7 +10,9 @@ from boostjit._warn import warn
 from boostjit.boosting.model import ModelState
 from boostjit.boosting.overrides import override_params
 from boostjit.config import parse_changes, parse_config
+from boostjit.conformal.calibrating import calibrate_out_of_fold
 from boostjit.data.dataset import Dataset, contents_of, require_dataset
+from boostjit.data.training_data import TrainingData
 from boostjit.formats.native import ModelMetadata
 from boostjit.gbdt.evaluation import Evaluator, Result, collect_metrics
 from boostjit.gbdt.trainer import RoundTrainer, SavedScores, Trainer
@@ -126,9 +128,18 @@ class TrainingSession:
         """
         for dataset_name, metric_name, value, *_ in results:
             self.state.metadata.best_score.setdefault(dataset_name, {})[metric_name] = value
+        self._conformalize()
         if not keep_training:
             self.release()
             self.state.forest = self.state.select_rounds()
+
+    def _conformalize(self) -> None:
+        """Store the errors of the out-of-fold scores that the preset has for a distribution."""
+        if self.trainer is None or self.plan is None or self.plan.out_of_fold is None:
+            return
+        targets = TrainingData(self.trainer.dataset).targets
+        objective = self.trainer.config.objective
+        self.state.set_calibration(calibrate_out_of_fold(objective, self.plan.out_of_fold, targets))
 
     def release(self) -> None:
         """Free the training data and the buffers."""

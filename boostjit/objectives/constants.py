@@ -3,6 +3,7 @@
 The sums are exact, so the result is the same however the rows are divided among workers.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 
@@ -66,11 +67,15 @@ class ConstantSearch:
         step = -grad / abs(hess) if abs(hess) > 0 else -math.copysign(1.0, grad)
         if self._link[output] not in ("identity", "sorted"):
             step = min(max(step, -_MAX_LINKED_STEP), _MAX_LINKED_STEP)
-        start = self._mean_loss(move_to(shift)) if self._loss.has_loss else 0.0
+        losses = self._losses(move_to(shift))
+        is_inside = np.isfinite(losses)  # a row that has left the support mustn't block all steps
+        start = self._mean(np.where(is_inside, losses, 0.0))
 
         def gain_of(step: float) -> float:
             if self._loss.has_loss:
-                return start - self._mean_loss(move_to(shift + step))
+                return start - self._mean(
+                    np.where(is_inside, self._losses(move_to(shift + step)), 0.0)
+                )
             middle, end = (
                 self._mean(self._derivatives(move_to(shift + share * step), output)[0])
                 for share in (0.5, 1.0)
@@ -89,13 +94,12 @@ class ConstantSearch:
         grad, hess = self._loss.derivatives_or_nan(scores, range(output, output + 1))
         return grad[output], hess[output]
 
-    def _mean_loss(self, scores: Array) -> float:
-        """Return the mean loss, or NaN outside its domain."""
-        try:
-            values = self._loss.values(scores)
-        except LossError:
-            values = np.full(scores.shape[1], np.nan)
-        return self._mean(values)
+    def _losses(self, scores: Array) -> Array:
+        """Return each row's loss. All are NaN if the loss raises, or if it isn't known."""
+        if self._loss.has_loss:
+            with contextlib.suppress(LossError):
+                return self._loss.values(scores)
+        return np.full(scores.shape[1], np.nan)
 
     def _mean(self, values: Array) -> float:
         return exact_mean(values, self._weight, self._pool.comm)

@@ -13,6 +13,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.constants import ConstantSearch
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
 from boostjit.objectives.finite_start import FiniteStartSearch
 from boostjit.objectives.links import raw_score_for, raw_scores_for_grades
@@ -23,6 +24,8 @@ from boostjit.objectives.spec import ObjectiveSpec
 # Several outputs are solved by coordinate descent. It stops early, since trees correct the rest.
 _MAX_SWEEPS = 20
 _SWEEP_TOLERANCE = 1e-6
+_ROUGH_TOLERANCE = 0.1
+_LOSS_ROUNDING = 1e-10
 _NUDGES = (1e-3, -1e-3, 1e-2, -1e-2, 0.1, -0.1)  # tried for an output that has no gradient
 # A distribution's parameter may be best at infinity, as a Student's t's degrees of freedom are on
 # light tails. It stops where a step of 1 gains less than this, and less than this share of the step
@@ -50,6 +53,9 @@ class _InterceptSearch:
         self._has_output_per_class = objective.has_output_per_class
         is_distribution = bool(objective.support or objective.output_names) and len(self._link) > 1
         self._avoids_plateaus = is_distribution and loss.has_loss
+        # Such a loss may be flat or infinite outside a support that moves with its outputs.
+        has_options = bool(objective.support or objective.init or objective.constant)
+        self._checks_loss = has_options and len(self._link) > 1 and loss.uses_autodiff
         self._pool = pool
         self._comm = pool.comm
         self._raw = offset.copy()
@@ -63,6 +69,8 @@ class _InterceptSearch:
         if not all(map(is_root, all_sums)):
             # With a loss that isn't convex, the starting point decides which minimum is found.
             guesses = [intercept, self._guess(self._finite_median), np.zeros(len(self._link))]
+            if self._checks_loss and not self._has_output_per_class:
+                guesses += self._guesses_with_scale(guesses[1])
             intercept = min(map(self._with_init, guesses), key=self._cost)
             if self._cost(intercept) == math.inf:
                 intercept = self._finite_start(intercept)
@@ -97,6 +105,23 @@ class _InterceptSearch:
         """Return a guess with the objective's own starting values in it."""
         return np.array([self._init.get(output, score) for output, score in enumerate(guess)])
 
+    def _guesses_with_scale(self, guess: Array) -> list[Array]:
+        """Return guesses for a distribution, with scales of the size of the labels' spread."""
+        label = np.atleast_2d(self._loss.targets.label.T)[0]
+        centre = self._finite_mean(label)
+        spread = math.sqrt(self._finite_mean(np.square(label - centre)))
+        if not 0 < spread < math.inf:
+            return []
+        is_identity = np.equal(self._link, "identity")
+        as_scale = np.array([raw_score_for(name, spread) for name in self._link])
+        as_scale[is_identity] = math.log(spread)  # the loss may apply the exponential itself
+        units = np.eye(len(guess), dtype=bool)[1:]
+        guesses = [np.where(unit, as_scale, guess) for unit in units]
+        # A mixture has several locations, which must start apart, and a scale for each.
+        mixture = np.where(np.isin(self._link, ("log", "softplus")), as_scale, 0.0)
+        mixture[is_identity] = centre + spread * np.linspace(-0.5, 0.5, is_identity.sum())
+        return [*guesses, mixture]
+
     def _descend(self, intercept: Array, all_sums: list[GradientSums]) -> Array:
         """Solve for one output at a time, starting from `intercept`, whose sums are `all_sums`."""
         for sweep in range(_MAX_SWEEPS if len(self._link) > 1 else 1):
@@ -104,7 +129,7 @@ class _InterceptSearch:
             previous = intercept.copy()
             for output, sums in enumerate(all_sums):
                 if not is_root(sums, tolerance):
-                    intercept[output] = self._solve_output(output, float(intercept[output]))
+                    intercept[output] = self._improve_output(intercept, output)
             if np.allclose(intercept, previous, rtol=_SWEEP_TOLERANCE, atol=0):
                 break
             all_sums = self._sums_at(intercept)
@@ -125,6 +150,35 @@ class _InterceptSearch:
         all_sums = self._sums_at(nudged)
         return min(nudged, self._descend(nudged.copy(), all_sums), key=self._cost)
 
+    def _improve_output(self, intercept: Array, output: int) -> float:
+        """Return one output's root, or follow the loss instead if the root raises it."""
+        start = float(intercept[output])
+        if not self._checks_loss:
+            return self._solve_output(output, start)
+        before = self._mean_loss()
+        try:
+            root = self._solve_output(output, start)
+        except LossError:
+            best = self._follow_loss(output, start)
+            if not is_root(self._sums_along(output, best), _ROUGH_TOLERANCE):
+                raise
+            return best
+        is_better = self._mean_loss() <= before + _LOSS_ROUNDING * abs(before)
+        return root if is_better else self._follow_loss(output, start)
+
+    def _follow_loss(self, output: int, start: float) -> float:
+        """Move one output's constant from `start` by steps that each lower the loss."""
+        np.add(self._offset[output], start, out=self._raw[output])
+        search = ConstantSearch(self._loss, self._loss.targets.weight, self._link, self._pool)
+        best = start + search.best_shift(self._raw, output)
+        np.add(self._offset[output], best, out=self._raw[output])
+        return best
+
+    def _mean_loss(self) -> float:
+        """Return the mean loss at the current scores, or infinity if it isn't finite."""
+        mean_loss = self._mean(self._loss.values(self._raw))
+        return mean_loss if math.isfinite(mean_loss) else math.inf
+
     def _solve_output(self, output: int, start: float) -> float:
         """Move one output's constant to its root, with the other outputs held fixed."""
         in_label_units = self._link[output] in ("identity", "sorted")
@@ -144,9 +198,10 @@ class _InterceptSearch:
                 break
             score = math.copysign(distance, root)
             np.add(self._offset[output], score, out=self._raw[output])
-            losses.append(self._mean(self._loss.values(self._raw)))
+            losses.append(self._mean_loss())
             if len(losses) >= 3:
-                earlier, latest = -np.diff(losses[-3:])
+                earlier = losses[-3] - losses[-2]
+                latest = losses[-2] - losses[-1]
                 if 0 <= latest < min(_PLATEAU_GAIN, _PLATEAU_DECAY * earlier):
                     return score - math.copysign(1, root)
         return root
@@ -220,8 +275,7 @@ class _InterceptSearch:
             return math.inf
         if not self._loss.uses_autodiff:
             return sum(map(imbalance, all_sums))
-        mean_loss = self._mean(self._loss.values(self._offset + intercept[:, None]))
-        return mean_loss if math.isfinite(mean_loss) else math.inf
+        return self._mean_loss()
 
     def _label_scale(self) -> float:
         """Return 1, or less for tiny labels, since a root's precision is relative to this."""

@@ -24,8 +24,6 @@ from boostjit.objectives.spec import ObjectiveSpec
 # Several outputs are solved by coordinate descent. It stops early, since trees correct the rest.
 _MAX_SWEEPS = 20
 _SWEEP_TOLERANCE = 1e-6
-_ROUGH_TOLERANCE = 0.1
-_LOSS_ROUNDING = 1e-10
 _NUDGES = (1e-3, -1e-3, 1e-2, -1e-2, 0.1, -0.1)  # tried for an output that has no gradient
 # A distribution's parameter may be best at infinity, as a Student's t's degrees of freedom are on
 # light tails. It stops where a step of 1 gains less than this, and less than this share of the step
@@ -151,28 +149,21 @@ class _InterceptSearch:
         return min(nudged, self._descend(nudged.copy(), all_sums), key=self._cost)
 
     def _improve_output(self, intercept: Array, output: int) -> float:
-        """Return one output's root, or follow the loss instead if the root raises it."""
+        """Return one output's root. If the loss is checked, it is that of the nearest minimum."""
         start = float(intercept[output])
         if not self._checks_loss:
             return self._solve_output(output, start)
-        before = self._mean_loss()
-        try:
-            root = self._solve_output(output, start)
-        except LossError:
-            best = self._follow_loss(output, start)
-            if not is_root(self._sums_along(output, best), _ROUGH_TOLERANCE):
-                raise
-            return best
-        is_better = self._mean_loss() <= before + _LOSS_ROUNDING * abs(before)
-        return root if is_better else self._follow_loss(output, start)
-
-    def _follow_loss(self, output: int, start: float) -> float:
-        """Move one output's constant from `start` by steps that each lower the loss."""
-        np.add(self._offset[output], start, out=self._raw[output])
         search = ConstantSearch(self._loss, self._loss.targets.weight, self._link, self._pool)
-        best = start + search.best_shift(self._raw, output)
-        np.add(self._offset[output], best, out=self._raw[output])
-        return best
+        rough = start + search.best_shift(self._raw, output)
+        np.add(self._offset[output], rough, out=self._raw[output])
+        rough_loss = self._mean_loss()
+        root = self._solve_output(output, rough)
+        if (
+            self._mean_loss() <= rough_loss + 2 * _PLATEAU_GAIN
+        ):  # the root may stop before a plateau
+            return root
+        np.add(self._offset[output], rough, out=self._raw[output])
+        return rough
 
     def _mean_loss(self) -> float:
         """Return the mean loss at the current scores, or infinity if it isn't finite."""

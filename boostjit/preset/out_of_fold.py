@@ -7,6 +7,7 @@ row's label.
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.config import TrainConfig
+from boostjit.data.dataset import Dataset
 from boostjit.data.folds import Fold
 from boostjit.data.targets import initial_scores
 from boostjit.data.training_data import TrainingData
@@ -22,6 +24,7 @@ from boostjit.gbdt.scores import predict_dataset
 from boostjit.gbdt.trainer import Trainer, bind_to_forest
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.catalog import builtin_of
 from boostjit.objectives.constants import ConstantSearch
 from boostjit.objectives.contamination import ContaminatedLoss
 from boostjit.objectives.losses import RowLoss
@@ -50,8 +53,12 @@ class StageLoss(NamedTuple):
     def adapt(self, objective: BoundObjective) -> BoundObjective:
         """Return the objective with this loss, and with all other outputs held."""
         held = tuple(k for k in range(objective.num_outputs) if k not in self.outputs)
-        is_quadratic = set(self.outputs) <= set(objective.traits.quadratic_outputs)
-        if not held or (is_quadratic and self.outlier_share == ONLY_IMPOSSIBLE_ROWS):
+        has_fixed_support = (
+            builtin_of(objective.spec.source) is not None
+            or objective.spec.support == "count"
+            or set(self.outputs) <= set(objective.traits.quadratic_outputs)
+        )
+        if not held or (has_fixed_support and self.outlier_share == ONLY_IMPOSSIBLE_ROWS):
             return objective._replace(held_outputs=held)
         return objective._replace(loss=self.contaminate(objective), held_outputs=held)
 
@@ -94,21 +101,25 @@ class Trial(NamedTuple):
 class _FoldRun:
     """One fold's trainer, started from the current scores."""
 
-    def __init__(
-        self, trainer: Trainer, test_scores: Array, outputs: list[int], offset: Array
-    ) -> None:
+    def __init__(self, trainer: Trainer, fold: Fold, test: Dataset, outputs: list[int]) -> None:
         self.trainer = trainer
-        trainer.add_offset(offset)
+        self._fold = fold
+        self._test = test
         self._outputs = outputs
-        self._live = (trainer.scores_of(trainer.dataset), test_scores)
-        self._start = [scores[outputs] for scores in self._live]
+        self._start = self._scores()
 
-    def advance(self, num_rounds: int) -> list[Array]:
-        """Train on, and return what all new trees add to the training rows and to the test rows."""
+    def advance(self, num_rounds: int) -> Array:
+        """Train on, and return what all new trees add, of shape (its outputs, rows)."""
         for _ in range(num_rounds):
             self.trainer.boost()
-        pairs = zip(self._live, self._start, strict=True)
-        return [scores[self._outputs] - start for scores, start in pairs]
+        return np.asarray(self._scores() - self._start)
+
+    def _scores(self) -> Array:
+        train, test = self._fold
+        scores = np.empty((len(self._outputs), len(train) + len(test)))
+        scores[:, train] = self.trainer.scores_of(self.trainer.dataset)[self._outputs]
+        scores[:, test] = self.trainer.scores_of(self._test)[self._outputs]
+        return scores
 
 
 class OutOfFold:
@@ -144,7 +155,6 @@ class OutOfFold:
         Meanwhile the other outputs are shifted to suit the held-out rows.
         """
         config = replace(self._config, settings=settings)
-        outputs = stage_loss.outputs
         held_out = _HeldOut(stage_loss, self.objective, self._folds[:num_folds])
         start = (self._base + self.from_trees)[:, held_out.rows]
         path = ShiftPath([0], [self.shifts])
@@ -157,9 +167,8 @@ class OutOfFold:
             ]
             while count := stopping.rounds_to_next_check(path.rounds[-1]):
                 progress.show_activity("Fitting the distribution in stages")
-                added = pool.map(lambda run, count=count: run.advance(count), runs)
-                scores = start.copy()
-                scores[list(outputs)] += np.hstack([on_test for _, on_test in added])
+                added = pool.map(partial(_FoldRun.advance, num_rounds=count), runs)
+                scores = self._test_scores(stage_loss, added)
                 shifts, loss = held_out.fit_shifts(scores, path.shifts[-1])
                 for run in runs:
                     run.trainer.add_offset((shifts - path.shifts[-1])[:, None])
@@ -167,7 +176,7 @@ class OutOfFold:
                 stopping.record(path.rounds[-1], loss)
                 if loss < best.loss or not best.added:
                     best = Trial(stage_loss, loss, path, added)
-        return best._replace(added=list(map(self._in_row_order, range(num_folds), best.added)))
+        return best
 
     def average(self, best: Trial, others: list[Trial]) -> Trial:
         """Return a trial of all folds, averaged fold by fold with other trials if that helps."""
@@ -177,7 +186,7 @@ class OutOfFold:
         ]
         averaged = best._replace(added=added)
         held_out = _HeldOut(best.stage_loss, self.objective, self._folds)
-        scores = (self._base + self._from_trees_after(averaged))[:, held_out.rows]
+        scores = self._test_scores(best.stage_loss, added)
         shifts, loss = held_out.fit_shifts(scores, best.path.shifts[-1])
         path = ShiftPath(best.path.rounds, [*best.path.shifts[:-1], shifts])
         return averaged._replace(loss=loss, path=path) if loss < best.loss else best
@@ -216,7 +225,7 @@ class OutOfFold:
     def _from_trees_after(self, trial: Trial) -> Array:
         from_trees = self.from_trees.copy()
         for fold, added in zip(self._folds, trial.added, strict=True):
-            from_trees[np.ix_(trial.stage_loss.outputs, fold.test)] += added[:, fold.test]
+            from_trees[np.ix_(list(trial.stage_loss.outputs), fold.test)] += added[:, fold.test]
         return from_trees
 
     def _start_fold(
@@ -227,14 +236,17 @@ class OutOfFold:
         trainer = Trainer(config, train, self._init_forest, pool, adapt=stage_loss.adapt)
         offset = self.from_trees.copy()
         offset[own] = self._by_fold[index][own]
-        offset = offset[:, self._folds[index].train] + self.shifts[:, None]
-        return _FoldRun(trainer, trainer.scores_of(test), own, offset)
+        trainer.add_offset(offset[:, self._folds[index].train] + self.shifts[:, None])
+        return _FoldRun(trainer, self._folds[index], test, own)
 
-    def _in_row_order(self, index: int, added: list[Array]) -> Array:
-        fold = self._folds[index]
-        merged = np.empty((len(added[0]), self._base.shape[1]))
-        merged[:, fold.train], merged[:, fold.test] = added
-        return merged
+    def _test_scores(self, stage_loss: StageLoss, added: list[Array]) -> Array:
+        """Return the scores of the first folds' test rows with their new trees, without shifts."""
+        by_fold = []
+        for fold, new in zip(self._folds, added, strict=False):
+            scores = self._base[:, fold.test] + self.from_trees[:, fold.test]
+            scores[list(stage_loss.outputs)] += new[:, fold.test]
+            by_fold.append(scores)
+        return np.hstack(by_fold)
 
 
 class _HeldOut:

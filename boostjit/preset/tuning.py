@@ -88,7 +88,14 @@ def empty_forest(config: TrainConfig, data: TrainingData) -> Forest:
         encoding = prepare_encoding(config, data, objective, None, pool)
     encoder = None if encoding is None else encoding.encoder
     schema = data.find_schema(config.settings, None) if encoder is None else encoder.schema
-    return Forest(schema, objective.link, objective.intercept, objective_name="", encoder=encoder)
+    return Forest(
+        schema,
+        objective.link,
+        objective.intercept,
+        objective_name="",
+        encoder=encoder,
+        support=config.objective.support,
+    )
 
 
 def make_schedule(

@@ -30,13 +30,24 @@ _LONG_STEP = 0.25
 
 
 class ConstantSearch:
-    """Finds the shift of one output that minimises a loss, by safeguarded Newton steps."""
+    """Finds the shift of one output that minimises a loss, by safeguarded Newton steps.
 
-    def __init__(self, loss: RowLoss, weight: Array | None, link: Link, pool: ThreadPool) -> None:
+    `is_allowed`, if given, rules out some scores whatever their loss.
+    """
+
+    def __init__(
+        self,
+        loss: RowLoss,
+        weight: Array | None,
+        link: Link,
+        pool: ThreadPool,
+        is_allowed: Callable[[Array], bool] | None = None,
+    ) -> None:
         self._loss = loss
         self._weight = weight
         self._link = link
         self._pool = pool
+        self._is_allowed = is_allowed
 
     def best_shift(self, scores: Array, output: int) -> float:
         """Return what to add to `output` of `scores`, which are (outputs, rows) and stay as is."""
@@ -72,6 +83,8 @@ class ConstantSearch:
         start = self._mean(np.where(is_inside, losses, 0.0))
 
         def gain_of(step: float) -> float:
+            if self._is_allowed and not self._is_allowed(move_to(shift + step)):
+                return -math.inf
             if self._loss.has_loss:
                 return start - self._mean(
                     np.where(is_inside, self._losses(move_to(shift + step)), 0.0)

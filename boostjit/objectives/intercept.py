@@ -153,17 +153,30 @@ class _InterceptSearch:
         start = float(intercept[output])
         if not self._checks_loss:
             return self._solve_output(output, start)
-        search = ConstantSearch(self._loss, self._loss.targets.weight, self._link, self._pool)
+        num_flat = self._count_flat_rows(self._raw)
+
+        def drops_no_rows(raw: Array) -> bool:
+            return self._count_flat_rows(raw) <= num_flat
+
+        weight = self._loss.targets.weight
+        search = ConstantSearch(self._loss, weight, self._link, self._pool, drops_no_rows)
         rough = start + search.best_shift(self._raw, output)
         np.add(self._offset[output], rough, out=self._raw[output])
         rough_loss = self._mean_loss()
         root = self._solve_output(output, rough)
-        if (
-            self._mean_loss() <= rough_loss + 2 * _PLATEAU_GAIN
-        ):  # the root may stop before a plateau
+        is_as_good = self._mean_loss() <= rough_loss + 2 * _PLATEAU_GAIN  # short of a plateau
+        if is_as_good and drops_no_rows(self._raw):
             return root
         np.add(self._offset[output], rough, out=self._raw[output])
         return rough
+
+    def _count_flat_rows(self, raw: Array) -> int:
+        """Count the rows on which the first output has no effect, as outside a clipped support.
+
+        A few such rows may cost less than fitting them, but no tree could bring them back.
+        """
+        grad, hess = self._loss.derivatives_or_nan(raw, range(1))
+        return sum(self._comm.allgather(int(((grad[0] == 0) & (hess[0] == 0)).sum())))
 
     def _mean_loss(self) -> float:
         """Return the mean loss at the current scores, or infinity if it isn't finite."""

@@ -108,7 +108,7 @@ def test_bad_options_are_refused_at_once(options, message):
 
 
 def fit_gaussian(table, output_params, rounds=20):
-    params = {"objective": "gaussian", "output_params": output_params}
+    params = {"objective": "gaussian", "output_params": output_params, "min_gain_to_split": 1e-9}
     return bj.train(params, bj.Dataset(*table), rounds)
 
 

@@ -9,7 +9,7 @@ import tables
 import boostjit as bj
 from boostjit.config import parse_config
 from boostjit.data.training_data import TrainingData
-from boostjit.preset import holdout, plan
+from boostjit.preset import holdout, stages, tuning
 
 X, Y = tables.mixed_frame(600)
 X_NEW, Y_NEW = tables.mixed_frame(2000, seed=1)
@@ -19,8 +19,9 @@ ACCURATE = {"preset": "accurate"}
 @pytest.fixture
 def few_rounds(monkeypatch):
     """Make the preset run all its stages, but with fewer rounds."""
-    monkeypatch.setattr(holdout, "_MAX_ROUNDS", 10)
-    monkeypatch.setattr(plan, "_TARGET_ROUNDS", 10)
+    monkeypatch.setattr(holdout, "MAX_SEARCH_ROUNDS", 10)
+    monkeypatch.setattr(stages, "MAX_SEARCH_ROUNDS", 10)
+    monkeypatch.setattr(tuning, "_TARGET_ROUNDS", 10)
 
 
 def error(model):
@@ -108,7 +109,7 @@ def test_the_holdout_search_chooses_the_same_rounds_from_derivatives_alone():
     data, outcomes = TrainingData(bj.Dataset(X, Y)), []
     for objective in (square, "regression"):
         config = parse_config({"objective": objective, "eta": 0.5, "boost_from_average": False})
-        trial = holdout.HoldoutSearch(config, data, plan.empty_forest(config, data))
+        trial = holdout.HoldoutSearch(config, data, tuning.empty_forest(config, data))
         outcomes.append(trial.run(config.settings).rounds)
     assert 3 < outcomes[0] == outcomes[1] < 100
 

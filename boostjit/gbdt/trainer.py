@@ -203,7 +203,7 @@ class Trainer:
             monitor=monitor or TrainingMonitor(self._objective, policy, self.pool.comm),
             learning_rate=settings.learning_rate,
             own_learning_rates=own_learning_rates(settings, self._objective),
-            step_factor=step_factor(self._objective),
+            step_factor=1.0 if self._is_stage else step_factor(self._objective),
             constants=ConstantOutputs(self._objective, self.pool) if has_constants else None,
         )
 

@@ -172,7 +172,7 @@ def _wrap_objective(objective: Any) -> ObjectiveSpec:
             )
         return objective_spec(catalog.objective_named(objective))
     if isinstance(objective, Objective):
-        return objective_spec(objective)
+        return objective_spec(catalog.up_to_date(objective))
     if isinstance(objective, Metric) or not callable(objective):
         raise TypeError(
             f"The objective must be a name, a function made with @bj.loss or @bj.objective, or a "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from boostjit.distributions.distribution import Distribution
 from boostjit.forest.forest import Forest
 from boostjit.objectives.links import Link
 from boostjit.objectives.spec import ObjectiveSpec
-from boostjit.params import prediction_threads
+from boostjit.params import prediction_threads, select_params
 
 
 class DistributionMixin(PredictionMixin):
@@ -37,8 +38,8 @@ class DistributionMixin(PredictionMixin):
         data : DataFrame, array-like or sparse matrix of shape (rows, features)
             The rows to predict. Named columns are matched by name.
         extra : dict or DataFrame, default=None
-            The per-row columns that the loss reads, such as "exposure". "event" isn't needed,
-            since the distribution is that of the uncensored label.
+            The per-row columns that the loss reads, such as "exposure", or one number for all rows.
+            "event" isn't needed, since the distribution is that of the uncensored label.
         init_score : array-like of shape (rows,) or (rows, outputs), default=None
             An offset for each row's raw score, as in training.
         objective : Objective, default=None
@@ -75,6 +76,11 @@ def distribution_rows(
     scores = model.predict(data, raw_score=True, init_score=init_score, num_threads=num_threads)
     raw = np.atleast_2d(scores.T)
     index = data.index if isinstance(data, pd.DataFrame) else None
+    if isinstance(extra, Mapping):  # one number may stand for all rows
+        extra = {
+            name: np.full(raw.shape[1], each) if np.isscalar(each) else each
+            for name, each in extra.items()
+        }
     columns = read_extra(extra, raw.shape[1], index)["extra"]
     if "exposure" in columns and "exposure" not in (*spec.extra_names, *spec.params):
         warn(
@@ -86,10 +92,31 @@ def distribution_rows(
 
 def objective_of(state: ModelState, given: Any = None) -> ObjectiveSpec:
     """Return a model's objective with its parameter values. `given` takes the place of its own."""
+    if given is None:
+        given = _assume_builtin(state)
     objective = parse_objective(state.metadata.params, given)
     if given is not None and catalog.has_distribution(objective):
         _require_same_outputs(objective, state.forest)
     return objective
+
+
+def _assume_builtin(state: ModelState) -> str | None:
+    """Return the built-in that an older file probably means, if it has the name of a function.
+
+    Such a file doesn't tell `bj.objectives.gaussian` from a user's loss of that name. Nor does it
+    hold the parameters that other built-ins' distributions depend on.
+    """
+    forest = state.forest
+    name = forest.objective_name
+    recorded = list(select_params(state.metadata.params, "objective").values())
+    is_older = forest.support is None and forest.output_names is None
+    if not is_older or recorded != [f"<{name}>"] or name not in ("gaussian", "poisson"):
+        return None
+    warn(
+        f"The model was trained with a function named `{name}`, which is taken to be the built-in "
+        f"one. Pass objective={name!r} if it is, and otherwise your own function."
+    )
+    return name
 
 
 def _require_same_outputs(objective: ObjectiveSpec, forest: Forest) -> None:

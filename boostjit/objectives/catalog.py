@@ -150,6 +150,7 @@ def _are_ascending_quantiles(values: Any) -> Any:
 
 _ABOVE_ZERO = _ParameterRule("a number above 0", lambda value: 0 < value < np.inf)
 _FRACTION = _ParameterRule("a number between 0 and 1", lambda value: 0 < value < 1)
+_COLUMN = _ParameterRule("given as a column, in Dataset(..., extra=)", lambda value: value == 1)
 _FLAG = _ParameterRule("True or False", lambda value: value in (True, False))
 # By "owner.parameter" or by "parameter". Any other parameter must be above zero.
 _PARAMETER_RULES = {
@@ -166,6 +167,8 @@ _PARAMETER_RULES = {
         "a list of numbers", lambda value: np.isfinite(value).all() and len(value)
     ),
     "is_unbalance": _FLAG,
+    "event": _COLUMN,
+    "exposure": _COLUMN,
     "class_weights": _ParameterRule("left out", lambda value: value is None),
     "lambdarank_norm": _FLAG,
     "lambdarank_normalization": _FLAG,
@@ -197,6 +200,14 @@ def objective_named(name: str) -> Objective:
 def builtin_of(objective: Any) -> Builtin | None:
     """Return the catalog's entry for a built-in `Objective`, and None for anything else."""
     return _BY_FUNCTION.get(objective.function) if isinstance(objective, Objective) else None
+
+
+def up_to_date(objective: Objective) -> Objective:
+    """Return a built-in from an older release's pickle with the `support` that it has now."""
+    builtin = builtin_of(objective)
+    if builtin is None or builtin.objective.support is None or "support" in vars(objective):
+        return objective
+    return builtin.objective.with_params(**objective.params)
 
 
 def variant_for(objective: ObjectiveSpec, params: Mapping[str, Any]) -> ObjectiveSpec:

@@ -100,6 +100,8 @@ class DistributionMixin(RegressorMixin, BaseBoostJIT):
 
     def _predicts_parameters(self) -> bool:
         state = state_of(self._fitted_booster())
+        if state.forest.support is None and state.forest.num_outputs == 1:
+            return False
         try:
             return predicts_parameters(objective_of(state))
         except ValueError:  # a pickle has lost the user's loss

@@ -1,5 +1,7 @@
 """Training the built-in families, and `predict_distribution` as users call it."""
 
+import copy
+import json
 import pickle
 
 import numpy as np
@@ -173,8 +175,8 @@ def test_a_builtin_needs_nothing_but_its_file(params):
         pickle.loads(pickle.dumps(model)).predict_distribution(X[:9]),
         pickle.loads(pickle.dumps(distribution)),
     ]
-    for copy in copies:
-        np.testing.assert_array_equal(copy.crps(2), distribution.crps(2))
+    for each in copies:
+        np.testing.assert_array_equal(each.crps(2), distribution.crps(2))
 
 
 @pytest.mark.slow
@@ -196,3 +198,26 @@ def test_a_users_loss_comes_with_a_pickle_but_not_with_a_file():
 
 def test_the_summary_names_the_outputs(model):
     assert "mu, sigma" in model._repr_html_()
+
+
+def test_a_builtin_object_from_an_older_pickle_or_file(model):
+    expected = model.predict_distribution(X[:3]).std()
+    older = copy.copy(bj.objectives.gaussian)
+    del older.support
+    np.testing.assert_array_equal(
+        model.predict_distribution(X[:3], objective=older).std(), expected
+    )
+
+    document = json.loads(model.model_to_string())
+    document["params"]["objective"] = "<gaussian>"
+    with pytest.warns(UserWarning, match="taken to be the built-in"):
+        distribution = bj.Booster(model_str=json.dumps(document)).predict_distribution(X[:3])
+    np.testing.assert_array_equal(distribution.std(), expected)
+
+
+def test_exposure_is_a_column_but_one_number_predicts_all_rows():
+    model = train("negative_binomial", np.ceil(MEAN), 1)
+    doubled = model.predict_distribution(X, extra={"exposure": 2})
+    np.testing.assert_allclose(doubled.mean(), 2 * model.predict(X)[:, 0])
+    with pytest.raises(ValueError, match="given as a column"):
+        train(bj.objectives.negative_binomial.with_params(exposure=2.0), np.ceil(MEAN))

@@ -220,13 +220,13 @@ class _Checkpoint:
         callback_state(env.model).on_end[id(self)] = self._save_if_stopped_early
         num_rounds = env.iteration + 1
         if num_rounds % self.period == 0 or num_rounds == env.end_iteration:
-            self._save(env.model)
+            self.save(env.model)
 
     def _save_if_stopped_early(self, model: Any) -> None:
         if model.best_iteration > 0:
-            self._save(model)
+            self.save(model)
 
-    def _save(self, model: Any) -> None:
+    def save(self, model: Any) -> None:
         try:
             model.save_model(self.path)
         except FileInUseError as error:
@@ -234,6 +234,13 @@ class _Checkpoint:
                 f"A checkpoint was skipped, and the file keeps its older content. {error}. No "
                 "round is lost: the next checkpoint has them all, and so has the returned model."
             )
+
+
+def save_checkpoints(model: Any, callbacks: list[Callback]) -> None:
+    """Save a model that has changed since its last round, to the files of any checkpoints."""
+    for callback in callbacks:
+        if isinstance(callback, _Checkpoint):
+            callback.save(model)
 
 
 def checkpoint(path: FilePath, period: int = 100) -> Callback:

@@ -7,7 +7,7 @@ from typing import Any
 
 from boostjit._warn import warn
 from boostjit.boosting.booster import Booster, make_booster
-from boostjit.boosting.callbacks import Callback
+from boostjit.boosting.callbacks import Callback, save_checkpoints
 from boostjit.boosting.conversion import read_init_model
 from boostjit.boosting.interrupts import InterruptGuard
 from boostjit.boosting.rounds import collect_callbacks, run_rounds
@@ -89,19 +89,22 @@ def train(
             rounds = session.next_rounds(num_boost_round)
             session.validate_on(named_sets, feval)
             session.train_set_name = _name_of(train_set, named_sets)
+            all_callbacks = collect_callbacks(callbacks, trainer.config.settings)
             results = run_rounds(
                 model,
                 session.advance,
                 rounds,
                 params=model.params,
                 train_set_name=session.train_set_name,
-                callbacks=collect_callbacks(callbacks, trainer.config.settings),
+                callbacks=all_callbacks,
                 progress=progress,
             )
     label = train_set.get_label()
     if label is not None and (label != label[0]).any():
         warn_if_constant(trainer.forest, trainer.config.settings, len(label))
     session.finish(results, keep_training=keep_training_booster)
+    if session.state.metadata.calibration:  # the preset made it after the last round
+        save_checkpoints(model, all_callbacks)
     return model
 
 

@@ -10,11 +10,15 @@ from boostjit.conformal.calibration import Calibration, ranks_to_keep
 from boostjit.conformal.choosing import distribution_score, point_score
 from boostjit.conformal.scores import Predicted
 from boostjit.data.targets import Targets
-from boostjit.distributions.catalog import support_of
+from boostjit.distributions.catalog import closed_form_of, support_of
 from boostjit.distributions.distribution import Distribution, build_distribution
 from boostjit.objectives import catalog
 from boostjit.objectives.links import Link, apply_inverse_link, prediction_range
 from boostjit.objectives.spec import ObjectiveSpec
+
+# Integrating a user's density takes up to a millisecond a row, and so many rows fix a coverage of
+# 0.9 to within 0.002.
+_MAX_INTEGRATED_ROWS = 20_000
 
 
 class NoIntervalsError(ValueError):
@@ -31,6 +35,11 @@ def calibrate_out_of_fold(
     """
     if find_censored(objective, targets).any():  # the distribution's own interval is bounded
         return None
+    if closed_form_of(objective) is None and targets.num_rows > _MAX_INTEGRATED_ROWS:
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.choice(targets.num_rows, _MAX_INTEGRATED_ROWS, replace=False))
+        raw = np.ascontiguousarray(raw[:, rows])
+        targets = targets.take(rows)
     try:
         return calibrate(objective, objective.link_for(len(raw)), raw, targets, raw.mean(axis=1))
     except NoIntervalsError:

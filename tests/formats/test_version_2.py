@@ -69,6 +69,15 @@ def test_output_params_survive_a_checkpoint(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_presets_last_checkpoint_is_conformalized_like_its_model(tmp_path):
+    params = {"objective": "gaussian", "preset": "accurate"}
+    model = bj.train(params, DATA, callbacks=[bj.checkpoint(tmp_path / "model")])
+    assert version(model) == 2
+    saved = bj.Booster(model_file=tmp_path / "model")
+    np.testing.assert_array_equal(saved.predict_interval(X), model.predict_interval(X))
+
+
+@pytest.mark.slow
 def test_a_density_of_location_and_scale_gives_intervals_without_its_code():
     @bj.loss(outputs=("mode", "spread"), link=("identity", "softplus"), support="real")
     def gumbel(y, raw):

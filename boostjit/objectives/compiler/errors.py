@@ -12,6 +12,7 @@ _GENERAL_ADVICE = (
     "Compiled code can use numbers, NumPy, math, bj.math, your own helpers, and the common "
     "functions of scipy.special and scipy.stats."
 )
+_CONSTANT_ADVICE = "If it gives a constant, compute that outside the function."
 _DIFFERENTIATION_ADVICE = (
     "@bj.loss can't follow `raw` through that. Use arithmetic and the elementwise functions of "
     "math, NumPy and SciPy, or write the derivatives with @bj.objective."
@@ -104,6 +105,8 @@ def translate_tracing_error(error: Exception, name: str, source_files: set[str])
     location, source_line = _find_user_line(text, source_files)
     if any("scipy" in Path(each.filename).parts for each in frames):
         explanation = f"That part of SciPy isn't available in compiled code. {_GENERAL_ADVICE}"
+    elif isinstance(error, AttributeError) and "numpy" in Path(frames[-1].filename).parts:
+        explanation = f"That part of NumPy isn't available in compiled code. {_GENERAL_ADVICE}"
     elif isinstance(error, Mistake):
         explanation = str(error)
     else:
@@ -136,14 +139,14 @@ def _diagnose_exception(text: str) -> _Diagnosis:
     if match := re.search(r"'Term' object has no attribute '(\w+)'", text):
         return _lacks_attribute(match[1])
     if match := re.search(r"module '([\w.]+)' has no attribute '(\w+)'", text):
-        return _Diagnosis(f"`{match[1]}.{match[2]}` isn't available.", _GENERAL_ADVICE)
+        return _Diagnosis(f"`{match[1]}.{match[2]}` isn't available.", _CONSTANT_ADVICE)
     if re.search("'Term' (has no len|object is not iterable)|array of dimension 0", text):
         return NUMBER_AS_ARRAY
     if re.search("'Term' object is not subscriptable|non-iterable Term", text):
         return _NUMBER_AS_SEQUENCE
     if "unhashable type: 'Term'" in text:
         return _Diagnosis("A value of the row is used as a key.", "Define the dict outside.")
-    if re.search(r"dtype\('O'\)|object arrays|not supported for the input types", text):
+    if re.search(r"dtype\('O'\)|object arrays|for the input types|loop of ufunc", text):
         return _Diagnosis("That function isn't available in compiled code.", _GENERAL_ADVICE)
     if "setting an array element with a sequence" in text:
         return _Diagnosis(

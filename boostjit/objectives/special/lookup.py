@@ -7,7 +7,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from types import MethodType, ModuleType, SimpleNamespace
+from types import MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -30,13 +30,15 @@ class Distribution(ModuleType):
         self.methods = methods
         vars(self).update(methods)
 
-    def __call__(self, *args: Any, **keywords: Any) -> SimpleNamespace:
+    def __call__(self, *args: Any, **keywords: Any) -> "Distribution":
         """Freeze the parameters, as in `stats.norm(mu, sigma)`."""
 
         def freeze(method: Callable[..., Any]) -> Callable[..., Any]:
-            return lambda x: method(x, *args, **keywords)
+            return lambda *point, **named: method(*point, *named.values(), *args, **keywords)
 
-        return SimpleNamespace(**{name: freeze(each) for name, each in self.methods.items()})
+        return Distribution(
+            self.__name__, {name: freeze(each) for name, each in self.methods.items()}
+        )
 
 
 def special_name(value: Any) -> str | None:
@@ -56,12 +58,17 @@ def _names_by_id(special: ModuleType) -> dict[int, str]:
 def equivalent(value: Any) -> Any:
     """Return our equivalent of one of SciPy's objects, or `value` itself if there is none.
 
-    The object is a special function, a distribution, frozen or not, or a distribution's method.
+    The object is a special function, a distribution, frozen or not, a distribution's method,
+    or a partial function of one of those.
     """
     if name := special_name(value):
         return functions.FUNCTIONS[name]
     if value is np.i0:
         return functions.i0
+    if isinstance(value, functools.partial):
+        function = equivalent(value.func)
+        is_ours = function is not value.func
+        return functools.partial(function, *value.args, **value.keywords) if is_ours else value
     if isinstance(value, MethodType):
         owner = _distribution(value.__self__)
         return value if owner is None else owner.methods.get(value.__name__, value)

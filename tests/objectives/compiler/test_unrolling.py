@@ -45,7 +45,10 @@ ARRAYS = """np.sum(np.exp(-raw)); np.sum(np.exp(raw - np.max(raw)) * t); np.sum(
     (t > 0).astype(float) @ raw**2; np.array(raw, dtype=float).T @ -raw;
     np.sum(np.flip(raw) * np.roll(raw, 1)); raw[np.searchsorted([0.5, 1.5], y)] ** 2;
     np.sum(raw[[0, 2]] ** 2); TABLE[int(100 * y)] * (-raw)[0] ** 2; np.ptp(raw) ** 2"""
-MASKS = """np.sum(raw[t == 1] ** 2); np.exp(raw)[t == 0].sum() * len(raw[t == 0]);
+MASKS = """np.corrcoef(raw, WEIGHTS)[0, 1]; np.sum(raw**2, where=t > 0);
+    np.divide(1, raw + 5, where=t > 0, out=np.ones(3)).sum();
+    np.block([[np.eye(2), raw[:2, None]], [raw[None]]]).sum() ** 2;
+    np.sum(raw[t == 1] ** 2); np.exp(raw)[t == 0].sum() * len(raw[t == 0]);
     np.sum(raw[t > 0] * t[t > 0]) ** 2; np.max(raw[np.arange(3) != y]) ** 2;
     special.logsumexp(np.delete(raw, int(y))); np.sum(raw[: int(y)] ** 2) + np.sum(raw[int(y) :]);
     np.sum(np.exp(raw[t == 0][None, :] - raw[t == 1][:, None])); np.sum(raw[raw > 0] ** 2);
@@ -145,6 +148,13 @@ def fills_arrays(y, raw):
 
 def test_arrays_can_be_filled_with_scores():
     assert_derivatives(bj.loss(fills_arrays, outputs=3), LABELS)
+
+
+@slow
+def test_a_likelihood_that_sums_over_all_rows():
+    wide = functools.partial(norm.logpdf, scale=2)
+    loss = bj.loss(lambda y, raw: -wide(y, loc=raw).sum() / 2 - stats.poisson(3).logpmf(k=y).sum())
+    np.testing.assert_allclose(loss.grad_hess(1.0, 5.0), [[0.5], [0.125]])
 
 
 def imports_inside(y, raw):

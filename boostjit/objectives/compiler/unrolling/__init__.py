@@ -14,5 +14,6 @@ all the branches, and selects one result.
 - `functions`, `linalg`: our versions of the library functions that can't take arrays of objects.
 - `library`: calling a library's function, or our version of it, on terms.
 - `tracer`: copying the function so that it calls those versions, and recording its graph.
+- `totals`: checking `.sum()` and `.mean()` of a single number.
 - `codegen`: emitting the graph's LLVM instructions.
 """

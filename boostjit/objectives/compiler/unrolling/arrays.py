@@ -72,10 +72,13 @@ class TermArray(np.ndarray):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         (out,) = keywords.pop("out", (None,))
+        is_wanted = keywords.pop("where", True)
+        if method == "reduce" and is_wanted is not True:
+            inputs = (where(is_wanted, inputs[0], keywords.get("initial", ufunc.identity)),)
         result = wrap(run_ufunc(ufunc, method, inputs, keywords))
         if out is None:
             return result
-        out[...] = result
+        out[...] = result if method == "reduce" else where(is_wanted, result, out)
         return out
 
     def __getitem__(self, index: Any) -> Any:

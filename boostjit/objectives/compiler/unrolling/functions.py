@@ -192,6 +192,13 @@ def _median(a: Any, axis: Any = None) -> Any:
     return along_axis(middle, _as_array(a), axis)
 
 
+def _corrcoef(x: Any, y: Any = None) -> Any:
+    rows = _as_array(x if y is None else [x, y])
+    deviations = rows - rows.mean(axis=1, keepdims=True)
+    directions = deviations / np.sqrt((deviations**2).sum(axis=1, keepdims=True))
+    return directions @ directions.T
+
+
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     is_before = np.less if side == "left" else np.less_equal
     return map_items(lambda value: is_before(_as_array(a), value).sum(), v)
@@ -234,6 +241,7 @@ VERSIONS: dict[Any, Callable[..., Any]] = {
     np.count_nonzero: lambda a, axis=None: (_as_array(a) != 0).sum(axis=axis),
     np.average: _average,
     np.median: _median,
+    np.corrcoef: _corrcoef,
     np.searchsorted: _searchsorted,
     np.digitize: lambda x, bins: _searchsorted(bins, x, "right"),
     np.interp: _interp,

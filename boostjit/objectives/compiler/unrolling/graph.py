@@ -27,6 +27,16 @@ def without_derivatives(x: Any) -> Any:
     return x
 
 
+def sum_of_rows(x: Any) -> Any:
+    """Return `x`. In a graph, this marks `x.sum()` of a single number."""
+    return x
+
+
+def mean_of_rows(x: Any) -> Any:
+    """Return `x`. In a graph, this marks `x.mean()` of a single number."""
+    return x
+
+
 def _is_true(x: Jet) -> Any:
     return ~x.value.equals(0)
 
@@ -51,7 +61,12 @@ _PIECEWISE_CONSTANT_RULES: dict[Any, Rule] = {
     np.floor_divide: rules.floor_divide,
     without_derivatives: lambda x: Jet(x.value),
 }
-_OWN_RULES = _PIECEWISE_CONSTANT_RULES | {max: rules.python_max, min: rules.python_min}
+_OWN_RULES = _PIECEWISE_CONSTANT_RULES | {
+    max: rules.python_max,
+    min: rules.python_min,
+    sum_of_rows: lambda x: x,
+    mean_of_rows: lambda x: x,
+}
 
 
 def rule_of(function: Any) -> Rule | None:

@@ -33,7 +33,9 @@ class _LibraryFunction:
 
         if args and isinstance(args[0], Term) and _needs_an_array(original):
             raise Mistake(*NUMBER_AS_ARRAY)
-        if not writes:
+        if original in (np.sum, np.mean) and isinstance(args[0], Term):
+            return original(objects(args[0]), *args[1:], **keywords)  # `verification` checks it
+        if not writes and original is not np.block:  # that reads the depth of its lists
             args = tuple(map(_as_argument, args))
             keywords = {name: _as_argument(each) for name, each in keywords.items()}
         if self._version is not None:
@@ -71,6 +73,11 @@ def with_array_arguments(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*map(convert, args), **converted)
 
     return call
+
+
+def vectorized(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Do what `np.vectorize` does."""
+    return lambda *args: wrap(np.frompyfunc(function, len(args), 1)(*map(objects, args)))
 
 
 def own_version(function: Any) -> Callable[..., Any] | None:

@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from boostjit.objectives.compiler.errors import Mistake
-from boostjit.objectives.compiler.unrolling.graph import BOOLEAN_RULES, Node, rule_of
+from boostjit.objectives.compiler.unrolling.graph import (
+    BOOLEAN_RULES,
+    Node,
+    mean_of_rows,
+    rule_of,
+    sum_of_rows,
+)
 from boostjit.objectives.compiler.unrolling.paths import current_path
 
 # These give an integer if all their operands are integers.
@@ -117,6 +123,12 @@ class Term:
 
     def clip(self, min: Any = None, max: Any = None) -> Any:
         return clip(self, min, max)
+
+    def sum(self, axis: None = None, dtype: None = None, out: None = None) -> Any:
+        return apply(sum_of_rows, self)
+
+    def mean(self, axis: None = None, dtype: None = None, out: None = None) -> Any:
+        return apply(mean_of_rows, self)
 
     def conjugate(self) -> "Term":
         return self

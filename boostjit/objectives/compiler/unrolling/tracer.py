@@ -18,6 +18,7 @@ from boostjit.objectives.compiler.unrolling.arrays import Selection, TermRow, wr
 from boostjit.objectives.compiler.unrolling.graph import INPUT, Node, needed_nodes
 from boostjit.objectives.compiler.unrolling.paths import Explorer, current_path
 from boostjit.objectives.compiler.unrolling.terms import Term, node_of, objects
+from boostjit.objectives.compiler.unrolling.totals import check_totals
 from boostjit.objectives.special import lookup
 
 # Values that a snapshot doesn't copy, but that can't change either.
@@ -49,6 +50,7 @@ class Call(NamedTuple):
     label_width: int  # or 0 for a number
     score_width: int
     arguments: tuple[Any, ...]  # each of the others: a `Variable`, or its fixed value
+    is_column: tuple[bool, ...]
 
 
 def describe_call(layout: ArgumentLayout, arguments: tuple[Any, ...]) -> Call:
@@ -63,7 +65,7 @@ def describe_call(layout: ArgumentLayout, arguments: tuple[Any, ...]) -> Call:
         return Variable(value.shape) if isinstance(value, np.ndarray) else value
 
     described = tuple(map(describe, arguments, layout.is_column))
-    return Call(layout.label_width, layout.score_width, described)
+    return Call(layout.label_width, layout.score_width, described, layout.is_column)
 
 
 def trace(function: Any, call: Call) -> Trace:
@@ -86,6 +88,7 @@ def trace(function: Any, call: Call) -> Trace:
     with global_compiler_lock, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         result, error = explorer.explore()
     nodes = needed_nodes([error, *_flatten(result)])
+    check_totals(nodes, (True, True, *call.is_column))
     return Trace(result, error, explorer.errors, nodes, explorer.is_complete)
 
 
@@ -160,6 +163,10 @@ class _TracingSnapshot(Snapshot):
     def _copy_container(self, items: Any, names: tuple[str, ...]) -> Any:
         copy = super()._copy_container(items, names)
         return _Table(copy) if isinstance(copy, dict) else copy
+
+    def _copy_value(self, value: Any, names: tuple[str, ...]) -> Any:
+        copy = super()._copy_value(value, names)
+        return library.vectorized(copy) if isinstance(value, np.vectorize) else copy
 
     def _unwrap(self, value: Any) -> Any:
         return value if isinstance(value, list) else super()._unwrap(value)

@@ -31,6 +31,7 @@ def prints(y, raw):
     return np.sum(-raw)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "advice"),
     [

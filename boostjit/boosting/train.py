@@ -133,6 +133,10 @@ def complete_names(valid_names: Any, is_train_set: list[bool]) -> list[str]:
 def warn_if_constant(forest: Forest, settings: Settings, num_rows: int) -> None:
     """Warn if no tree has a split."""
     is_constant = forest.trees and all(tree.num_leaves == 1 for tree in forest.trees)
+    # A distribution takes only significant splits, so on enough rows a constant is its answer.
+    may_be_right = forest.support and forest.num_outputs > 1
+    if may_be_right and num_rows >= 2 * settings.min_data_in_leaf:
+        return
     if is_constant and settings.verbosity >= 0:
         warn(
             f"No split was possible on these {num_rows} rows, so the model is a constant. Check "

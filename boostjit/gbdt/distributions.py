@@ -24,19 +24,25 @@ from boostjit.objectives.losses import RowLoss
 from boostjit.params import Settings
 from boostjit.tree.histogram.quantize import FloatGradients
 
-# The best of a few thousand splits on noise seldom exceeds the first. A scale or a shape needs
-# more, since it is fitted to residuals that the location has shrunk.
-_LOCATION_CHI_SQUARED = 20.0
-_OTHER_CHI_SQUARED = 25.0
+# The best of m splits on noise seldom exceeds this times log(m). A scale or a shape needs more,
+# since it is fitted to residuals that the location has shrunk.
+_LOCATION_FACTOR = 2.6
+_OTHER_FACTOR = 3.2
 
 
 def adjust_for_distribution(
-    source: GradientSource, objective: BoundObjective, settings: Settings, comm: Communicator
+    source: GradientSource,
+    objective: BoundObjective,
+    settings: Settings,
+    num_columns: int,
+    comm: Communicator,
 ) -> GradientSource:
     """Return `source`, with its gradients adjusted if they are of a density's parameters."""
     has_parameters = objective.spec.support and objective.num_outputs > 1 and objective.tree_outputs
     if has_parameters and settings.leaf_step == "auto":
-        return _DistributionGradients(source, objective, comm)
+        num_rows = comm.total_rows(objective.loss.targets.num_rows)
+        num_splits = num_columns * min(num_rows, settings.max_bin)
+        return _DistributionGradients(source, objective, num_splits, comm)
     return source
 
 
@@ -44,12 +50,13 @@ class _DistributionGradients:
     """A gradient source that adjusts another's gradients, for a density with several parameters."""
 
     def __init__(
-        self, source: GradientSource, objective: BoundObjective, comm: Communicator
+        self, source: GradientSource, objective: BoundObjective, num_splits: int, comm: Communicator
     ) -> None:
         assert isinstance(objective.loss, RowLoss)
         self._source = source
         self._loss = objective.loss
         self._comm = comm
+        self._log_splits = math.log(max(num_splits, 1))
         targets = self._loss.targets
         support = objective.spec.support
         start = initial_scores(targets.init_score, objective.num_outputs, targets.num_rows, support)
@@ -70,8 +77,8 @@ class _DistributionGradients:
             if output in self._quadratic:
                 own = self._natural(own)
             is_location = output in self._locations
-            threshold = _LOCATION_CHI_SQUARED * unexplained if is_location else _OTHER_CHI_SQUARED
-            return replace(own, default_min_gain=threshold * self._noise_gain(own))
+            factor = _LOCATION_FACTOR * unexplained if is_location else _OTHER_FACTOR
+            return replace(own, default_min_gain=factor * self._log_splits * self._noise_gain(own))
 
         return gradients._replace(for_output=for_output)
 

@@ -175,6 +175,7 @@ def update_leaves(
     builders = dict.fromkeys(range(forest.num_outputs), make_builder(settings))
     for output, own_settings in settings_by_output(settings, objective).items():
         builders[output] = make_builder(own_settings)
+    num_columns = len(forest.columns.features)
     no_sampling = Settings()
     row_sampler = RowSampler(no_sampling, loss.targets)
     source: GradientSource
@@ -185,8 +186,10 @@ def update_leaves(
     loop = BoostingLoop(
         forest=replace(forest, trees=[]),
         scores=scores,
-        gradient_source=adjust_for_distribution(source, objective, settings, pool.comm),
-        feature_sampler=FeatureSampler(no_sampling, np.ones(len(forest.columns.features), bool)),
+        gradient_source=adjust_for_distribution(
+            source, objective, settings, num_columns, pool.comm
+        ),
+        feature_sampler=FeatureSampler(no_sampling, np.ones(num_columns, bool)),
         scheduler=OutputScheduler(pool, builders),
         monitor=TrainingMonitor(objective, policy, pool.comm),
         learning_rate=settings.learning_rate,

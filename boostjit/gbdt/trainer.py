@@ -248,7 +248,10 @@ class Trainer:
             source = make_buffered(make_one_vs_rest=one_vs_rest_for(self._objective))
             if self._is_stage:  # held-out rows tell it when to stop
                 return source
-            return adjust_for_distribution(source, self._objective, settings, self.pool.comm)
+            num_columns = len(self.forest.columns.features)
+            return adjust_for_distribution(
+                source, self._objective, settings, num_columns, self.pool.comm
+            )
         min_leaf_hess = make_tree_params(settings, self._data.num_rows).min_leaf_hess
         return FusedGradientSource(loss, row_sampler, min_leaf_hess, self.pool, make_buffered)
 

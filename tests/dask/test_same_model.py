@@ -129,7 +129,10 @@ def test_going_on_from_a_model_with_new_categories(client):
     "objective",
     [
         "quantile",
-        *(pytest.param(name, marks=slow) for name in ("l1", "gaussian", "multi_quantile")),
+        *(
+            pytest.param(name, marks=slow)
+            for name in ("l1", "gaussian", "student_t", "multi_quantile")
+        ),
     ],
 )
 def test_searched_leaves_start_alike_and_are_as_good(client, objective):

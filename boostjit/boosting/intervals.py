@@ -8,23 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit._parallel import ThreadPool
 from boostjit._warn import warn
 from boostjit.boosting.distribution import DistributionMixin, objective_of
 from boostjit.boosting.model import ModelState
 from boostjit.conformal.calibrating import calibrate, make_predicted, require_regression
 from boostjit.conformal.scores import DistributionScore
+from boostjit.conformal.training_rows import are_training_rows
 from boostjit.data.dataset import Dataset
 from boostjit.data.extra import read_extra
 from boostjit.data.table import Table, as_table
 from boostjit.data.targets import Targets, finite_per_row, warn_if_misaligned
 from boostjit.distributions.catalog import has_distribution
-from boostjit.forest import predicting
 from boostjit.forest.forest import Forest
 from boostjit.objectives.spec import ObjectiveSpec
-
-# Other rows than the training rows are all but certain to fill this many leaves differently.
-_LEAVES_TO_COMPARE = 30
 
 
 class IntervalMixin(DistributionMixin):
@@ -76,10 +72,10 @@ class IntervalMixin(DistributionMixin):
         spec = find(self._state, objective)
         raw = self._raw_scores(table, init_score)
         calibration = calibrate(spec, forest.link, raw, targets, forest.intercept)
-        if _are_training_rows(forest, table):
+        if are_training_rows(forest, table):
             warn(
-                "These are the rows that the model was trained on, so its errors are too small, "
-                "and intervals will cover less than they should. Conformalize on held-out rows."
+                "These rows include those that the model was trained on, so its errors are too "
+                "small, and intervals will cover too little. Conformalize on held-out rows."
             )
         if calibration.num_censored:
             warn(
@@ -211,16 +207,3 @@ def _check_coverage(coverage: Any) -> float:
             f"coverage must be one number between 0 and 1, such as 0.9, not {coverage!r}."
         )
     return float(coverage)
-
-
-def _are_training_rows(forest: Forest, table: Table) -> bool:
-    """Tell whether the rows fill the first trees' leaves exactly as the training rows did."""
-    trees = forest.trees[:_LEAVES_TO_COMPARE]
-    if not trees or trees[0].nodes["count"][0] != table.num_rows:
-        return False
-    leaves = predicting.leaves(forest, range(len(trees)), table, ThreadPool(1))
-    for tree, leaf_of_row in zip(trees, leaves.T, strict=True):
-        counts = tree.nodes["count"][tree.leaf_nodes()]
-        if not np.array_equal(np.bincount(leaf_of_row, minlength=len(counts)), counts):
-            return False
-    return sum(tree.num_leaves - 1 for tree in trees) >= _LEAVES_TO_COMPARE

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit._warn import redirect_warnings
 from boostjit.conformal.calibration import Calibration, ranks_to_keep
 from boostjit.conformal.choosing import distribution_score, point_score
 from boostjit.conformal.scores import Predicted
@@ -40,8 +41,11 @@ def calibrate_out_of_fold(
         rows = np.sort(rng.choice(targets.num_rows, _MAX_INTEGRATED_ROWS, replace=False))
         raw = np.ascontiguousarray(raw[:, rows])
         targets = targets.take(rows)
+    link = objective.link_for(len(raw))
     try:
-        return calibrate(objective, objective.link_for(len(raw)), raw, targets, raw.mean(axis=1))
+        # Doubts about a density are for whoever asks for it, and not for every training.
+        with redirect_warnings(lambda notice: None):
+            return calibrate(objective, link, raw, targets, raw.mean(axis=1))
     except NoIntervalsError:
         return None
 
@@ -173,6 +177,7 @@ def _require_finite(scores: Array, targets: Targets) -> None:
     is_finite = np.isfinite(scores).all(axis=0)
     if not is_finite.all():
         raise NoIntervalsError(
-            f"The label or the prediction of row {targets.row_number(int(is_finite.argmin()))} "
-            "isn't finite, so it has no error to store. Conformalize on rows with exact labels."
+            f"Row {targets.row_number(int(is_finite.argmin()))} has no finite error to store, "
+            "since its prediction overflows, or its loss is no density of its label, as for a "
+            "censored row. Conformalize on rows with exact labels."
         )

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -112,10 +113,16 @@ def test_a_missing_offset_is_refused():
         model.conformalize(X_HELD, Y_HELD, init_score=Y_HELD / 2).predict_interval(X)
 
 
-def test_the_training_rows_are_recognised_in_any_order(plain):
-    with pytest.warns(UserWarning, match="rows that the model was trained on"):
-        plain.conformalize(X[::-1], Y[::-1])
-    plain.conformalize(FRAME[300:], LABEL[300:])  # as many other rows get no warning
+@pytest.mark.parametrize("bagging_fraction", [1, 0.8])
+def test_the_training_rows_are_recognised_in_any_order(bagging_fraction):
+    model = bj.train(
+        {"bagging_fraction": bagging_fraction, "bagging_freq": 1}, bj.Dataset(X, Y), 10
+    )
+    with pytest.warns(UserWarning, match="those that the model was trained on"):
+        model.conformalize(X[::-1], Y[::-1])
+    with warnings.catch_warnings(action="error"):
+        for num_rows in (600, 900, 5000):
+            model.conformalize(*tables.mixed_frame(num_rows, seed=1))
 
 
 def test_new_models_and_other_rounds_do_not_inherit_the_scores(model):

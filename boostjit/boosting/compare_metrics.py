@@ -14,6 +14,7 @@ from boostjit.boosting.booster import Booster
 from boostjit.boosting.compare_columns import ScoreMeaning, find_meaning
 from boostjit.boosting.compare_distributions import (
     is_other_family,
+    warn_if_exposure_is_unequal,
     with_scoring_rules,
     with_shared_censoring,
 )
@@ -55,6 +56,7 @@ class SharedMetrics:
             metrics = with_scoring_rules(metrics, configs)
         else:
             metrics = _parse_requested(requested, configs)
+        warn_if_exposure_is_unequal(configs, targets)
         metrics = with_shared_censoring(metrics, configs, targets)
         distinct = {(each.name, repr(each.params), each.variant): each for each in metrics}
         self._metrics = list(distinct.values())

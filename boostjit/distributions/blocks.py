@@ -70,7 +70,8 @@ class ScoredRows:
                 f"The density of `{self.objective.name}` couldn't be integrated accurately for "
                 f"{describe_rows(is_inaccurate)}, so those results are approximate or NaN. Check "
                 "that the loss is a negative log density, which must fall off in the tails, on "
-                f"the support {self.objective.support!r}."
+                f"the support {self.objective.support!r}. A narrow peak is found most surely if "
+                "its location is an output."
             )
         return result
 

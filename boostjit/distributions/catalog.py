@@ -105,9 +105,9 @@ def _numerical_maker(
     objective: ObjectiveSpec, raw: Array, extra: Mapping[str, Array]
 ) -> FamilyMaker:
     density = Density.compile(objective, support_of(objective, len(raw)), raw, extra)
-    log_total = numerical.find_shared_log_total(density)
+    normaliser = numerical.find_normaliser(density)
 
     def make(raw: Array, extra: Mapping[str, Array]) -> Family:
-        return numerical.Integrated(density.with_rows(raw, extra), log_total)
+        return numerical.Integrated(density.with_rows(raw, extra), normaliser)
 
     return FamilyMaker(make, numerical.BLOCK_ROWS)

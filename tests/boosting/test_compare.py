@@ -85,10 +85,14 @@ def test_classifiers_of_each_form_share_folds_and_a_link():
 
 
 def test_a_metric_that_cannot_score_a_model_is_nan(tips):
+    @bj.loss(outputs=2)
+    def pair(y, raw):
+        return (y - raw[0]) ** 2 + (2 * y - raw[1]) ** 2
+
     data = bj.Dataset(*tips[:2])
-    candidates = {"mean": QUICK, "distribution": QUICK | {"objective": "gaussian"}}
+    candidates = {"mean": QUICK, "two outputs": QUICK | {"objective": pair}}
     table = bj.compare(candidates, data, nfold=2)
-    assert table[["l2", "gaussian"]].isna().to_numpy().tolist() == [[False, True], [True, False]]
+    assert table[["l2", "pair"]].isna().to_numpy().tolist() == [[False, True], [True, False]]
     with pytest.raises(ValueError, match="one prediction for each label"):
         bj.compare(candidates, data, "l2", 2)
 

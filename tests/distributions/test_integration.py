@@ -93,11 +93,13 @@ def test_heavy_tails_and_the_moments_that_they_lack(nu):
     assert_matches(distribution, stats.t(nu, 1e6), TOLERANCE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("a", "b"), [(0.3, 0.4), (1, 1), (2, 5), (1e4, 3e4), (0.02, 50)])
 def test_proportions(a, b):
     assert_matches(distribution_at(beta, np.log([a, b])), stats.beta(a, b), TOLERANCE)
 
 
+@pytest.mark.slow
 def test_probability_too_close_to_1_for_floats():
     distribution = distribution_at(beta, np.log([0.05, 0.03]))
     y = [1e-200, 0.5, 1 - 1e-13]
@@ -177,6 +179,15 @@ def test_mixtures(loss, gap, sigma):
     expected = 0.3 * stats.norm.cdf(y, 1e6) + 0.7 * stats.norm.cdf(y, 1e6 + gap, sigma)
     np.testing.assert_allclose(expected, LEVELS, atol=1e-7)
     assert distribution.mean() - 1e6 == pytest.approx(0.7 * gap, rel=1e-6)
+
+
+@pytest.mark.slow
+def test_a_row_with_a_missed_peak_is_reported():
+    raw = np.tile([[0.0], [0], [10], [0]], 20)
+    raw[3, 7] = -12  # a needle that the other component hides
+    distribution = build_distribution(objective_spec(mixture_by_gap), raw)
+    with pytest.warns(UserWarning, match=r"1 of 20 rows \(the first is row 7\)"):
+        distribution.mean()
 
 
 @pytest.mark.slow

@@ -27,6 +27,7 @@ def model():
     return train("gaussian", stats.norm.rvs(MEAN, random_state=0), 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("objective", "truth"),
     [
@@ -47,6 +48,7 @@ def test_a_family_learns_the_distribution_of_its_own_labels(objective, truth):
     assert error.mean() < 0.3 * error_without_features.mean()
 
 
+@pytest.mark.slow
 def test_degrees_of_freedom_return_from_a_start_with_light_tails():
     y = 10 * X[:, 0] + stats.t.rvs(2, size=len(X), random_state=0).clip(-9, 9) / 3
     assert train("student_t", y, 1).predict(X[:1])[0, 2] > 100

@@ -106,6 +106,12 @@ def test_compare_holds_censoring_against_a_family_that_ignores_it():
     assert table[["nll", "crps"]].idxmin().tolist() == ["weibull", "weibull"]
 
 
+def test_compare_warns_that_poisson_ignores_the_exposure():
+    data = bj.Dataset(X, Y.round(), extra={"exposure": 1 + LIMIT})
+    with pytest.warns(UserWarning, match="`poisson` ignores"):
+        compare(["poisson", "negative_binomial"], data)
+
+
 @pytest.mark.slow
 def test_a_users_density_named_nll_is_normalised_and_censored():
     @bj.loss(link="log", support="positive")

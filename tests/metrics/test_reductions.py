@@ -14,6 +14,7 @@ from boostjit.data.training_data import TrainingData
 from boostjit.metrics.catalog import METRICS
 from boostjit.metrics.custom import wrap_metric
 from boostjit.metrics.spec import EvalSet, MetricSpec, Reduction
+from boostjit.objectives.objective import objective_spec
 
 NUM_ROWS = 300
 RNG = np.random.default_rng(0)
@@ -24,6 +25,7 @@ AMOUNT = np.exp(RAW + RNG.normal(size=NUM_ROWS))
 IS_HIGH = (AMOUNT > 1) * 1.0
 GRADE = np.digitize(AMOUNT, [0.5, 2]) * 1.0
 WEIGHT = RNG.uniform(0.5, 2, NUM_ROWS) * (RNG.random(NUM_ROWS) > 0.1)
+IS_OBSERVED = (np.arange(NUM_ROWS) < 100) | (np.arange(NUM_ROWS) % 3 > 0)
 GROUP = [5, 15, 10] * 10
 # Each worker's rows, in whole groups.
 LAYOUTS = {
@@ -107,7 +109,8 @@ def evaluate(metric, task, weight, rows, comm):
     dataset = None
     targets = Targets(np.empty(0))
     if rows:
-        whole = bj.Dataset(np.zeros((NUM_ROWS, 1)), label, weight=weight, group=GROUP)
+        fields = {"weight": weight, "group": GROUP, "extra": {"event": IS_OBSERVED}}
+        whole = bj.Dataset(np.zeros((NUM_ROWS, 1)), label, **fields)
         dataset = whole.subset(rows)
         targets = TrainingData(dataset).targets
     eval_set = EvalSet(
@@ -116,6 +119,7 @@ def evaluate(metric, task, weight, rows, comm):
         link=(link,) * len(raw),
         has_declared_link=True,
         pool=ThreadPool(1, comm),
+        objective=objective_spec(bj.objectives.aft) if metric.name in ("nll", "crps") else None,
     )
     scores = metric.bind(eval_set)(raw[:, rows.start : rows.stop].copy())
     return {(score.name, score.higher_is_better): score.value for score in scores}

@@ -22,6 +22,7 @@ _STEPS = np.array([-8, -3.5, -2, -1, 0, 1, 2, 3.5, 8])[:, None]
 # A loss with this many outputs may be a mixture. Further panels then bring a far peak into view.
 _MIN_MIXTURE_OUTPUTS = 3
 _MIXTURE_STEPS = np.array([-18, -13, 13, 18])[:, None]
+_MIN_COMPONENT_DISTANCE = 2.0  # in the coordinate; nearer the mode, the points are dense anyway
 _DECADES = 10.0 ** np.arange(-6, 10)
 _REAL_GRID = np.concatenate([[-1e30, 0, 1e30], _DECADES, -_DECADES])
 _LOG_GRID = np.arange(-24.0, 26.0, 2.0)
@@ -116,7 +117,8 @@ def _cut_real_line(density: Density) -> tuple[Axis, Array, Array]:
     others = np.nan_to_num(_other_probes(density)).clip(-_REAL_REACH, _REAL_REACH)
     mode, width, landmarks = _find_peak(density.log, landmarks, others, _REAL_GRID)
     axis = _RealAxis(density, mode, width)
-    breaks = np.vstack([np.tile(_steps_for(density), len(mode)), axis.position(landmarks)])
+    steps = np.tile(_steps_for(density), len(mode))
+    breaks = np.vstack([steps, axis.position(landmarks), _far_components(axis, density)])
     reach = np.arcsinh(_REAL_REACH * np.maximum(1, 1 / width))
     return axis, breaks, np.array([-reach, reach])
 
@@ -143,6 +145,22 @@ def _cut_logarithmically(density: Density) -> tuple[Axis, Array, Array]:
     breaks = np.vstack([mode + width * np.sinh(_steps_for(density)), landmarks])
     reach = np.maximum(_LOG_REACH, _LOG_REACH_IN_WIDTHS * width)
     return axis, breaks, np.array([mode - reach, mode + reach]).clip(low, high)
+
+
+def _far_components(axis: Axis, density: Density) -> Array:
+    """Return the coordinates of peaks that are a gap away from the first output, or else 0.
+
+    A mixture is often written that way, to keep its components in order.
+    """
+    if len(density.raw) < _MIN_MIXTURE_OUTPUTS:
+        return np.empty((0, density.num_rows))
+    location, *others = density.predictions()
+    gaps = np.vstack([others, np.exp(density.raw[1:])])
+    positions = np.nan_to_num(
+        axis.position(location + np.vstack([gaps, -gaps])), posinf=0, neginf=0
+    )
+    is_high = density.log(axis.label(positions)) > density.log(axis.centre) - _LANDMARK_DROP
+    return np.where(is_high & (np.abs(positions) > _MIN_COMPONENT_DISTANCE), positions, 0.0)
 
 
 def _steps_for(density: Density) -> Array:

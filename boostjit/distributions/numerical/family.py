@@ -1,6 +1,8 @@
 """The `Family` of a loss that declares its support."""
 
 import contextlib
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,13 @@ _SAME_LOG_TOTAL = 1e-6
 _OTHER_LOG_TOTAL = 1e-3
 
 
+class Normaliser(NamedTuple):
+    """What a sample of rows shows about the logarithm of the density's integral."""
+
+    usual: float = math.nan  # the value that most of them share, if any
+    is_shared: bool = False  # whether all of them do
+
+
 def _integrate(density: Density, order: int = 0, cut: Array | None = None) -> Integral:
     if density.support.is_discrete:
         return Integral(counts.partition(density, order))
@@ -28,20 +37,18 @@ def _integrate(density: Density, order: int = 0, cut: Array | None = None) -> In
 class Integrated(Family):
     """Each method integrates the density anew, as accurately as its own result needs.
 
-    `log_total` is the logarithm of the density's integral, if all rows are known to share it. A row
-    that then comes out at another value has a peak that was missed.
+    A row whose integral isn't the usual one has a peak that was missed.
     """
 
-    def __init__(self, density: Density, log_total: float | None) -> None:
+    def __init__(self, density: Density, normaliser: Normaliser) -> None:
         self._density = density
-        self._log_total = log_total
+        self._normaliser = normaliser
         self._is_inaccurate: Array | bool = False
 
     def _integral(self, order: int = 0, cut: Array | None = None) -> Integral:
         integral = _integrate(self._density, order, cut)
         self._is_inaccurate |= integral.find_inaccurate(order)
-        if self._log_total is not None:
-            self._is_inaccurate |= np.abs(integral.log_total - self._log_total) > _OTHER_LOG_TOTAL
+        self._is_inaccurate |= abs(integral.log_total - self._normaliser.usual) > _OTHER_LOG_TOTAL
         return integral
 
     def find_inaccurate(self) -> Array | bool:
@@ -62,7 +69,8 @@ class Integrated(Family):
         return self._integral(cut=y).probabilities(y)[1]
 
     def logpdf(self, y: Array) -> Array:
-        log_total = self._integral().log_total if self._log_total is None else self._log_total
+        usual, is_shared = self._normaliser
+        log_total = usual if is_shared else self._integral().log_total
         return self._density.exact_log(y) - log_total
 
     def crps(self, y: Array) -> Array:
@@ -73,8 +81,8 @@ class Integrated(Family):
         return np.floor(quantiles) if self._density.support.is_discrete else quantiles
 
 
-def find_shared_log_total(density: Density) -> float | None:
-    """Return the logarithm of the density's integral, if a sample shows all rows to share it.
+def find_normaliser(density: Density) -> Normaliser:
+    """Integrate the densities of a few varied rows, to see whether their integrals agree.
 
     A likelihood's integral can't depend on the raw scores. If it does, the loss has probably left
     out a term that depends only on the label. That is harmless in training, so it warns here.
@@ -91,14 +99,21 @@ def find_shared_log_total(density: Density) -> float | None:
     log_totals = _accurate_log_totals(density.with_rows(raw, extra))
     with contextlib.suppress(LossError):  # the shifted scores may be invalid
         shifted = _accurate_log_totals(density.with_rows(raw + shift, extra))
-        if (np.abs(shifted - log_totals) > _OTHER_LOG_TOTAL).any():
+        if _is_majority(np.abs(shifted - log_totals) > _OTHER_LOG_TOTAL, ~np.isnan(shifted)):
             _warn_of_missing_term(density)
-            return None
-    if not np.ptp(log_totals) < _SAME_LOG_TOTAL:
-        return None
-    if abs(log_totals[0]) < _SAME_LOG_TOTAL:
-        return 0.0
-    return None if extra else float(log_totals[0])  # the constant may depend on a column
+            return Normaliser()
+
+    is_known = ~np.isnan(log_totals)
+    usual = float(np.median(log_totals[is_known])) if is_known.any() else math.nan
+    agrees = np.abs(log_totals - usual) < _SAME_LOG_TOTAL
+    may_follow_a_column = bool(extra) and abs(usual) > _SAME_LOG_TOTAL
+    if may_follow_a_column or not _is_majority(agrees, is_known):
+        return Normaliser()
+    return Normaliser(usual, is_shared=bool(agrees.all()))
+
+
+def _is_majority(holds: Array, counts: Array) -> bool:
+    return bool(2 * holds.sum() > counts.sum())
 
 
 def _accurate_log_totals(density: Density) -> Array:

@@ -13,7 +13,7 @@ from boostjit.distributions.numerical.tails import Tail
 
 # A panel may have the larger of these errors: as a share of its own integral, which keeps the
 # tails' quantiles accurate, and as a share of its row's largest one.
-_LOG_OWN_TOLERANCE = np.log(1e-7)
+_LOG_OWN_TOLERANCE = np.log(1e-8)
 _LOG_ROW_TOLERANCE = np.log(1e-11)
 _MAX_HALVINGS = 60
 _MAX_PEAK_HALVINGS = 30

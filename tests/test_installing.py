@@ -14,6 +14,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from numba.core.registry import cpu_target
+
+from boostjit._jit import prebuilt
 
 pytestmark = pytest.mark.slow
 
@@ -38,7 +41,7 @@ for needs_extra in calls:
 """
 
 
-def call(*command, folder):
+def call(*command, folder, **more_variables):
     variables = {
         k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "NUMBA_BOUNDSCHECK")
     }
@@ -46,7 +49,7 @@ def call(*command, folder):
     done = subprocess.run(
         list(map(str, command)),
         cwd=folder,
-        env=variables,
+        env=variables | more_variables,
         capture_output=True,
         text=True,
         timeout=900,
@@ -116,3 +119,35 @@ def test_from_a_wheel_with_the_oldest_dependencies(wheel, tmp_path):
     general = (each for each in PROJECT["dependencies"] if ";" not in each)
     oldest = [each.split(",")[0].replace(">=", "==") for each in general]
     check_that_it_works(install(tmp_path, wheel, *oldest), tmp_path)
+
+
+FIRST_FITS = """
+import hashlib
+import boostjit as bj
+
+late = bj.loss(lambda y, raw: (y - raw) ** 2 * (1 + (y > raw)))
+for objective, load in [("l2", "tips"), (late, "tips"), ("binary", "breast_cancer")]:
+    X, y = getattr(bj.datasets, f"load_{load}")()
+    data = bj.Dataset(X, y)
+    model = bj.train({"objective": objective}, data, 20, [data.subset(range(50))])
+    print(hashlib.sha256(model.predict(X, raw_score=True).tobytes()).hexdigest())
+"""
+
+
+@pytest.mark.skipif(
+    prebuilt.target_for(cpu_target.target_context.codegen()) is None, reason="This needs x86-64-v3."
+)
+def test_a_platform_wheel_compiles_nothing_unless_it_doesnt_match(source, tmp_path):
+    copy = shutil.copytree(source, tmp_path / "source")
+    shutil.copytree(ROOT / ".ci", copy / ".ci")
+    build = sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", copy
+    call(*build, folder=tmp_path, HATCH_BUILD_HOOKS_ENABLE="1")
+    [wheel] = tmp_path.glob("*.whl")
+    assert "none-any" not in wheel.name
+    python = install(tmp_path, wheel)
+
+    from_wheel = call(python, "-c", FIRST_FITS, folder=tmp_path)
+    assert not (tmp_path / "cache").exists() or not list((tmp_path / "cache").glob("*/*"))
+    without_avx = call(python, "-c", FIRST_FITS, folder=tmp_path, NUMBA_ENABLE_AVX="0")
+    assert list((tmp_path / "cache").glob("*/*"))
+    assert from_wheel.split()[:2] == without_avx.split()[:2]  # exp rounds otherwise without FMA

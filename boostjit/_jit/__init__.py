@@ -2,6 +2,7 @@
 
 - `decorators`: `kernel`, `helper` and `inline`, which compile the engine's functions.
 - `cache`: the kernels' machine code on disk.
+- `prebuilt`: where the machine code in a platform wheel can be used.
 - `compiling`: compilation on a background thread, so that it can be interrupted.
 - `green_threads`: whether gevent or Eventlet has patched Python's threads.
 - `linking`: a shorter compiler pipeline for functions that only kernels call.

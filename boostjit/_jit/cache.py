@@ -3,7 +3,7 @@
 Numba's own cache has three faults: it serves stale code after a callee in another file changes, it
 fails permanently on a truncated file, and it can store the wrong code when two processes race.
 This cache names its folder after a hash of the whole package's source, writes atomically,
-checksums each file, and treats any failure as a miss.
+checksums each file, and treats any failure as a miss. A platform wheel carries such files too.
 """
 
 import contextlib
@@ -25,6 +25,8 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+
+from boostjit._jit import prebuilt
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _BUILD_HASH_DIGITS = 20
@@ -50,24 +52,27 @@ _CODE_SETTINGS = (
 )
 
 
-def _hash_build(package: Path) -> str | None:
-    """Hash the package's source, and the versions of everything that compiles it.
-
-    Return None if the package has no source files.
-    """
+def _hash_source(package: Path) -> str | None:
+    """Hash the package's source, or return None if it has no source files."""
     # Skip hidden files: editors lock a file by creating a hidden, dangling symbolic link.
     sources = sorted(package.rglob("[!.]*.py"))
     if not sources:
         return None
-    versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
-    digest = hashlib.sha256(repr(versions).encode())
+    digest = hashlib.sha256()
     for path in sources:
         digest.update(path.read_bytes())
-    return digest.hexdigest()[:_BUILD_HASH_DIGITS]
+    return digest.hexdigest()
+
+
+def _hash_build(source_hash: str) -> str:
+    """Hash the source together with the versions of everything that compiles it."""
+    versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+    return hashlib.sha256(repr((source_hash, versions)).encode()).hexdigest()[:_BUILD_HASH_DIGITS]
 
 
 # Computed at import: by the first compile, an upgrade may have replaced the running code's source.
-_BUILD_HASH = _hash_build(Path(__file__).parents[1])
+_SOURCE_HASH = _hash_source(Path(__file__).parents[1])
+_BUILD_HASH = _SOURCE_HASH and _hash_build(_SOURCE_HASH)
 
 
 def cache_folder() -> Path | None:
@@ -99,11 +104,11 @@ class KernelCache(NullCache):
         # Initialize only the runtime. Numba's own cache loads the whole compiler here, which takes
         # longer than a small fit.
         rtsys.initialize(target_context)
-        path = self._path(sig, target_context.codegen())
-        payload = None if path is None else _read_verified(path)
-        if payload is None:
-            return None
-        return CompileResult._rebuild(target_context, *pickle.loads(payload))  # noqa: SLF001
+        codegen = target_context.codegen()
+        for path in filter(None, (self._path_in_wheel(sig, codegen), self._path(sig, codegen))):
+            if (payload := _read_verified(path)) is not None:
+                return CompileResult._rebuild(target_context, *pickle.loads(payload))  # noqa: SLF001
+        return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         """Store the `CompileResult` for a signature, if that is possible."""
@@ -115,12 +120,34 @@ class KernelCache(NullCache):
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         """Return the file for a signature with this processor and these settings, if any."""
         folder = cache_folder()
-        if folder is None:
+        return folder and folder / self._file_name(signature, codegen.magic_tuple())
+
+    def _path_in_wheel(self, signature: Any, codegen: Any) -> Path | None:
+        """Return where a wheel's own kernel would be, if this processor can run those."""
+        target = prebuilt.target_for(codegen)
+        if _SOURCE_HASH is None or target is None:
             return None
+        return (
+            prebuilt.ROOT / prebuilt.folder_name(_SOURCE_HASH) / self._file_name(signature, target)
+        )
+
+    def _file_name(self, signature: Any, target: tuple[str, str, str]) -> str:
         # Read the settings each time, as Numba does: they may be changed after the import.
         settings = [getattr(numba.config, name, None) for name in _CODE_SETTINGS]
-        key = repr((self._name, str(signature), codegen.magic_tuple(), settings))
-        return folder / hashlib.sha256(key.encode()).hexdigest()[:_FILE_NAME_DIGITS]
+        key = repr((self._name, str(signature), target, settings))
+        return hashlib.sha256(key.encode()).hexdigest()[:_FILE_NAME_DIGITS]
+
+
+def export_for_wheel(root: Path) -> None:
+    """Copy the cache's kernels to `root`, which a wheel installs as `prebuilt.ROOT`."""
+    source = cache_folder()
+    assert source is not None
+    assert _SOURCE_HASH is not None
+    folder = root / prebuilt.folder_name(_SOURCE_HASH)
+    folder.mkdir(parents=True)
+    for path in source.iterdir():
+        if (payload := _read_verified(path)) is not None:
+            (folder / path.name).write_bytes(_checksum(folder / path.name, payload) + payload)
 
 
 def _checksum(path: Path, payload: bytes) -> bytes:

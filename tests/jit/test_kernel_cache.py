@@ -4,12 +4,13 @@ import os
 import shutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import platformdirs
 import processes
 import pytest
 
-from boostjit._jit import cache, kernel
+from boostjit._jit import cache, kernel, prebuilt
 
 
 def double(x):
@@ -97,13 +98,38 @@ def test_a_user_without_a_home_gets_no_cache(monkeypatch, tmp_path):
 
 
 def test_any_source_file_changes_the_build_hash_and_none_gives_none(tmp_path):
-    assert cache._hash_build(tmp_path) is None
+    assert cache._hash_source(tmp_path) is None
     (tmp_path / "deep").mkdir()
     hashes = set()
     for text in "a = 1", "a = 2", "a = 1":
         (tmp_path / "deep" / "callee.py").write_text(text)
-        hashes.add(cache._hash_build(tmp_path))
+        hashes.add(cache._hash_source(tmp_path))
     assert len(hashes) == 2
+
+
+def test_a_wheels_kernels_are_used_only_where_everything_matches(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(prebuilt, "ROOT", tmp_path / "wheel")
+    monkeypatch.setattr(prebuilt, "target_for", lambda codegen: codegen.magic_tuple())
+    assert origin(double) == "compiled"
+    cache.export_for_wheel(prebuilt.ROOT)
+    shutil.rmtree(folder)
+    assert [origin(double), origin(triple)] == ["loaded", "compiled"]
+    monkeypatch.setattr(prebuilt.numba, "__version__", "0.0")
+    assert origin(double) == "compiled"
+
+
+@pytest.mark.parametrize(
+    ("features", "fits"),
+    [
+        (prebuilt.CPU_FEATURES + ",+avx512f,-amx-tile", True),
+        (prebuilt.CPU_FEATURES.replace("+avx2", "-avx2"), False),
+        ("+neon", False),
+        ("", False),
+    ],
+)
+def test_a_processor_needs_every_feature_of_the_wheels(features, fits):
+    codegen = SimpleNamespace(magic_tuple=lambda: ("triple", "name", features))
+    assert (prebuilt.target_for(codegen) is not None) == fits
 
 
 def test_only_long_idle_versions_are_removed(folder):

@@ -119,7 +119,7 @@ def test_wrong_results(function, message):
     [
         (lambda p, data: (p - p[999], p), "round 1: .*IndexError"),
         (lambda p, data: (p * data.get_weight(), p), r"get_weight\(\) is None"),
-        (lambda p, data: (special.expit(p), p), "bj.math.sigmoid"),
+        (lambda p, data: (special.struve(1, p), p), "common functions of scipy.special"),
         (lambda p, data: (p if p[0] else 1.0, p), "one type"),
         (lambda p, data: (p - p.max(axis=0, keepdims=True), p), "keepdims"),
     ],

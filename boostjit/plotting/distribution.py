@@ -236,7 +236,7 @@ def _label_markers(
 
 def _highest_finite(forecast: Forecast, bands: _Bands) -> float:
     """Return where to cut off an interval that has no upper end."""
-    labels = forecast.label if forecast.has_labels else []
+    labels = forecast.label if forecast.has_labels else np.empty(0)
     values = np.hstack([bands.middle, labels, *(high for _, high in bands.ends.values())])
     return float(values[np.isfinite(values)].max())
 

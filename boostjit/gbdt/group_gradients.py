@@ -22,6 +22,7 @@ class GroupGradients(OutputGradients):
     """What a group loss's tree is grown on, and what safeguarding its steps needs."""
 
     evaluation: Evaluation
+    is_mixed: bool  # whether the tree is grown on a mix of the gradients around a kink
     unit: float  # what the loss's derivatives were divided by
     has_hessians: bool  # false if the loss is piecewise linear
 
@@ -45,12 +46,13 @@ class GroupGradientSource:
     def compute(self, scores: Array, iteration: int) -> RoundGradients:
         evaluation = self._loss.start_round(scores, self._pool)
         self._loss.require_finite(evaluation)
-        sums = evaluation.sums
+        mixed = self._loss.mixed_gradients(scores[0], self._pool)
+        _, _, grad, hess, sums = mixed or evaluation
         has_curvature = sums.abs_hess * _NO_CURVATURE > sums.abs_grad
         unit = (sums.abs_hess if has_curvature else sums.abs_grad) / self._policy.total_weight
         unit = _rounded(unit) or 1.0
-        np.divide(evaluation.grad, unit, out=self._grad[0])
-        np.multiply(evaluation.hess, has_curvature / unit, out=self._hess[0])
+        np.divide(grad, unit, out=self._grad[0])
+        np.multiply(hess, has_curvature / unit, out=self._hess[0])
         scaled = GradientSums(*(each / unit for each in sums))
         if not has_curvature:
             scaled = scaled._replace(abs_hess=0.0, negative_hess=0.0)
@@ -65,10 +67,11 @@ class GroupGradientSource:
             scores=scores,
             for_line_search=None,
             evaluation=evaluation,
+            is_mixed=mixed is not None,
             unit=unit,
             has_hessians=has_curvature,
         )
-        return RoundGradients([sums], evaluation.grad[None], True, lambda _: gradients)
+        return RoundGradients([sums], grad[None], True, lambda _: gradients)
 
 
 def _rounded(value: float) -> float:

@@ -36,6 +36,11 @@ class AutodiffGroupLoss(Loss):
         What each group's loss is multiplied by. It is 0 for a group that is left out.
     jitter : Jitter or None
         What is added to the scores before the function sees them.
+    has_jumps : bool
+        Whether the loss jumps as scores pass one another, as LambdaRank's does. Its gradient knows
+        nothing of that, so steps are judged by the gradient alone.
+    typical_step : float
+        How large a tree's steps may be expected to be, where no hessians tell.
     """
 
     def __init__(self, function: GroupFunction) -> None:
@@ -43,11 +48,14 @@ class AutodiffGroupLoss(Loss):
         self.function = function
         self.factors = function.group_weights
         self.jitter: Jitter | None = None
+        self.has_jumps = False
+        self.typical_step = 1.0
         if len(self.weight) and not function.takes_weights:
             self.weight = np.repeat(self.factors, np.diff(function.bounds))
         self._jitter_range = 0.0
         self._offsets: Array | None = None
         self._last: Evaluation | None = None
+        self._mixed: Evaluation | None = None
 
     def leave_out(self, is_left_out: Array) -> None:
         self.factors = np.where(is_left_out, 0.0, self.factors)
@@ -62,10 +70,20 @@ class AutodiffGroupLoss(Loss):
                 self._offsets = new_range * self.jitter.noise
                 self._last = None
         # A line search usually ends where the next round begins.
-        last = self._last
-        if last is not None and all(pool.comm.allgather(np.array_equal(last.scores, raw[0]))):
-            return last
-        return self.evaluate(raw[0].copy(), pool)
+        return _if_at(self._last, raw[0], pool) or self.evaluate(raw[0].copy(), pool)
+
+    def mix_gradients(
+        self, scores: Array, sides: list[Evaluation], shares: Array, pool: ThreadPool
+    ) -> None:
+        """Record a mix of the derivatives from the sides of a kink that `scores` are at."""
+        grad = np.einsum("k,ki", shares, [side.grad for side in sides])
+        hess = np.einsum("k,ki", shares, [side.hess for side in sides])
+        self._mixed = Evaluation(scores, sides[0].total, grad, hess, _sums(grad, hess, pool))
+
+    def mixed_gradients(self, scores: Array, pool: ThreadPool) -> Evaluation | None:
+        """Return what `mix_gradients` last recorded, if that was for these scores."""
+        self._mixed = _if_at(self._mixed, scores, pool)
+        return self._mixed
 
     def _jittered(self, scores: Array) -> Array:
         return scores if self._offsets is None else scores + self._offsets
@@ -83,14 +101,9 @@ class AutodiffGroupLoss(Loss):
         """Return the loss and its derivatives at `scores`, which must not be changed afterwards."""
         outputs = Outputs(np.empty(len(self.factors)), np.empty(len(scores)), np.empty(len(scores)))
         self.function.run(self._jittered(scores), self.factors, outputs, pool)
-        grad = outputs.grad[None]
-        hess = outputs.hess[None]
-
-        def sum_block(start: int, stop: int) -> Array:
-            return weigh_and_sum(grad, hess, NO_WEIGHTS, range(1), start, stop)
-
-        [sums] = reduce_sums(pool.map_ranges(sum_block, len(scores)), pool)
-        self._last = Evaluation(scores, self._add_up(outputs.values, pool), grad[0], hess[0], sums)
+        sums = _sums(outputs.grad, outputs.hess, pool)
+        total = self._add_up(outputs.values, pool)
+        self._last = Evaluation(scores, total, outputs.grad, outputs.hess, sums)
         return self._last
 
     def derivatives(
@@ -107,3 +120,19 @@ class AutodiffGroupLoss(Loss):
             scores = self._jittered(evaluation.scores)
             self.function.require_finite(scores, self.factors)
             raise self.non_finite_error(scores[None], evaluation.grad, evaluation.hess)
+
+
+def _if_at(evaluation: Evaluation | None, scores: Array, pool: ThreadPool) -> Evaluation | None:
+    """Return the evaluation if it was made at these scores on all workers, and otherwise None."""
+    if evaluation is None:
+        return None
+    is_same = all(pool.comm.allgather(np.array_equal(evaluation.scores, scores)))
+    return evaluation if is_same else None
+
+
+def _sums(grad: Array, hess: Array, pool: ThreadPool) -> GradientSums:
+    def sum_block(start: int, stop: int) -> Array:
+        return weigh_and_sum(grad[None], hess[None], NO_WEIGHTS, range(1), start, stop)
+
+    [sums] = reduce_sums(pool.map_ranges(sum_block, len(grad)), pool)
+    return sums

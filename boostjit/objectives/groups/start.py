@@ -17,6 +17,10 @@ from boostjit.objectives.roots import find_root
 _PROBE_RANGE = 1e-3
 # Jitter is needed if that noise changes the size of the gradients by more than this factor.
 _MAX_GRADIENT_CHANGE = 8.0
+# The loss jumps if far smaller noise changes it by this many times what the gradients explain.
+_MIN_JUMP = 100.0
+_JUMP_PROBE_RANGE = 1e-9
+_ROUNDING = 1e-10  # of the total loss
 # The scales, relative to the labels', at which the loss is asked whether it prefers one.
 _SCALES = 4.0 ** np.arange(-6, 7)
 _NEAR_BEST = 0.02  # as a share of how far the loss falls at the best scale
@@ -52,6 +56,8 @@ class GroupStart:
         if jitter is not None:
             self._offset = self._offset + _PROBE_RANGE * jitter.initial_range * self._noise
         intercept = self._find_intercept() if finds_intercept else 0.0
+        self._loss.has_jumps = jitter is None and self._jumps_at(intercept)
+        self._loss.typical_step = self._deviation if self._link == "identity" else 1.0
         self._loss.jitter = jitter
         return intercept
 
@@ -63,6 +69,14 @@ class GroupStart:
         sizes = (tied.sums.abs_grad, untied.sums.abs_grad)
         are_alike = tied.is_finite and max(sizes) <= _MAX_GRADIENT_CHANGE * min(sizes)
         return untied.is_finite and not are_alike
+
+    def _jumps_at(self, constant: float) -> bool:
+        """Tell whether untying equal scores changes the loss far more than its gradient allows."""
+        size = _JUMP_PROBE_RANGE * max(self._unit, abs(constant))
+        tied = self._loss.evaluate(np.full(len(self._noise), constant), self._pool)
+        untied = self._loss.evaluate(constant + size * self._noise, self._pool)
+        explained = size * max(tied.sums.abs_grad, untied.sums.abs_grad)
+        return abs(untied.total - tied.total) > _MIN_JUMP * explained + _ROUNDING * abs(tied.total)
 
     def _choose_jitter(self) -> Jitter:
         """Give the jitter the scale that the loss prefers for good predictions, or else 1."""

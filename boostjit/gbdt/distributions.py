@@ -15,7 +15,6 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._parallel import Communicator
-from boostjit.data.targets import initial_scores
 from boostjit.gbdt.gradients import GradientSource, OutputGradients, RoundGradients
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
@@ -58,9 +57,7 @@ class _DistributionGradients:
         self._comm = comm
         self._log_splits = math.log(max(num_splits, 1))
         targets = self._loss.targets
-        support = objective.spec.support
-        start = initial_scores(targets.init_score, objective.num_outputs, targets.num_rows, support)
-        start += objective.intercept[:, None]
+        start = objective.initial_scores()
         self._initial_loss = self._mean_loss(start)
         # All workers follow the one with the most rows.
         _, self._locations = max(

@@ -50,6 +50,14 @@ class BoundObjective(NamedTuple):
     constant_outputs: tuple[int, ...] = ()  # those that are one number for all rows
     held_outputs: tuple[int, ...] = ()  # those that this run of training leaves as they are
 
+    def initial_scores(self) -> Array:
+        """Return the raw scores before any tree, of shape (outputs, rows)."""
+        targets = self.loss.targets
+        raw = initial_scores(
+            targets.init_score, self.num_outputs, targets.num_rows, self.spec.support
+        )
+        return np.asarray(raw + self.intercept[:, None])
+
     @property
     def tree_outputs(self) -> list[int]:
         """The outputs for which trees are grown."""

@@ -17,7 +17,6 @@ from boostjit._parallel import ThreadPool
 from boostjit.config import TrainConfig
 from boostjit.data.dataset import Dataset
 from boostjit.data.folds import Fold
-from boostjit.data.targets import initial_scores
 from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.scores import predict_dataset
@@ -28,6 +27,7 @@ from boostjit.objectives.catalog import builtin_of
 from boostjit.objectives.constants import ConstantSearch
 from boostjit.objectives.contamination import ContaminatedLoss
 from boostjit.objectives.losses import RowLoss
+from boostjit.objectives.tied import TiedLoss
 from boostjit.params import Settings
 from boostjit.preset.averaging import NestedPool
 from boostjit.preset.holdout import PATIENCE, split_rows
@@ -49,6 +49,11 @@ class StageLoss(NamedTuple):
 
     outputs: tuple[int, ...]
     outlier_share: float  # see `ContaminatedLoss`
+    followers: tuple[int, ...] = ()  # they get copies of the trees of the only one of `outputs`
+
+    @property
+    def moved_outputs(self) -> list[int]:
+        return [*self.outputs, *self.followers]
 
     def adapt(self, objective: BoundObjective) -> BoundObjective:
         """Return the objective with this loss, and with all other outputs held."""
@@ -58,18 +63,22 @@ class StageLoss(NamedTuple):
             or objective.spec.support == "count"
             or set(self.outputs) <= set(objective.traits.quadratic_outputs)
         )
+        if self.followers:
+            return objective._replace(loss=self.tied_loss(objective), held_outputs=held)
         if not held or (has_fixed_support and self.outlier_share == ONLY_IMPOSSIBLE_ROWS):
             return objective._replace(held_outputs=held)
         return objective._replace(loss=self.contaminate(objective), held_outputs=held)
 
     def contaminate(self, objective: BoundObjective) -> RowLoss:
         """Return the loss in which outliers follow the distribution without any trees."""
-        loss = objective.loss
-        assert isinstance(loss, RowLoss)
-        targets = loss.targets
-        support = objective.spec.support
-        offset = initial_scores(targets.init_score, loss.num_outputs, targets.num_rows, support)
-        return ContaminatedLoss(loss, offset + objective.intercept[:, None], self.outlier_share)
+        assert isinstance(objective.loss, RowLoss)
+        return ContaminatedLoss(objective.loss, objective.initial_scores(), self.outlier_share)
+
+    def tied_loss(self, objective: BoundObjective) -> RowLoss:
+        """Return the loss of a first stage in which the followers move with the output."""
+        [leader] = self.outputs
+        start = objective.initial_scores()[leader]
+        return TiedLoss(self.contaminate(objective), leader, self.followers, start)
 
 
 class ShiftPath(NamedTuple):
@@ -205,7 +214,7 @@ class OutOfFold:
         self.from_trees = self._from_trees_after(trial)
         self.shifts = trial.path.shifts[-1]
         for scores, added in zip(self._by_fold, trial.added, strict=True):
-            scores[list(trial.stage_loss.outputs)] += added
+            scores[trial.stage_loss.moved_outputs] += added
 
     def settle_shifts(self, fixed: tuple[int, ...], outlier_share: float) -> None:
         """Refit the shifts of all but the `fixed` outputs, allowing for outliers if that helps.
@@ -225,7 +234,7 @@ class OutOfFold:
     def _from_trees_after(self, trial: Trial) -> Array:
         from_trees = self.from_trees.copy()
         for fold, added in zip(self._folds, trial.added, strict=True):
-            from_trees[np.ix_(list(trial.stage_loss.outputs), fold.test)] += added[:, fold.test]
+            from_trees[np.ix_(trial.stage_loss.moved_outputs, fold.test)] += added[:, fold.test]
         return from_trees
 
     def _start_fold(
@@ -244,7 +253,7 @@ class OutOfFold:
         by_fold = []
         for fold, new in zip(self._folds, added, strict=False):
             scores = self._base[:, fold.test] + self.from_trees[:, fold.test]
-            scores[list(stage_loss.outputs)] += new[:, fold.test]
+            scores[stage_loss.moved_outputs] += new[:, fold.test]
             by_fold.append(scores)
         return np.hstack(by_fold)
 

@@ -29,7 +29,8 @@ def count_rounds(plan: StagedPlan) -> int:
 
 def _by_outputs(plan: StagedPlan) -> list[list[Stage]]:
     return [
-        list(each) for _, each in itertools.groupby(plan.stages, lambda stage: stage.loss.outputs)
+        list(each)
+        for _, each in itertools.groupby(plan.stages, lambda stage: stage.loss.moved_outputs)
     ]
 
 
@@ -39,13 +40,14 @@ class _StageSequence:
     def __init__(
         self, config: TrainConfig, stages: list[Stage], dataset: Dataset, init_forest: Forest
     ) -> None:
-        self.outputs = stages[0].loss.outputs
+        self.outputs = stages[0].loss.moved_outputs
         self.planned_rounds = sum(stage.schedule.rounds for stage in stages)
         self.done_rounds = 0
         self._config = config
         self._dataset = dataset
         self._changes: list[Mapping[str, Any]] = []
         self._later_stages = stages[1:]
+        self._trees = list(init_forest.trees)
         self._start(stages[0], init_forest)
 
     def _start(self, stage: Stage, forest: Forest) -> None:
@@ -60,7 +62,7 @@ class _StageSequence:
         for params in self._changes:
             self.trainer.reset(params)
         offset = stage.from_trees.copy()
-        offset[list(self.outputs)] = 0.0  # these have their own trees, in `forest`
+        offset[self.outputs] = 0.0  # these have their own trees, in `forest`
         self.trainer.add_offset(offset)
         self._stage = stage
         self._stage_rounds = 0
@@ -70,7 +72,8 @@ class _StageSequence:
         """Add a round, and return its trees by output. The last stage has no end."""
         if self._stage_rounds == self._stage.schedule.rounds and self._later_stages:
             self.trainer.pool.close()
-            self._start(self._later_stages.pop(0), self.trainer.forest)
+            forest = replace(self.trainer.forest, trees=list(self._trees))
+            self._start(self._later_stages.pop(0), forest)
         if self._stage_rounds % len(self._stage.schedule.members) == 0:
             shifts = self._stage.path.at(self._stage_rounds / self._stage.schedule.rounds)
             self.trainer.add_offset((shifts - self._shifts)[:, None])
@@ -79,6 +82,9 @@ class _StageSequence:
         self._stage_rounds += 1
         self.done_rounds += 1
         trees = self.trainer.forest.last_round()
+        for follower in self._stage.loss.followers:
+            trees[follower] = trees[self._stage.loss.outputs[0]]
+        self._trees += trees
         return {output: trees[output] for output in self.outputs}
 
     def reset(self, params: Mapping[str, Any]) -> None:

@@ -67,8 +67,8 @@ def plan_stages(
         _Block(outputs, _free_settings(config, params, outputs, init_forest), state, data, limit)
         for outputs in _order_outputs(config, state)
     ]
-    blocks[0].fit_location(initial)
-    last_changed = blocks[0]
+    is_tied = blocks[0].fit_location(initial, may_tie=not init_forest.trees)
+    last_changed = None if is_tied else blocks[0]
     for block in (blocks * _MAX_SWEEPS)[1:]:
         if block is last_changed:
             break
@@ -129,8 +129,14 @@ class _Block:
         self._loss = StageLoss(outputs, ONLY_IMPOSSIBLE_ROWS)
         self._trials: list[tuple[Settings, Trial]] = []  # of the stage being planned
 
-    def fit_location(self, initial: dict[str, Any]) -> None:
-        """Add the first stage, whose trees are chosen as for any other loss."""
+    def fit_location(self, initial: dict[str, Any], *, may_tie: bool) -> bool:
+        """Add the first stage, whose trees are chosen as for any other loss.
+
+        Several locations share those trees if their settings are the same. Return whether they do.
+        """
+        has_own_settings = any(params for _, params in self._free.apply({}).output_params)
+        if may_tie and not has_own_settings:
+            self._loss = StageLoss(self.outputs[:1], ONLY_IMPOSSIBLE_ROWS, self.outputs[1:])
         self._chosen, _ = tuning.choose_tree_settings(
             lambda: self._search, self._free, self._data, initial, has_classes=False
         )
@@ -139,6 +145,7 @@ class _Block:
         others = [trial for _, trial in self._trials if trial is not best]
         others.sort(key=lambda trial: trial.loss)
         self._accept(self._state.average(best, others[:_TRIALS_TO_AVERAGE]))
+        return bool(self._loss.followers)
 
     def try_stage(self, initial: dict[str, Any]) -> bool:
         """Add a stage if it helps, and return whether it did. A first one tries larger trees."""
@@ -164,7 +171,7 @@ class _Block:
         rates = [tuning.total_rate_for(trial.rounds) for _, trial in self._accepted]
         schedules = [
             tuning.make_schedule(
-                self._free, self._chosen, rate, self._data.num_rows, len(self.outputs)
+                self._free, self._chosen, rate, self._data.num_rows, len(trial.stage_loss.outputs)
             )
             if trial.stage_loss.outlier_share == ONLY_IMPOSSIBLE_ROWS
             else tuning.make_light_schedule(self._free, self._chosen, rate)

@@ -115,7 +115,7 @@ def test_a_dispersion_is_recovered_with_an_offset():
 @pytest.mark.slow
 def test_both_means_of_a_mixture_are_fitted_together():
     rng = np.random.default_rng(3)
-    centre = 1000 + 10 * X["a"].to_numpy()
+    centre = 1000 + 30 * X["a"].to_numpy()
     y = centre + rng.choice([-10, 10], len(X)) + rng.normal(0, 2, len(X))
     config = parse_config({"objective": mixture})
     data = TrainingData(bj.Dataset(X, y))

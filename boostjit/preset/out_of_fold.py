@@ -39,7 +39,7 @@ _MAX_ROUNDS_PER_CHECK = 10
 _MIN_PATIENCE = 8
 _FINAL_SWEEPS = 5
 # A run goes on only while the mean loss falls by this many nats, or this share of its fall so far.
-_MIN_GAIN = 2e-3
+_MIN_GAIN = 5e-4
 _MIN_RELATIVE_GAIN = 0.01
 ONLY_IMPOSSIBLE_ROWS = 1e-30  # as a share of outliers
 

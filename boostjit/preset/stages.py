@@ -26,6 +26,7 @@ _MAX_SWEEPS = 2
 # distribution's scale, and make it too wide for all the others.
 _OUTLIER_SHARE = 0.005
 _TRIALS_TO_AVERAGE = 3
+_LONG_RUN = 80  # a later stage that needs this many rounds tries larger trees
 # The data says less about a scale or a shape than about a location, so their trees start small.
 _SMALL_TREES = {"num_leaves": tuning.LEAF_COUNTS[0], "min_data_in_leaf": 40}
 
@@ -108,6 +109,20 @@ def _free_settings(
     return FreeSettings(settings, {**params, **shared})
 
 
+class _Accepted(NamedTuple):
+    """A stage that has no schedule yet."""
+
+    loss: StageLoss
+    chosen: dict[str, Any]  # the settings that shape its trees
+    from_trees: Array
+    path: ShiftPath
+
+    @property
+    def rounds(self) -> int:
+        """The number of rounds that were best in the search."""
+        return self.path.rounds[-1]
+
+
 class _Block:
     """The outputs that are boosted together, and their stages so far."""
 
@@ -124,8 +139,7 @@ class _Block:
         self._state = state
         self._data = data
         self._limit = limit
-        self._chosen: dict[str, Any] = {}  # the settings that shape the trees
-        self._accepted: list[tuple[Array, Trial]] = []
+        self._accepted: list[_Accepted] = []
         self._loss = StageLoss(outputs, ONLY_IMPOSSIBLE_ROWS)
         self._trials: list[tuple[Settings, Trial]] = []  # of the stage being planned
 
@@ -137,69 +151,63 @@ class _Block:
         has_own_settings = any(params for _, params in self._free.apply({}).output_params)
         if may_tie and not has_own_settings:
             self._loss = StageLoss(self.outputs[:1], ONLY_IMPOSSIBLE_ROWS, self.outputs[1:])
-        self._chosen, _ = tuning.choose_tree_settings(
+        chosen, _ = tuning.choose_tree_settings(
             lambda: self._search, self._free, self._data, initial, has_classes=False
         )
-        # The final model is an average, and more accurate than a single run. So is this.
-        best = self._run_all_folds(self._chosen)
-        others = [trial for _, trial in self._trials if trial is not best]
-        others.sort(key=lambda trial: trial.loss)
-        self._accept(self._state.average(best, others[:_TRIALS_TO_AVERAGE]))
+        self._accept_average(chosen)
         return bool(self._loss.followers)
 
     def try_stage(self, initial: dict[str, Any]) -> bool:
-        """Add a stage if it helps, and return whether it did. A first one tries larger trees."""
+        """Add a stage if it helps, and return whether it did. `initial` is for a first one."""
         self._trials = []
         self._loss = StageLoss(self.outputs, _OUTLIER_SHARE)
         if self._rounds_left() < 1:
             return False
-        chosen = self._chosen or initial
+        chosen = self._accepted[-1].chosen if self._accepted else initial
         trial = self._run_all_folds(chosen)
         if not self._state.is_significant(trial):
             return False
-        if not self._chosen:
+        if trial.rounds >= _LONG_RUN:
             search = tuning.CoordinateSearch(self._search, self._free, chosen)
             larger = tuning.larger_trees(chosen["num_leaves"], self._data.num_rows)
-            search.try_values("num_leaves", larger)
-            self._chosen = search.params
-            trial = self._run_all_folds(self._chosen)
-        self._accept(trial)
+            search.try_values("num_leaves", larger[:1])
+            chosen = search.params
+        self._accept_average(chosen)
         return True
 
     def make_stages(self) -> list[Stage]:
         """Return the accepted stages, each with its schedule on all rows."""
-        rates = [tuning.total_rate_for(trial.rounds) for _, trial in self._accepted]
-        schedules = [
-            tuning.make_schedule(
-                self._free, self._chosen, rate, self._data.num_rows, len(trial.stage_loss.outputs)
-            )
-            if trial.stage_loss.outlier_share == ONLY_IMPOSSIBLE_ROWS
-            else tuning.make_light_schedule(self._free, self._chosen, rate)
-            for rate, (_, trial) in zip(rates, self._accepted, strict=True)
-        ]
-        if self._limit is not None:
-            schedules = self._fit_into(self._limit, schedules, rates)
+        settings = self._free.apply({})
         return [
-            Stage(trial.stage_loss, self._free.apply({}), schedule, from_trees, trial.path)
-            for schedule, (from_trees, trial) in zip(schedules, self._accepted, strict=True)
+            Stage(each.loss, settings, self._schedule(each), each.from_trees, each.path)
+            for each in self._accepted
         ]
 
-    def _fit_into(
-        self, limit: RoundLimit, schedules: list[Schedule], rates: list[float]
-    ) -> list[Schedule]:
-        """Divide the given rounds among the stages, in proportion to their total rates."""
-        fitted = []
-        for schedule, rate in zip(schedules, rates, strict=True):
-            members = schedule.members if limit.averages else [{}]
-            wanted = schedule.rounds // len(schedule.members)
-            allowed = max(1, int(limit.rounds * rate / sum(rates)) // len(members))
-            rounds = min(wanted, allowed)
-            params = tuning.schedule_for_rounds(self._free, self._chosen, rate, rounds).params
-            fitted.append(Schedule(params, members, rounds * len(members)))
-        return fitted
+    def _schedule(self, stage: _Accepted) -> Schedule:
+        """Plan a stage. The stages share a given number of rounds, in proportion to their size."""
+        rate = tuning.total_rate_for(stage.rounds)
+        if stage.loss.outlier_share == ONLY_IMPOSSIBLE_ROWS:
+            size = (self._data.num_rows, len(stage.loss.outputs))
+            schedule = tuning.make_schedule(self._free, stage.chosen, rate, *size)
+        else:
+            schedule = tuning.make_light_schedule(self._free, stage.chosen, rate)
+        if self._limit is None:
+            return schedule
+        members = schedule.members if self._limit.averages else [{}]
+        share = self._limit.rounds * stage.rounds // sum(each.rounds for each in self._accepted)
+        rounds = min(schedule.rounds // len(schedule.members), max(1, share // len(members)))
+        params = tuning.schedule_for_rounds(self._free, stage.chosen, rate, rounds).params
+        return Schedule(params, members, rounds * len(members))
 
-    def _accept(self, trial: Trial) -> None:
-        self._accepted.append((self._state.from_trees, trial._replace(added=[])))
+    def _accept_average(self, chosen: dict[str, Any]) -> None:
+        """Accept a run with the `chosen` settings, averaged with the best of the others.
+
+        The final model is slower or an average too, and so more accurate than a single run.
+        """
+        best = self._run_all_folds(chosen)
+        others = sorted((t for _, t in self._trials if t is not best), key=lambda trial: trial.loss)
+        trial = self._state.average(best, others[:_TRIALS_TO_AVERAGE])
+        self._accepted.append(_Accepted(self._loss, chosen, self._state.from_trees, trial.path))
         self._state.accept(trial)
 
     def _search(self, settings: Settings) -> Outcome:
@@ -224,5 +232,5 @@ class _Block:
             return MAX_SEARCH_ROUNDS
         fastest = self._free.apply({"learning_rate": tuning.MAX_LEARNING_RATE}).learning_rate
         allowed = int(self._limit.rounds * fastest / tuning.total_rate_for(1))
-        used = sum(trial.rounds for _, trial in self._accepted)
+        used = sum(each.rounds for each in self._accepted)
         return min(allowed - used, MAX_SEARCH_ROUNDS)

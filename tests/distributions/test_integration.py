@@ -106,6 +106,7 @@ def test_probability_too_close_to_1_for_floats():
     np.testing.assert_allclose(distribution.cdf(y), stats.beta.cdf(y, 0.05, 0.03), rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mean", "size"), [(0.1, 0.5), (40, 3), (5000, 100), (3000, 0.5)])
 def test_counts_with_a_parameter_and_a_column(mean, size):
     distribution = distribution_at(counts.with_params(size=size), [log(mean / 4)], exposure=4)

@@ -101,11 +101,13 @@ def test_compare_keeps_a_loss_from_judging_another_family():
     assert table.loc["weibull", "weibull"] == pytest.approx(table.loc["weibull", "nll"])
 
 
+@pytest.mark.slow
 def test_compare_holds_censoring_against_a_family_that_ignores_it():
     table = compare(["weibull", "gamma_distribution"], bj.Dataset(X, **CENSORED))
     assert table[["nll", "crps"]].idxmin().tolist() == ["weibull", "weibull"]
 
 
+@pytest.mark.slow
 def test_compare_warns_that_poisson_ignores_the_exposure():
     data = bj.Dataset(X, Y.round(), extra={"exposure": 1 + LIMIT})
     with pytest.warns(UserWarning, match="`poisson` ignores"):

@@ -15,6 +15,7 @@ from boostjit.objectives.roots import find_root
 
 # The range of the noise that unties scores for a probe, as a share of a modest change of them.
 _PROBE_RANGE = 1e-3
+_WIDE_PROBE_RANGE = 0.1
 # Jitter is needed if that noise changes the size of the gradients by more than this factor.
 _MAX_GRADIENT_CHANGE = 8.0
 # The loss jumps if far smaller noise changes it by this many times what the gradients explain.
@@ -68,7 +69,10 @@ class GroupStart:
         untied = self._loss.evaluate(self._probe_noise, self._pool)
         sizes = (tied.sums.abs_grad, untied.sums.abs_grad)
         are_alike = tied.is_finite and max(sizes) <= _MAX_GRADIENT_CHANGE * min(sizes)
-        return untied.is_finite and not are_alike
+        # An epsilon in the divisor may hide the 0/0 from noise as small as that.
+        apart = self._loss.evaluate(_WIDE_PROBE_RANGE * self._unit * self._noise, self._pool)
+        has_shrunk = tied.sums.abs_grad > _MAX_GRADIENT_CHANGE * apart.sums.abs_grad
+        return untied.is_finite and (has_shrunk or not are_alike)
 
     def _jumps_at(self, constant: float) -> bool:
         """Tell whether untying equal scores changes the loss far more than its gradient allows."""
@@ -116,7 +120,7 @@ class GroupStart:
         starts = [each for each in (self._guess, 0.0) if self._evaluate(each).is_finite]
         if not starts:
             return 0.0
-        fallback = starts[-1]
+        fallback = starts[0] if self._wants_labels_level() else starts[-1]
         if all(self._is_flat(each) for each in (*starts, starts[0] + self._unit)):
             return fallback
         start = min(starts, key=lambda constant: self._evaluate(constant).total)
@@ -125,6 +129,20 @@ class GroupStart:
         except LossError:
             return fallback
         return root if self._is_true_minimum(root, fallback) else fallback
+
+    def _wants_labels_level(self) -> bool:
+        """Tell whether good predictions get worse when shifted up or down.
+
+        The concordance correlation is the same for all constants, and still wants that level.
+        """
+        if self._link != "identity":
+            return False
+        good = self._centred_label + self._deviation * self._noise
+        lower, level, higher = [
+            self._loss.total(self._guess + shift + good, self._pool)
+            for shift in (-self._deviation, 0.0, self._deviation)
+        ]
+        return min(lower, higher) - level > _MIN_RISE * abs(level)
 
     def _evaluate(self, constant: float) -> Evaluation:
         return self._loss.evaluate(self._offset + constant, self._pool)

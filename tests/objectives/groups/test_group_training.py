@@ -241,6 +241,30 @@ def test_a_loss_with_a_correlation_inside_still_finds_the_labels_level_and_scale
     assert np.mean((model.predict(X_test) / unit - 50 - y_test) ** 2) < 1.25
 
 
+@pytest.mark.slow
+def test_the_concordance_correlation_starts_at_the_labels_level():
+    @bj.group_loss
+    def discordance(y, raw):
+        covariance = np.mean((y - y.mean()) * (raw - raw.mean()))
+        return -2 * covariance / (y.var() + raw.var() + (y.mean() - raw.mean()) ** 2)
+
+    X, y, group = simulate()
+    X_test, y_test, _ = simulate(1)
+    model = fit(discordance, X, y + 50, group, 30)
+    assert np.mean((model.predict(X_test) - 50 - y_test) ** 2) < 1.5
+
+
+@pytest.mark.slow
+def test_an_epsilon_does_not_set_the_scale_of_the_scores():
+    @bj.group_loss
+    def sortino(y, raw):
+        returns = np.tanh(raw) * y
+        return -returns.mean() / (np.sqrt(np.mean(np.minimum(returns, 0) ** 2)) + 1e-8)
+
+    X, y, group = simulate(size=50, groups=60)
+    assert fit(sortino, X, y / 100, group).predict(X).std() > 1e-3
+
+
 @pytest.mark.filterwarnings("ignore:No split was possible")
 def test_the_intercept_is_the_best_constant_or_else_0():
     X, y, group = simulate()

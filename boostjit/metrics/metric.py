@@ -69,6 +69,7 @@ def group_metric(
     ----------
     function : callable, default=None
         `function(y, prediction, ...)` returns one number, in the NumPy style of `bj.group_loss`.
+        Other code, such as pandas or scikit-learn, runs uncompiled.
         The predictions come after the link. A Dataset without groups is one group. None returns a
         decorator with the other option set.
     higher_is_better : bool, default=False

@@ -51,6 +51,32 @@ def test_a_metric_sees_predictions_and_a_loss_raw_scores():
         assert found[function.name] == pytest.approx(expected, rel=1e-12)
 
 
+def test_a_metric_that_cannot_be_compiled_runs_as_python():
+    @bj.group_metric
+    def kendall(y, prediction, weight, sign=-1):
+        prediction *= sign  # which must not reach the model's scores
+        return stats.kendalltau(y, prediction * weight)[0]
+
+    weight = 1.0 + np.arange(300) % 2
+    found, y, prediction = scores([kendall, wape], weight=weight)
+    expected = [stats.kendalltau(y[rows], -(prediction * weight)[rows])[0] for rows in PARTS]
+    assert found["kendall"] == pytest.approx(np.mean(expected))
+    assert found["wape"] == scores(wape, weight=weight)[0]["wape"]
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda y, p: y.tolist()[20], r"IndexError .* 5 row\(s\) .* row 30 \(test_group_metrics"),
+        (lambda y, p: y - p, "must return one number, but gave array"),
+        (lambda y, p: None, "must return one number, but gave None"),
+    ],
+)
+def test_a_faulty_metric_names_its_group(function, message):
+    with pytest.raises(ValueError, match=message):
+        scores(bj.group_metric(function))
+
+
 def test_groups_count_by_their_mean_weight_unless_the_function_takes_the_weights():
     weight = np.arange(300) % 7 * np.repeat([1.0, 5, 2, 3], SIZES)
     found, y, prediction = scores([wape, weighted_error], weight=weight)

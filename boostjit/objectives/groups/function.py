@@ -1,6 +1,7 @@
 """A function of one group's arrays, compiled and bound to a set of rows."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,13 +12,13 @@ from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.function import FunctionSpec
-from boostjit.objectives.groups.plain import WEIGHT, call_plain, columns_of
+from boostjit.objectives.groups.plain import call_plain, columns_of
+from boostjit.objectives.groups.rows import FunctionOnGroups
 from boostjit.objectives.tracing.graph import Expr
 from boostjit.objectives.tracing.program import OutOfMemory, Outputs, Program, Runner, evaluate_once
-from boostjit.objectives.tracing.tracer import trace, users_line
+from boostjit.objectives.tracing.tracer import trace
 
-_LOSS_ADVICE = "For any other code, write the derivatives with @bj.group_objective."
-_METRIC_ADVICE = "For any other code, pass a LightGBM-style `f(preds, data)` as feval."
+_ADVICE = "For any other code, write the derivatives with @bj.group_objective."
 
 # Pairs in one round, at a few nanoseconds each.
 _SLOW_PAIRS = 2e9
@@ -26,31 +27,22 @@ _MAX_PAIRS = 1e11
 _VERIFIED_GROUPS = 4
 _VERIFIED_ROWS = 50  # of each of those
 _TOLERANCE = 1e-8
+_NUM_SHUFFLES = 30
 _INPUT_NOISE = 1e-11  # a difference that this relative change of the inputs explains is rounding
 _MAX_EXPLAINED_GROUPS = 20
 _MAX_EXPLAINED_PAIRS = 1e7  # NumPy holds all of a group's pairs in memory
 
 
-class GroupFunction:
-    """A user's function with the groups that it is evaluated on. Without groups, all rows are one.
-
-    Attributes
-    ----------
-    bounds : int64 array of shape (groups + 1,)
-        Each group's first row, and then the end.
-    group_weights : array of shape (groups,)
-        How much each group counts: the mean weight of its rows, or 1 if the function takes those.
-    """
+class GroupFunction(FunctionOnGroups):
+    """A user's function, compiled for the groups that it is evaluated on."""
 
     def __init__(self, spec: FunctionSpec, targets: Targets, *, differentiates: bool) -> None:
-        self.name = spec.name
-        self.takes_weights = WEIGHT in spec.arguments
-        self._spec = spec
+        super().__init__(spec, targets)
         label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
         dtypes = {name: column.dtype for name, column in columns_of(spec, targets).items()}
-        self._set_rows(targets)
-        advice = _LOSS_ADVICE if differentiates else _METRIC_ADVICE
-        value = trace(spec, label_width, dtypes, functools.cache(self._largest), advice)
+        columns = [*np.atleast_2d(targets.label.T), *columns_of(spec, targets).values()]
+        self._columns = np.array(columns, np.float64)
+        value = trace(spec, label_width, dtypes, functools.cache(self._largest), _ADVICE)
         if differentiates and not value.has_gradient:
             raise CompileError(
                 f"`{spec.name}` has no gradient: it reads `raw` only through ranks, comparisons or "
@@ -60,16 +52,6 @@ class GroupFunction:
         self._program = Program(value, differentiates=differentiates)
         self._runner = Runner(self._program, self._columns, self.bounds)
         self._check_pairs()
-
-    def _set_rows(self, targets: Targets) -> None:
-        self.targets = targets
-        sizes = np.array([targets.num_rows]) if targets.group is None else targets.group
-        self.bounds = np.concatenate([[0], np.cumsum(sizes)])
-        self.group_weights = np.ones(len(sizes))
-        if targets.weight is not None and not self.takes_weights:
-            self.group_weights = np.add.reduceat(targets.weight, self.bounds[:-1]) / sizes
-        columns = [*np.atleast_2d(targets.label.T), *columns_of(self._spec, targets).values()]
-        self._columns = np.array(columns, np.float64)
 
     def _largest(self, expr: Expr) -> float:
         """Return the largest value over the groups of an expression of the data alone."""
@@ -109,15 +91,7 @@ class GroupFunction:
                 "don't sort or accumulate pairs of rows in large groups."
             ) from None
 
-    def describe_group(self, group: int) -> str:
-        first_row = self.targets.row_number(self.bounds[group])
-        size = self.bounds[group + 1] - self.bounds[group]
-        return f"the group of {size:,} row(s) that begins at row {first_row}"
-
     # Comparing with plain Python
-
-    def _call_plain(self, group: Targets, scores: Array) -> float:
-        return call_plain(self._spec, group, scores, is_stable=self._program.sorts)
 
     def raise_python_errors(self, groups: Array, scores: Array) -> None:
         """Raise what Python does on any of these groups. Compiled code gives NaN in its place."""
@@ -126,13 +100,9 @@ class GroupFunction:
             if self._program.visits_pairs and len(rows) ** 2 > _MAX_EXPLAINED_PAIRS:
                 continue
             try:
-                self._call_plain(self.targets.take(rows), scores[rows])
+                call_plain(self._spec, self.targets.take(rows), scores[rows])
             except Exception as error:
-                location, source = users_line(error)
-                raise LossError(
-                    f"`{self.name}` raised {type(error).__name__} ({error}) on "
-                    f"{self.describe_group(group)}{location}{source and f': {source}'}"
-                ) from None
+                raise self._python_error(error, group) from None
 
     def check(self, scores: Array) -> None:
         """Do what `verify` does, and also raise an error if any group's value isn't finite."""
@@ -160,15 +130,29 @@ class GroupFunction:
             [compiled] = evaluate_once(self._program, self._columns[:, rows], bounds, scores[rows])
             noise = 1 + _INPUT_NOISE * np.cos(rows)
             try:
-                plain = self._call_plain(part, scores[rows])
-                rounding = abs(self._call_plain(part, scores[rows] * noise) - plain)
+                plain = call_plain(self._spec, part, scores[rows])
+                rounding = abs(call_plain(self._spec, part, scores[rows] * noise) - plain)
             except Exception:  # these may be too few rows for it
                 continue
             tolerance = _TOLERANCE * abs(plain) + min(rounding, 1e-3 * abs(plain)) + 1e-12
             if np.isfinite(plain) and not abs(compiled - plain) <= tolerance:
+                # Compiled sorting is stable, and NumPy's order of ties depends on the processor.
+                if self._program.sorts and self._depends_on_order(part, scores[rows], tolerance):
+                    continue
                 raise LossError(
                     f"`{self.name}` gives {compiled:.10g} when compiled, but {plain:.10g} in "
                     f"Python, on rows of {self.describe_group(group)}. Compiled code draws no "
                     "random numbers, keeps nothing between calls, and treats a slice as a copy: "
                     "write `x[1:] += 1`, and don't change an array through another name for a part."
                 )
+
+    def _depends_on_order(self, group: Targets, scores: Array, tolerance: float) -> bool:
+        """Tell whether shuffling a group's rows changes the plain function's value."""
+        rng = np.random.default_rng(0)
+        orders = [rng.permutation(len(scores)) for _ in range(_NUM_SHUFFLES)]
+        ungrouped = replace(group, group=None, group_codes=None)
+        try:
+            values = [call_plain(self._spec, ungrouped.take(rows), scores[rows]) for rows in orders]
+        except Exception:  # it needs the rows in their order
+            return True
+        return not np.ptp(values) <= tolerance

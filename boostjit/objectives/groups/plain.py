@@ -1,7 +1,8 @@
 """Running a function of one group as ordinary Python, on NumPy's own arrays."""
 
 import warnings
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
@@ -39,23 +40,15 @@ def columns_of(spec: FunctionSpec, targets: Targets) -> dict[str, Array]:
     }
 
 
-class _StableArray(np.ndarray):
-    """An array whose `argsort` keeps equal items in order, as compiled code does.
-
-    NumPy's own order of them depends on the processor, and a result may depend on that order.
-    """
-
-    def argsort(self, axis: Any = -1, *args: Any, **keywords: Any) -> Any:
-        return np.asarray(self).argsort(axis, kind="stable").view(_StableArray)
-
-
-def call_plain(spec: FunctionSpec, group: Targets, scores: Array, *, is_stable: bool) -> float:
-    """Return the function's value on one group. It gets copies, and its warnings are hidden."""
-
-    def copy(values: Array) -> Array:
-        return np.array(values).view(_StableArray if is_stable else np.ndarray)
-
-    columns = {name: copy(values) for name, values in columns_of(spec, group).items()}
+@contextmanager
+def hidden_warnings() -> Iterator[None]:
     # The warnings' filter belongs to the whole process. Numba's lock is safe across a fork.
     with global_compiler_lock, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        return float(spec.function(copy(group.label), copy(scores), **columns, **spec.params))
+        yield
+
+
+def call_plain(spec: FunctionSpec, group: Targets, scores: Array) -> float:
+    """Return the function's value on one group. It gets copies, and its warnings are hidden."""
+    columns = {name: column.copy() for name, column in columns_of(spec, group).items()}
+    with hidden_warnings():
+        return float(spec.function(group.label.copy(), scores.copy(), **columns, **spec.params))

@@ -17,7 +17,7 @@ from numba.core.dispatcher import Dispatcher
 from boostjit.objectives.compiler import introspection
 from boostjit.objectives.compiler.callables import Compilable, unwrap
 from boostjit.objectives.special import lookup
-from boostjit.objectives.tracing import statistics  # noqa: F401 (it imports all implementations)
+from boostjit.objectives.tracing import linear_algebra, statistics  # noqa: F401 (they register)
 from boostjit.objectives.tracing.array import (
     IMPLEMENTATIONS,
     Traced,
@@ -59,7 +59,9 @@ class _Copier:
         if isinstance(value, ModuleType):
             return _Module(value, self.adapt)
         if value is np.r_:
-            return _RowJoiner()
+            return _Joiner(value, lambda items: concatenate(items, None))
+        if value is np.c_:
+            return _Joiner(value, functools.partial(call, np.column_stack))
         if not callable(value) or not isinstance(value, Hashable):
             return indexable(value)
         if value in _NUMBER_TYPES:
@@ -186,11 +188,17 @@ class _NumberType:
         return isinstance(value, self._original)
 
 
-class _RowJoiner:
-    """`np.r_`."""
+class _Joiner:
+    """`np.r_` or `np.c_`."""
+
+    def __init__(self, original: Any, join: Callable[[Any], Traced]) -> None:
+        self._original = original
+        self._join = join
 
     def __getitem__(self, items: Any) -> Any:
-        return concatenate(items, None) if holds_traced(items) else np.r_[items]
+        if not holds_traced(items):
+            return self._original[items]
+        return self._join(items if isinstance(items, tuple) else (items,))
 
 
 def _len(value: Any) -> Any:

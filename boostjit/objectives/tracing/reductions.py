@@ -18,8 +18,8 @@ from boostjit.objectives.tracing.array import (
     integer,
 )
 from boostjit.objectives.tracing.elementwise import astype, stop_gradient, where
-from boostjit.objectives.tracing.graph import Combine, Element, Loop, ScanKind, positions
-from boostjit.objectives.tracing.indexing import arange, take_along_axis
+from boostjit.objectives.tracing.graph import Combine, Constant, Element, Loop, ScanKind, positions
+from boostjit.objectives.tracing.indexing import arange, gather, take_along_axis
 from boostjit.objectives.tracing.layout import broadcast, dense, require_same_length, scan, size_of
 from boostjit.objectives.tracing.primitives import ONE, apply
 from boostjit.objectives.tracing.recording import UnsupportedError, require
@@ -235,6 +235,23 @@ def _dot(a: Any, b: Any) -> Any:
 implements(np.vdot)(lambda a, b: _dot(as_traced(a).ravel(), as_traced(b).ravel()))
 implements(np.inner)(lambda a, b: _dot(a, transpose(b)))
 implements(np.outer)(lambda a, b: as_traced(a).ravel()[:, None] * as_traced(b).ravel())
+
+
+@implements(np.convolve)
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    values = dense(a)
+    window = dense(v)
+    if isinstance(values.domain[0], Constant):  # the inner loop is over the window
+        values, window = window, values
+    length = integer(values.domain[0])
+    width = integer(window.domain[0])
+    shorter = np.minimum(length, width)
+    num_skipped = {"full": 0, "same": (shorter - 1) // 2, "valid": shorter - 1}[mode]
+    num_dropped = {"full": 0, "same": shorter - 1, "valid": 2 * (shorter - 1)}[mode]
+    place = arange((length + width - 1 - num_dropped).value) + num_skipped
+    source = place[:, None] - arange(width.value)
+    is_inside = (source >= 0) & (source < length)
+    return _sum(where(is_inside, gather(values, source) * window, 0), 1)
 
 
 @implements(np.einsum)

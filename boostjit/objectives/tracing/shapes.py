@@ -238,6 +238,37 @@ def _roll(a: Any, shift: Any) -> Traced:
 
 implements(np.atleast_1d)(lambda a: a if as_traced(a).ndim else as_traced(a)[None])
 
+# Repeating
+
+
+@implements(np.repeat)
+def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
+    array = dense(_ravel(a) if axis is None else a)
+    count = integer(as_length(repeats))
+    length = integer(array.domain[axis or 0]) * count
+    return np.take(array, arange(length.value) // count, axis or 0)
+
+
+@implements(np.tile)
+def _tile(A: Any, reps: Any) -> Any:
+    counts = _as_shape(reps)
+    array: Any = dense(A)
+    array = array[(*[None] * (len(counts) - array.ndim), ...)]
+    for axis, count in enumerate(counts, array.ndim - len(counts)):
+        length = array.domain[axis]
+        if count is not ONE:
+            place = arange(apply(op.MULTIPLY, length, count))
+            array = np.take(array, place % integer(length), axis)
+    return array
+
+
+@implements(np.meshgrid)
+def _meshgrid(x: Any, y: Any, *, indexing: str = "xy") -> list[Traced]:
+    if indexing == "xy":
+        return broadcast(_ravel(x)[None], _ravel(y)[:, None])
+    return broadcast(_ravel(x)[:, None], _ravel(y)[None])
+
+
 # Joining
 
 

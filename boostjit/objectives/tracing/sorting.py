@@ -36,6 +36,11 @@ def _sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None
     return along_axis(lambda x: take_along_axis(x, _order(x)), a, axis)
 
 
+# A sorted array is partitioned around every position.
+implements(np.partition)(lambda a, kth, axis=-1: _sort(a, axis))
+implements(np.argpartition)(lambda a, kth, axis=-1: _argsort(a, axis))
+
+
 @implements(np.lexsort)
 def _lexsort(keys: Any) -> Traced:
     first, *others = map(dense, keys)

@@ -72,6 +72,15 @@ def _standardised_moment(a: Any, order: int) -> Any:
 implements("scipy.stats.skew")(lambda a: _standardised_moment(a, 3))
 implements("scipy.stats.kurtosis")(lambda a, fisher=True: _standardised_moment(a, 4) - 3 * fisher)
 
+
+@implements("scipy.stats.entropy")
+def _entropy(pk: Any, qk: Any = None, base: Any = None) -> Any:
+    p = as_traced(pk) / as_traced(pk).sum(0)
+    ratio = 1 / p if qk is None else p / (as_traced(qk) / as_traced(qk).sum(0))
+    total = (p * np.log(where(p == 0, 1.0, ratio))).sum(0)
+    return total if base is None else total / np.log(base)
+
+
 # Covariance and correlation
 
 

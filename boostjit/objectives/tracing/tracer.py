@@ -21,6 +21,9 @@ from boostjit.objectives.tracing.namespace import indexable, traceable_copy
 from boostjit.objectives.tracing.recording import Recording, UnsupportedError, current
 
 _MAX_PATHS = 256
+# What goes wrong inside these says nothing about the user's code.
+_ARRAY_LIBRARIES = {"pandas", "polars", "scipy", "sklearn", "statsmodels", "torch", "jax"}
+_LIBRARY_ADVICE = "Write it in NumPy, with np.bincount(key, weights=x) for totals by key."
 
 
 def trace(
@@ -131,8 +134,12 @@ def _is_raised_on_purpose(error: Exception) -> bool:
     return dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
 
 
+def _package(frame: Any) -> str:
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+
+
 def _is_users(frame: Any) -> bool:
-    package = frame.f_globals.get("__name__", "").split(".")[0]
+    package = _package(frame)
     return package != "boostjit" and not introspection.is_library(package)
 
 
@@ -146,10 +153,23 @@ def users_line(error: BaseException) -> tuple[str, str]:
     return "", ""
 
 
+def _library_called(error: Exception) -> str:
+    """Return which of `_ARRAY_LIBRARIES` the user's failing line called, if any."""
+    library = ""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if _is_users(frame):
+            library = ""
+        elif not library and _package(frame) in _ARRAY_LIBRARIES:
+            library = _package(frame)
+    return library
+
+
 def _compile_error(name: str, error: Exception, advice: str) -> CompileError:
     location, source = users_line(error)
     quote = f"\n\n    {source}\n\n" if source else " "
     cause = (
         str(error) if isinstance(error, UnsupportedError) else f"{type(error).__name__}: {error}."
     )
+    if library := _library_called(error):
+        cause = f"This function of {library} can't take a group's arrays. {_LIBRARY_ADVICE}"
     return CompileError(f"`{name}` can't be compiled{location}:{quote}{cause} {advice}")

@@ -201,6 +201,9 @@ SHAPES = [
     lambda y, r: np.r_[0, r.cumsum()] * np.hstack([y, 1.0]),
     lambda y, r: np.stack([r, y * r], axis=1) * np.vstack([y, r]).T + np.array([r.sum(), 1]),
     lambda r: np.asarray(r, dtype=float) * np.array(r).astype(np.float64) + np.float64(r[0]),
+    lambda y, r: np.tile(r, (len(r), 1)) * np.repeat(y[:, None], len(y), axis=1),
+    lambda y, r: np.tile(r, 2) * np.repeat(y, 2) + np.tile(r[:, None], (2, 3)).sum(1),
+    lambda y, r: np.subtract(*np.meshgrid(r, y)) * np.meshgrid(r, y, indexing="ij")[0],
 ]
 SORTING = [
     lambda y, r: np.sort(r) * y + r[np.argsort(-y)] + np.argsort(np.argsort(r)) * r,
@@ -216,8 +219,19 @@ SORTING = [
     lambda r, k: totals_by_unique_key(r, k),
     lambda r, k: worst_key(r, k),
     lambda r, k: sum(r[k == key].sum() ** 2 for key in range(1, k.max() + 1)) + r,
+    lambda y, r: np.partition(r, 2)[2] + np.partition(r, -2)[-2:].sum(),
+    lambda y, r: (y * r)[np.argpartition(-r, 3)[:3]].mean(),
 ]
-CASES = [*ELEMENTWISE, *SCIPY, *REDUCTIONS, *INDEXING, *SHAPES, *SORTING]
+LINEAR_ALGEBRA = [
+    lambda y, r: np.linalg.lstsq(np.c_[y, y**2, np.ones(len(y))], r, rcond=None)[0],
+    lambda y, r: np.c_[y, 2 * y, r] @ (np.linalg.pinv(np.c_[y, 2 * y, r]) @ r**2),
+    lambda y, r: np.linalg.solve(np.array([[0, r[0]], [r[1], y[0]]]), r[2:4]),
+    lambda y, r: np.linalg.inv(np.cov([y, r, r * r])),
+    lambda y, r: np.r_[np.convolve(r, y), np.convolve([1, 2, 3], r, "valid")],
+    lambda r: np.r_[np.convolve(r, np.arange(6), "same"), np.convolve(r, np.arange(5), "valid")],
+    lambda m, r: stats.entropy(m, np.exp(r)) + stats.entropy(r * r, base=2),
+]
+CASES = [*ELEMENTWISE, *SCIPY, *REDUCTIONS, *INDEXING, *SHAPES, *SORTING, *LINEAR_ALGEBRA]
 QUICK = [ELEMENTWISE[8], SCIPY[9], REDUCTIONS[16], INDEXING[3], SHAPES[8], SORTING[9]]
 
 

@@ -41,7 +41,7 @@ def helper(raw):
 
 def hidden(y, raw):
     try:
-        return np.convolve(y, raw).sum()
+        return np.unwrap(raw).sum()
     except Exception:
         return raw.sum()
 
@@ -56,7 +56,7 @@ UNSUPPORTED = [
     (loop_by_index, r"for i in range\(len\(y\)\):\n\nA Python loop over rows.*x\[:, None\]"),
     (loop_by_key, r"np.unique\(y\)\)\n\nA Python loop over 60 values.*np.bincount"),
     (lambda y, raw: helper(raw).sum(), r"return np.fft.fft\(raw\)\n\n`fft` isn't supported"),
-    (hidden, r"np.convolve\(y, raw\).sum\(\)\n\n`convolve` isn't supported"),
+    (hidden, r"np.unwrap\(raw\).sum\(\)\n\n`unwrap` isn't supported"),
     (endless, "while raw.std.*\n\n.*fixed number of rounds"),
     (lambda y, raw: raw.sum() if y > 0 else 0, "this is an array. Use np.where"),
     (lambda y, raw: raw[y].sum(), r"index holds floats.*x\[y == 1\]"),
@@ -66,6 +66,8 @@ UNSUPPORTED = [
     (lambda y, raw: (raw.sum(), 1.0), "one number on every path, not tuple"),
     (lambda y, raw: pd.Series(raw).var(), r"pd.Series\(raw\).var\(\)"),
     (lambda y, raw: mean_squared_error(y, raw), r"mean_squared_error\(y, raw\)"),
+    (lambda y, raw: pd.Series(raw).groupby(y).sum().std(), "function of pandas.*np.bincount"),
+    (lambda y, raw: np.linalg.inv(np.outer(y, raw)).sum(), "fixed number of columns"),
     (lambda y, raw: raw.values.sum(), "NumPy arrays, which have no `.values`"),
     (lambda y, raw: np.quantile(raw, 0.5, method="lower"), "keyword argument 'method'"),
     (lambda y, raw: stats.pearsonr(y, raw).pvalue, "p-value isn't available"),
@@ -109,6 +111,14 @@ def through_a_view(y, raw):
 def test_failures_on_real_rows_are_explained(function, message):
     with pytest.raises(LossError, match=message):
         train(function, group=[57, 3])
+
+
+def test_numpys_own_order_of_ties_is_no_difference():
+    def listmle(y, raw):
+        ordered = raw[np.argsort(np.asarray(y > 0, dtype=float))]
+        return np.sum(np.logaddexp.accumulate(ordered) - ordered)
+
+    assert train(listmle).num_trees() == 2
 
 
 def test_missing_and_ambiguous_columns():

@@ -233,8 +233,9 @@ class OutOfFold:
 
     def _from_trees_after(self, trial: Trial) -> Array:
         from_trees = self.from_trees.copy()
+        outputs = np.array(trial.stage_loss.moved_outputs)[:, None]
         for fold, added in zip(self._folds, trial.added, strict=True):
-            from_trees[np.ix_(trial.stage_loss.moved_outputs, fold.test)] += added[:, fold.test]
+            from_trees[outputs, fold.test] += added[:, fold.test]
         return from_trees
 
     def _start_fold(

@@ -8,6 +8,7 @@ from boostjit._cached import cached_property
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.gbdt.backtracking import Backtracking, limit_extreme_scores
+from boostjit.gbdt.domain import keep_out_of_bag_rows_finite
 from boostjit.gbdt.gradients import OutputGradients
 from boostjit.gbdt.group_gradients import GroupGradients
 from boostjit.gbdt.group_steps import GroupSteps
@@ -89,6 +90,10 @@ class LeafEstimator:
                 self._search_from_newton(grown, gradients)
             else:
                 self._search_rescaled(grown, gradients, learning_rate, previous)
+            assert isinstance(self._loss, RowLoss)
+            if searches_all and gradients.sample.is_partial and self._loss.may_be_undefined:
+                comm = self._pool.comm
+                keep_out_of_bag_rows_finite(self._loss, grown, gradients, learning_rate, comm)
 
     def _scale_whole_tree(
         self,

@@ -28,7 +28,7 @@ _OVERFLOWING_LOGARITHM = 700.0
 # Growth of Σ|grad| since the first round, which shows that the scores get worse and not better.
 _GROWN = 1.5
 _GROWN_FAR = 100.0  # runaway scores then need not be large numbers
-_EXPLODED = 1e5  # this alone shows divergence
+_EXPLODED = 1e5  # this shows divergence at any scores
 # Runaway rows have overshot if their gradients point back, by this share of a typical first one.
 _OVERSHOT = 0.5
 _ROUNDS_TO_START_MOVING = 3
@@ -36,6 +36,8 @@ _ROUNDS_TO_START_MOVING = 3
 # scores are below this share of the mean label.
 _RATE_TO_REACH_LABELS = 5.0
 _STALLED_SHARE = 2e-3
+# The scores may be meant to be logarithms, so the rows must still pull that way at this multiple.
+_STALL_PROBE_FACTOR = 100.0
 
 
 class _Start(NamedTuple):
@@ -109,7 +111,9 @@ class TrainingMonitor:
     ) -> bool:
         # With several outputs, a mean's gradients rightly explode as a fitted variance shrinks.
         has_one_output = len(scores) == 1
-        if has_one_output and growth > _EXPLODED:
+        # So do a redescending loss's, as rows come into its range, but never beyond the labels.
+        exceeds_labels = growth * start.mean_abs_grad > start.scale
+        if has_one_output and growth > _EXPLODED and exceeds_labels:
             return True
         if set(self._objective.link) == {"log"} and largest > _OVERFLOWING_LOGARITHM:
             return True
@@ -159,13 +163,25 @@ class TrainingMonitor:
             return
         largest = max(self._comm.allgather(_largest(scores)))
         mean_label = self._comm.mean(np.abs(self._objective.loss.targets.bounded_label))
-        if largest < _STALLED_SHARE * mean_label:
+        if largest >= _STALLED_SHARE * mean_label:
+            return
+        far_score = -np.sign(sums.grad) * _STALL_PROBE_FACTOR * largest
+        if self._total_grad_at(far_score) * sums.grad > 0:
             warn(
                 f"Training with `{self._objective.spec.name}` has stalled: after "
                 f"{self._num_rounds - 1} rounds, raw scores reach only {largest:.3g}, while labels "
                 f"are about {mean_label:.3g}. Its hessians are too large for these labels. Scale "
                 "the labels down, or write the loss with @bj.loss, which finds its own steps."
             )
+
+    def _total_grad_at(self, score: float) -> float:
+        """Return all workers' total gradient at a constant score, or NaN if the function fails."""
+        try:
+            with np.errstate(all="ignore"):
+                total = self._objective.loss.total_grad_at(score)
+        except Exception:
+            total = np.nan
+        return float(sum(self._comm.allgather(total)))
 
     def _check_still_outputs(self, gradients: RoundGradients) -> None:
         """Warn of outputs whose gradient is 0 on every row, other than at a strict minimum."""

@@ -213,6 +213,11 @@ class ArrayLoss(Loss):
             self._has_checked_flat_order = True
         return self._weigh_and_sum_all(grad, hess, outputs, pool)
 
+    def total_grad_at(self, score: float) -> float:
+        preds = to_user_layout(np.full((self.num_outputs, self._dataset.num_data()), score))
+        grad = self._validate(self._call(preds)[0], "gradient", preds.shape)
+        return float(np.atleast_2d(grad)[0].sum())
+
     def _call(self, preds: Array) -> list[Array]:
         """Return the function's gradient and hessian as arrays."""
         result = self._function(preds.copy(), self._dataset)

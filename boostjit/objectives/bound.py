@@ -86,6 +86,10 @@ class BoundFunction:
         self._params = spec.runtime_values(keep_integers=False)
         self._set_targets(targets)
 
+    @property
+    def is_builtin(self) -> bool:
+        return self._program.is_builtin
+
     def _set_targets(self, targets: Targets) -> None:
         self._targets = targets
         self._labels, self._arguments = self._loop_inputs(targets, self._group_bounds)

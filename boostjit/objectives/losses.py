@@ -132,6 +132,13 @@ class Loss(ABC):
                 raise self.non_finite_error(raw, grad[output], hess[output])
         return all_sums
 
+    def total_grad_at(self, score: float) -> float:
+        """Return the sum of the first output's gradients if all raw scores were `score`."""
+        raw = np.full((self.num_outputs, self.targets.num_rows), score)
+        grad = np.empty_like(raw)
+        hess = np.empty_like(raw)
+        return self.derivatives(raw, grad, hess, range(1), ThreadPool(1))[0].grad
+
     def set_dataset_scores(self, get_scores: Callable[[], Array]) -> None:
         """Take a function that gives the current scores of all the Dataset's rows.
 
@@ -192,6 +199,11 @@ class RowLoss(Loss):
     def has_loss(self) -> bool:
         """Whether the loss itself is known, and not only its derivatives."""
         return self._value_function is not None
+
+    @property
+    def may_be_undefined(self) -> bool:
+        """Whether the loss is known and may be NaN at some scores, which no built-in one is."""
+        return self._value_function is not None and not self._value_function.is_builtin
 
     def take(self, rows: Array | slice, *, with_values: bool = False) -> Self:
         """Return this loss on some of its rows, without their weights."""

@@ -106,6 +106,35 @@ def test_steps_that_never_reach_the_labels_get_a_warning():
     assert not warnings_of(params, 20 + Y, 60)  # slow, but a few hundred rounds get there
 
 
+@pytest.mark.parametrize("weight", [None, ONES * (X[:, 3] > -1)])
+@pytest.mark.parametrize(
+    "grad",
+    [
+        lambda raw, y: np.clip(raw - np.log(y), -1, 1),
+        lambda raw, y: np.where(np.exp(raw) < y, -0.9, 0.1),
+    ],
+)
+def test_scores_on_their_way_to_the_labels_logarithm_have_not_stalled(grad, weight):
+    params = {"objective": lightgbm_style(lambda raw, y: (grad(raw, y), ONES)), "num_leaves": 4}
+    assert not warnings_of(params, np.exp(12 + Y / 4), 60, weight=weight)
+
+
+def test_a_group_objective_is_told_of_a_stall_only_if_it_has_one():
+    sign = bj.group_objective(lambda y, raw: (np.sign(raw - y), np.ones(len(y))))
+    [message] = warnings_of({"objective": sign, "num_leaves": 4}, 1e5 + Y, 60)
+    assert "has stalled" in message
+    assert not warnings_of({"objective": sign, "num_leaves": 4}, np.log(1e5 + Y), 60)
+
+
+def test_gradients_may_grow_as_rows_come_into_a_redescending_loss_s_range():
+    def geman_mcclure(raw, y):
+        weight = 1 / (1 + (raw - y) ** 2) ** 2
+        return weight * (raw - y), weight
+
+    params = {"objective": lightgbm_style(geman_mcclure), "min_sum_hessian_in_leaf": 0}
+    assert not warnings_of(params, 100 + Y / 4, 80)
+
+
 def test_cv_and_update_warn_too():
     params = {"objective": lightgbm_style(square_with_small_hessian)}
     with pytest.warns(UserWarning, match="has diverged"):

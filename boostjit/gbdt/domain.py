@@ -48,7 +48,7 @@ def keep_out_of_bag_rows_finite(
 
 
 def _is_finite(loss: RowLoss, rows: Array, raw: Array) -> Array:
-    """Return whether each row's loss is finite at `raw`, (outputs, rows). If one raises, none is."""
+    """Return whether each row's loss is finite at `raw`. If one row raises, none is."""
     try:
         values = loss.take(rows, with_values=True).values(np.ascontiguousarray(raw))
     except LossError:

@@ -5,6 +5,7 @@ Libraries are imported on first use, so that a process which measures one doesn'
 """
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -42,19 +43,16 @@ def lightgbm_quantized(params: Params, X: Any, y: np.ndarray, rounds: int = ROUN
     return lightgbm(params | {"use_quantized_grad": True}, X, y, rounds)
 
 
-def xgboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict | None:
-    import xgboost as xgb
-
-    if "data_sample_strategy" in params:
-        return None
+def _xgboost_options(params: Params) -> Params:
     names = {
+        "poisson": "count:poisson",
         "binary": "binary:logistic",
         "regression": "reg:squarederror",
         "multiclass": "multi:softprob",
     }
-    options = {
+    classes = {"num_class": params["num_class"]} if "num_class" in params else {}
+    return classes | {
         "objective": names[params["objective"]],
-        "num_class": params.get("num_class", 0),
         "tree_method": "hist",
         "grow_policy": "depthwise" if "grow_policy" in params else "lossguide",
         "max_depth": params.get("max_depth", 0),
@@ -64,8 +62,42 @@ def xgboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Pred
         "max_bin": 255,
         "nthread": THREADS,
     }
+
+
+def xgboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict | None:
+    import xgboost as xgb
+
+    if "data_sample_strategy" in params:
+        return None
     data = xgb.QuantileDMatrix(X, y, max_bin=255, nthread=THREADS, enable_categorical=True)
-    return xgb.train(options, data, rounds).inplace_predict
+    return xgb.train(_xgboost_options(params), data, rounds).inplace_predict
+
+
+def hessboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict | None:
+    if find_spec("hessboost") is None:
+        return None
+    import hessboost as hb
+
+    return hb.train(_xgboost_options(params), hb.DMatrix(X, label=y), rounds).predict
+
+
+def bonsai(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict | None:
+    if find_spec("bonsai") is None:
+        return None
+    from bonsai import BonsaiClassifier, BonsaiRegressor
+
+    options = {
+        "n_iters": rounds,
+        "learning_rate": 0.1,
+        "max_leaves": _leaves(params),
+        "max_depth": _leaves(params),
+        "n_threads": THREADS,
+        "params": {"tree.lambda_l2": 0.0, "tree.min_child_hess": 1e-3},
+    }
+    if params["objective"] in ("binary", "multiclass"):
+        return BonsaiClassifier(**options).fit(X, y).predict_proba
+    objective = "mse" if params["objective"] == "regression" else params["objective"]
+    return BonsaiRegressor(objective=objective, **options).fit(X, y).predict
 
 
 def scikit_learn(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Predict | None:
@@ -115,7 +147,9 @@ def catboost(params: Params, X: Any, y: np.ndarray, rounds: int = ROUNDS) -> Pre
 
 
 def held_out_loss(objective: str, predictions: np.ndarray, y: np.ndarray) -> float:
-    """Return the root mean squared error, or the log loss."""
+    """Return the root mean squared error, the Poisson deviance or the log loss."""
+    if objective == "poisson":
+        return float(2 * np.mean(y * np.log(np.maximum(y, 1) / predictions) - y + predictions))
     if objective == "regression":
         return float(np.sqrt(np.mean((predictions - y) ** 2)))
     if predictions.ndim == 1:

@@ -81,6 +81,7 @@ def _serial_seconds(data: Split) -> float:
     from boostjit._parallel.throttle import ThreadThrottle
 
     run_on_threads = ThreadPool._run_on_threads
+    call_through_mailboxes = ThreadPool._call_through_mailboxes
     parallel_seconds = []
 
     def timed_run(pool: ThreadPool, num_threads: int, *args: Any, **options: Any) -> None:
@@ -88,11 +89,17 @@ def _serial_seconds(data: Split) -> float:
         if num_threads > 1:
             parallel_seconds.append(seconds)
 
-    def keep_num_threads(throttle: ThreadThrottle, now: float) -> int:
+    def timed_call(*args: Any) -> int:
+        seconds, status = timed(call_through_mailboxes, *args)
+        parallel_seconds.append(seconds)
+        return status
+
+    def keep_num_threads(throttle: ThreadThrottle, *_: Any) -> int:
         return throttle.threads
 
     with (
         mock.patch.object(ThreadPool, "_run_on_threads", timed_run),
+        mock.patch.object(ThreadPool, "_call_through_mailboxes", timed_call),
         # On fewer than 16 cores, the throttle would otherwise reduce the number of threads.
         mock.patch.object(ThreadThrottle, "_choose_num_threads", keep_num_threads),
     ):

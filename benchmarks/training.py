@@ -49,7 +49,7 @@ def _chosen_workloads(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def training(options: argparse.Namespace) -> None:
-    can_restrict = get_host_cpu_features().get("avx512f")
+    can_restrict = get_host_cpu_features().get("avx512f") and not options.quick
     columns = ["Workload", *(f"{name}, s" for name in MAIN_ENGINES), "Speed-up"]
     columns += ["With AVX2 only"] if can_restrict else []
     print_header("Training", [*columns, "Loss ÷ LightGBM's"])

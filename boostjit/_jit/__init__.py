@@ -1,6 +1,7 @@
 """The layer between the engine and Numba.
 
 - `decorators`: `kernel`, `helper` and `inline`, which compile the engine's functions.
+- `calls`: calls that Python prepares and compiled code makes.
 - `cache`: the kernels' machine code on disk.
 - `prebuilt`: where the machine code in a platform wheel can be used.
 - `compiling`: compilation on a background thread, so that it can be interrupted.
@@ -11,7 +12,17 @@
 - `random`: counter-based random numbers.
 """
 
-from boostjit._jit.decorators import Array, Record, helper, inline, kernel, summing_kernel, u64
+from boostjit._jit.decorators import (
+    Array,
+    Record,
+    helper,
+    inline,
+    kernel,
+    summing_helper,
+    summing_kernel,
+    thread_kernel,
+    u64,
+)
 from boostjit._jit.memory import aligned_zeros
 
 __all__ = [
@@ -21,6 +32,8 @@ __all__ = [
     "helper",
     "inline",
     "kernel",
+    "summing_helper",
     "summing_kernel",
+    "thread_kernel",
     "u64",
 ]

@@ -2,7 +2,9 @@
 
     @kernel           called from Python; its machine code is cached on disk
     @summing_kernel   a kernel whose floating-point sums may be reordered
+    @thread_kernel    a kernel that several threads run at once, through `ThreadPool.call`
     @helper           called only from compiled code
+    @summing_helper   a helper whose floating-point sums may be reordered
     @inline           a helper that is always inlined
 
 Engine code is serial, releases the GIL, allocates nothing and never raises: it works in buffers
@@ -34,6 +36,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # signed integer in arithmetic: the result is a float.
 u64: Any = numba.uint64
 
+_REORDERED_SUMS = {"reassoc", "nsz"}
 _DEFAULT_OPTIONS = {
     "nopython": True,
     "nogil": True,
@@ -107,7 +110,16 @@ def kernel(function: Function) -> Function:
 
 def summing_kernel(function: Function) -> Function:
     """Compile a `kernel` whose floating-point sums may be reordered, so that they vectorise."""
-    return compile_lazily(function, cached=True, fastmath={"reassoc", "nsz"})
+    return compile_lazily(function, cached=True, fastmath=_REORDERED_SUMS)
+
+
+def thread_kernel(function: Function) -> Function:
+    """Compile a `kernel` that is called only through a `ThreadCall`.
+
+    Its first argument is the thread's number. It has no entry point for Python, which would take a
+    while to compile and to unpack many arguments.
+    """
+    return compile_lazily(function, cached=True, no_cpython_wrapper=True)
 
 
 def helper(function: Function) -> Function:
@@ -115,21 +127,18 @@ def helper(function: Function) -> Function:
     return compile_lazily(function, pipeline=HelperCompiler, no_cpython_wrapper=True)
 
 
+def summing_helper(function: Function) -> Function:
+    """Compile a `helper` whose floating-point sums may be reordered, so that they vectorise."""
+    return compile_lazily(
+        function, pipeline=HelperCompiler, no_cpython_wrapper=True, fastmath=_REORDERED_SUMS
+    )
+
+
 def inline(function: Function) -> Function:
     """Compile a `helper` that is always inlined into its caller."""
     return compile_lazily(
         function, pipeline=HelperCompiler, no_cpython_wrapper=True, forceinline=True
     )
-
-
-def without_dispatch(function: Any) -> Callable[..., Any]:
-    """Return the entry point of a kernel that was just called, for calls with the same types.
-
-    Calling it skips Numba's type dispatch, which can take longer than growing a tiny tree. A kernel
-    that has been compiled for several signatures is returned as it is.
-    """
-    first, *others = list(function.overloads.values())
-    return cast(Callable[..., Any], function if others else first.entry_point)
 
 
 if hasattr(os, "register_at_fork"):

@@ -15,7 +15,6 @@ _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
 _I8_X8 = ir.VectorType(ir.IntType(8), 8)
 _I32_X8 = ir.VectorType(_I32, 8)
-_I64_X2 = ir.VectorType(_I64, 2)
 
 # For each 8-bit mask, the positions of its set bits in ascending order, packed one to a byte.
 _SET_BIT_POSITIONS = [
@@ -23,7 +22,7 @@ _SET_BIT_POSITIONS = [
 ]
 
 
-def _pointer_to(
+def pointer_to(
     context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any
 ) -> Any:
     """Emit a pointer to `array[index]`, cast to point at the LLVM type `pointee`.
@@ -51,10 +50,20 @@ def load_word(_: Any, array: Any, index: Any) -> Any:
     """
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer_to(context, builder, array, args[0], args[1], _I64)
+        pointer = pointer_to(context, builder, array, args[0], args[1], _I64)
         return builder.load(pointer, align=1)
 
     return types.uint64(array, types.uint64), codegen
+
+
+@intrinsic
+def data_address(_: Any, array: Any) -> Any:
+    """Return the address of an array's first item, as an int64."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, _I64)
+
+    return types.int64(array), codegen
 
 
 @intrinsic
@@ -79,22 +88,6 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
-    """Add two integers to the two int64 fields of the record `array[index]`, as one vector."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer_to(context, builder, array, args[0], args[1], _I64_X2)
-        pair = ir.Constant(_I64_X2, ir.Undefined)
-        pair = builder.insert_element(pair, args[2], _I32(0))
-        pair = builder.insert_element(pair, args[3], _I32(1))
-        total = builder.add(builder.load(pointer, align=8), pair)
-        builder.store(total, pointer, align=8)
-        return context.get_dummy_value()
-
-    return types.void(array, types.uint64, types.int64, types.int64), codegen
-
-
-@intrinsic
 def partition_eight(
     _: Any, rows: Any, start: Any, mask: Any, next_left: Any, buffer: Any, next_right: Any
 ) -> Any:
@@ -108,14 +101,14 @@ def partition_eight(
         rows_value, start_value, left_mask, left_index, buffer_value, right_index = args
         table_value = ir.Constant(ir.ArrayType(_I64, 256), _SET_BIT_POSITIONS)
         table = cgutils.global_constant(builder, "set_bit_positions", table_value)
-        source_pointer = _pointer_to(context, builder, rows, rows_value, start_value, _I32_X8)
+        source_pointer = pointer_to(context, builder, rows, rows_value, start_value, _I32_X8)
         source = builder.load(source_pointer, align=4)
 
         def store_selected(selection: Any, array_type: Any, array: Any, index: Any) -> None:
             packed_positions = builder.load(builder.gep(table, [_I64(0), selection]))
             positions = builder.zext(builder.bitcast(packed_positions, _I8_X8), _I32_X8)
             selected = _permute(builder, source, positions)
-            pointer = _pointer_to(context, builder, array_type, array, index, _I32_X8)
+            pointer = pointer_to(context, builder, array_type, array, index, _I32_X8)
             builder.store(selected, pointer, align=4)
 
         right_mask = builder.xor(left_mask, _I64(0xFF))
@@ -181,7 +174,7 @@ def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
     """Add to the int64 `array[index]` and return its old value, with acquire-release ordering."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer_to(context, builder, array, args[0], args[1], _I64)
+        pointer = pointer_to(context, builder, array, args[0], args[1], _I64)
         return builder.atomic_rmw("add", pointer, args[2], "acq_rel")
 
     return types.int64(array, types.int64, types.int64), codegen
@@ -195,10 +188,47 @@ def atomic_load(_: Any, array: Any, index: Any) -> Any:
     """
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer_to(context, builder, array, args[0], args[1], _I64)
+        pointer = pointer_to(context, builder, array, args[0], args[1], _I64)
         return builder.load_atomic(pointer, "acquire", 8)
 
     return types.int64(array, types.int64), codegen
+
+
+@intrinsic
+def atomic_exchange(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Set the int64 `array[index]` and return its old value, with acquire-release ordering."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = pointer_to(context, builder, array, args[0], args[1], _I64)
+        return builder.atomic_rmw("xchg", pointer, args[2], "acq_rel")
+
+    return types.int64(array, types.int64, types.int64), codegen
+
+
+@intrinsic
+def replace_if_equal(_: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
+    """Set the int64 `array[index]` to `value` if it equals `expected`, in one atomic step."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = pointer_to(context, builder, array, args[0], args[1], _I64)
+        builder.cmpxchg(pointer, args[2], args[3], "acq_rel", "acquire")
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, types.int64, types.int64), codegen
+
+
+@intrinsic
+def spin_hint(_: Any) -> Any:
+    """Tell an x86 processor that this thread only waits, which speeds up others on its core."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if builder.module.triple.startswith("x86_64"):
+            function_type = ir.FunctionType(ir.VoidType(), [])
+            name = "llvm.x86.sse2.pause"
+            builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), [])
+        return context.get_dummy_value()
+
+    return types.void(), codegen
 
 
 # Bit operations

@@ -12,15 +12,15 @@ import llvmlite.binding
 import numpy as np
 from numba import types
 
-from boostjit._jit.decorators import Array, helper
-from boostjit._jit.intrinsics import atomic_add, atomic_load
+from boostjit._jit.decorators import Array, helper, inline
+from boostjit._jit.intrinsics import atomic_add, atomic_load, spin_hint
 
 # Indices into a barrier. They are 128 bytes apart, so that no two share a cache line.
 _NUM_ARRIVED = 0  # how many threads are waiting
 _GENERATION = 16  # how many times all threads have passed
 _ABORTED = 32  # 1 after an abort
 
-_SPINS_BEFORE_YIELD = 4000
+_SPINS_BEFORE_YIELD = 200
 
 if sys.platform == "win32":
     _system_yield = ctypes.windll.kernel32.SwitchToThread
@@ -51,9 +51,26 @@ def is_aborted(barrier: Array) -> bool:
     return bool(barrier[_ABORTED])
 
 
+@inline
+def abort_from_kernel(barrier: Array) -> None:
+    """Do what `abort_barrier` does."""
+    barrier[_ABORTED] = 1
+
+
+@inline
+def back_off(spins: int) -> int:
+    """Wait for a moment, in a loop that has already done so `spins` times. Return `spins + 1`."""
+    spin_hint()
+    if spins > _SPINS_BEFORE_YIELD:
+        _yield_core()  # the thread that is waited for may need this core
+    return spins + 1
+
+
 @helper
 def wait_at_barrier(barrier: Array, num_threads: int) -> bool:
     """Wait until `num_threads` threads have arrived. Return False if the barrier was aborted."""
+    if num_threads == 1:
+        return atomic_load(barrier, _ABORTED) == 0
     generation = atomic_load(barrier, _GENERATION)
     if atomic_add(barrier, _NUM_ARRIVED, 1) == num_threads - 1:
         # The last thread to arrive releases the others.
@@ -61,7 +78,5 @@ def wait_at_barrier(barrier: Array, num_threads: int) -> bool:
         atomic_add(barrier, _GENERATION, 1)
     spins = 0
     while atomic_load(barrier, _GENERATION) == generation and not atomic_load(barrier, _ABORTED):
-        spins += 1
-        if spins > _SPINS_BEFORE_YIELD:
-            _yield_core()  # a thread that hasn't arrived may need this core
+        spins = back_off(spins)
     return atomic_load(barrier, _ABORTED) == 0

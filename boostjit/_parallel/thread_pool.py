@@ -8,11 +8,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
-from time import monotonic
-from typing import Any, Self, TypeAlias, TypeVar
+from time import monotonic, thread_time
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
+from boostjit._jit.calls import RAISED, ThreadCall
 from boostjit._jit.compiling import POLL_SECONDS, Cancelled, report_waiting, waiter
 from boostjit._jit.green_threads import threads_are_green
+from boostjit._parallel import mailbox
 from boostjit._parallel.barrier import abort_barrier, is_aborted, make_barrier, reset_barrier
 from boostjit._parallel.communicator import SINGLE_WORKER, Communicator
 
@@ -27,6 +29,13 @@ _TaskQueue: TypeAlias = SimpleQueue[tuple[Callable[..., object], Any, _OutcomeQu
 _ROWS_PER_BLOCK = 1 << 15
 # The calling thread stays out of a call that is expected to take longer, to remain interruptible.
 _LONG_SECONDS = 0.2
+
+
+class Usage(NamedTuple):
+    """The time that a pool has spent in calls on several threads."""
+
+    wall_seconds: float
+    cpu_seconds: list[float]  # of each thread
 
 
 class ThreadPool:
@@ -47,7 +56,11 @@ class ThreadPool:
         self._threads: list[tuple[threading.Thread, _TaskQueue]] = []
         self._is_entered = False
         self._creation_time = monotonic()
-        self._last_duration: dict[object, float] = {}  # of each function given to `run`
+        self._last_duration: dict[object, float] = {}  # of each function
+        self._mailboxes = mailbox.make_mailboxes(self.size)
+        self._posted_call: ThreadCall | None = None  # kept alive for threads that may be in it
+        self._wall_seconds = 0.0
+        self._cpu_seconds = [0.0] * self.size
 
     def __enter__(self) -> Self:
         self._is_entered = True
@@ -59,29 +72,49 @@ class ThreadPool:
 
     def close(self) -> None:
         """Stop the background threads. The pool starts new ones if it is used again."""
+        if not is_aborted(self.barrier):
+            self._dismiss_waiting_threads()
         for _, tasks in self._threads:
             tasks.put(None)
         for thread, _ in self._threads:
             if thread.is_alive():
                 thread.join()
         self._threads = []
+        self._dismiss_waiting_threads()
         reset_barrier(self.barrier)
 
-    def run(self, num_threads: int, function: Callable[..., object], *args: Any) -> None:
-        """Call `function(thread, *args)` on `num_threads` threads at once, and wait for them all.
+    def call(self, call: ThreadCall) -> int:
+        """Run a kernel on all of the call's threads at once, and return thread 0's status.
 
         A thread can't handle Ctrl-C while it is inside a kernel. So if the call is expected to be
         long, it runs on background threads only, and the caller waits. A call is expected to take
-        as long as the last call of the same function, or else as long as the pool has existed.
+        as long as the last call of the same kernel, or else as long as the pool has existed.
         """
-        key = getattr(function, "__code__", function)  # the same for all closures of one function
         start = monotonic()
-        expected_duration = self._last_duration.get(key, start - self._creation_time)
+        expected_duration = self._last_duration.get(call.function, start - self._creation_time)
         # Outside a `with` block, nothing would stop the additional thread.
-        has_spare_thread = self._is_entered and self._can_start_threads
-        caller_waits = expected_duration > _LONG_SECONDS and has_spare_thread
-        self._run_on_threads(num_threads, function, args, use_caller=not caller_waits)
-        self._last_duration[key] = monotonic() - start
+        if expected_duration > _LONG_SECONDS and self._is_entered and self._can_start_threads:
+            status = self._call_in_background(call)
+        elif len(call.words) == 1:
+            status = mailbox.post_and_run(call.words, self._mailboxes, self.barrier, False)
+        else:
+            status = self._call_through_mailboxes(call)
+        duration = self._last_duration[call.function] = monotonic() - start
+        if len(call.words) > 1:
+            self._wall_seconds += duration
+        if status == RAISED:
+            self.close()
+            # Kernels raise nothing else, and this only under NUMBA_BOUNDSCHECK.
+            raise IndexError(f"An index is out of bounds in {call.function.__name__}.")
+        self._raise_if_aborted()  # the kernel may have left its work unfinished
+        return status
+
+    def usage(self) -> Usage:
+        """Return the time that has been spent in `call` so far."""
+        # A thread adds up its time when it leaves `serve`, which it does before any other task.
+        num_started = min(self.size, len(self._threads) + 1)
+        self._run_on_threads(num_started, lambda thread: None, use_caller=True)
+        return Usage(self._wall_seconds, list(self._cpu_seconds))
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `function(item)` for each item. A thread takes the next item when it is free."""
@@ -98,7 +131,7 @@ class ThreadPool:
                     return
                 results[index] = function(items[index])
 
-        self._run_on_threads(min(self.size, len(items)), process_items, (), use_caller=True)
+        self._run_on_threads(min(self.size, len(items)), process_items, use_caller=True)
         return results
 
     def map_ranges(
@@ -125,24 +158,69 @@ class ThreadPool:
         ]
         self.map(lambda block: function(*block), blocks)
 
+    def _call_through_mailboxes(self, call: ThreadCall) -> int:
+        num_threads = len(call.words)
+        cpu_start = thread_time()
+        try:
+            self._start_threads(num_threads - 1)
+            self._posted_call = call
+            status = mailbox.post_and_run(call.words, self._mailboxes, self.barrier, False)
+            if status == mailbox.MUST_WAKE:
+                self._wake(mailbox.threads_to_wake(self._mailboxes, num_threads))
+                status = mailbox.post_and_run(call.words, self._mailboxes, self.barrier, True)
+        except BaseException:
+            abort_barrier(self.barrier)
+            self.close()
+            raise
+        self._cpu_seconds[0] += thread_time() - cpu_start
+        return status
+
+    def _wake(self, threads: list[int]) -> None:
+        """Have these threads serve their mailboxes."""
+        # Compile here, where that can be interrupted. Mailbox 0 is empty, so this returns at once.
+        mailbox.serve(self._mailboxes[0], self.barrier)
+        for thread in threads:
+            _, tasks = self._threads[thread - 1]
+            args = (thread, mailbox.serve, self._mailboxes[thread], self.barrier)
+            tasks.put((self._run_timed, args, SimpleQueue()))
+
+    def _call_in_background(self, call: ThreadCall) -> int:
+        statuses = [0] * len(call.words)
+
+        def run(thread: int) -> None:
+            args = (call.words[thread : thread + 1], self._mailboxes, self.barrier, False)
+            statuses[thread] = self._run_timed(thread, mailbox.post_and_run, *args)
+
+        self._run_on_threads(len(call.words), run, use_caller=False)
+        return RAISED if RAISED in statuses else statuses[0]
+
+    def _run_timed(self, thread: int, function: Callable[..., Result], *args: Any) -> Result:
+        cpu_start = thread_time()
+        result = function(*args)
+        self._cpu_seconds[thread] += thread_time() - cpu_start
+        return result
+
+    def _dismiss_waiting_threads(self) -> None:
+        if self._posted_call is not None:
+            mailbox.dismiss_all(self._mailboxes)
+            self._posted_call = None
+
     def _run_on_threads(
-        self, num_threads: int, function: Callable[..., object], args: Any, *, use_caller: bool
+        self, num_threads: int, function: Callable[[int], object], *, use_caller: bool
     ) -> None:
-        """Call `function(thread, *args)` on each thread. With `use_caller`, the caller is 0."""
+        """Call `function(thread)` on each thread. With `use_caller`, the caller is 0."""
         background = range(1 if use_caller else 0, num_threads)
         if not background:
-            function(0, *args)
+            function(0)
             return
-        if self._lost_threads_in_fork():
-            self.close()
+        self._dismiss_waiting_threads()
         outcomes: _OutcomeQueue = SimpleQueue()
         try:
-            while len(self._threads) < len(background):
-                self._start_thread()
+            self._start_threads(len(background))
             for thread, (_, tasks) in zip(background, self._threads, strict=False):
-                tasks.put((function, (thread, *args), outcomes))
+                tasks.put((function, (thread,), outcomes))
             if use_caller:
-                function(0, *args)
+                function(0)
             for _ in background:
                 if error := _wait_for_outcome(outcomes):
                     raise error
@@ -151,19 +229,18 @@ class ThreadPool:
             self.close()
             raise
 
-    def _lost_threads_in_fork(self) -> bool:
-        """Return whether the threads were started in a parent process, and don't exist here."""
-        if not self._threads:
-            return False
-        first_thread, _ = self._threads[0]
-        return not first_thread.is_alive()
-
-    def _start_thread(self) -> None:
-        tasks: _TaskQueue = SimpleQueue()
-        thread = threading.Thread(target=self._serve, args=(tasks,), name="boostjit", daemon=True)
-        # Record the thread first, so that `close` stops it even if Ctrl-C interrupts `start`.
-        self._threads.append((thread, tasks))
-        thread.start()
+    def _start_threads(self, count: int) -> None:
+        """Make sure that at least `count` background threads are running."""
+        if self._threads and not self._threads[0][0].is_alive():
+            self.close()  # they were started in a parent process, and don't exist after the fork
+        while len(self._threads) < count:
+            tasks: _TaskQueue = SimpleQueue()
+            thread = threading.Thread(
+                target=self._serve, args=(tasks,), name="boostjit", daemon=True
+            )
+            # Record the thread first, so that `close` stops it even if Ctrl-C interrupts `start`.
+            self._threads.append((thread, tasks))
+            thread.start()
 
     def _serve(self, tasks: _TaskQueue) -> None:
         """Run tasks until told to exit. This is the main function of each background thread."""
@@ -180,7 +257,7 @@ class ThreadPool:
             else:
                 outcomes.put(None)
 
-    def _raise_if_aborted(self, _dispatcher: object) -> None:
+    def _raise_if_aborted(self, _dispatcher: object = None) -> None:
         if is_aborted(self.barrier):
             raise Cancelled
 

@@ -6,10 +6,9 @@ that number is free to follow the CPU time that the threads actually get.
 """
 
 import time
-from collections.abc import Callable
-from typing import Any
 
-from boostjit._parallel.thread_pool import ThreadPool
+from boostjit._jit.calls import ThreadCall
+from boostjit._parallel.thread_pool import ThreadPool, Usage
 
 # CPU time is measured over windows of this length: well above a scheduler's time slice, and above
 # the tick of the coarsest clock.
@@ -27,48 +26,53 @@ class ThreadThrottle:
     `threads` is the number that the next `run` will use. Without `adaptive`, it never changes.
     """
 
-    def __init__(self, max_threads: int, *, adaptive: bool = True) -> None:
+    def __init__(self, pool: ThreadPool, max_threads: int, *, adaptive: bool = True) -> None:
+        self.threads = max_threads
+        self._pool = pool
         self._max_threads = max_threads
         self._adapts = adaptive and max_threads > 1
         self._backoff_seconds = _INITIAL_BACKOFF_SECONDS
         self._retry_time = 0.0
-        self._is_first_call = True
-        self._start_window(max_threads)
+        self._window_seconds = 0.0
+        self._usage: Usage | None = None  # at the start of the window
 
-    def run(self, pool: ThreadPool, function: Callable[..., object], *args: Any) -> None:
-        """Call `pool.run` with `threads` threads, and update `threads` from their CPU time."""
+    def run(self, call: ThreadCall) -> int:
+        """Make a call that is bound for `threads` threads, update those, and return its status."""
         if not self._adapts:
-            pool.run(self.threads, function, *args)
-            return
-
-        def timed(thread: int) -> None:
-            cpu_start = time.thread_time()
-            function(thread, *args)
-            self._cpu_seconds[thread] += time.thread_time() - cpu_start
-
+            return self._pool.call(call)
         start = time.monotonic()
-        pool.run(self.threads, timed)
+        status = self._pool.call(call)
         now = time.monotonic()
-        self._wall_seconds += now - start
-        if self._is_first_call:
-            # Discard the measurement, since the threads may have waited for the compiler.
-            self._is_first_call = False
-            self._start_window(self.threads)
-        elif self._wall_seconds >= _WINDOW_SECONDS:
-            self._start_window(self._choose_num_threads(now))
+        self._window_seconds += now - start
+        if self._usage is None:
+            # The first call isn't measured, since its threads may have waited for the compiler.
+            self._start_window(self._pool.usage())
+        elif self._window_seconds >= _WINDOW_SECONDS:
+            usage = self._pool.usage()
+            self.threads = self._choose_num_threads(self._cpu_fractions(self._usage, usage), now)
+            self._start_window(usage)
+        return status
 
-    def _start_window(self, num_threads: int) -> None:
-        self.threads = num_threads
-        self._wall_seconds = 0.0
-        self._cpu_seconds = [0.0] * num_threads
+    def _start_window(self, usage: Usage) -> None:
+        self._window_seconds = 0.0
+        self._usage = usage
 
-    def _choose_num_threads(self, now: float) -> int:
+    def _cpu_fractions(self, before: Usage, after: Usage) -> list[float]:
+        """Return the fraction of the window for which each thread was running."""
+        wall_seconds = after.wall_seconds - before.wall_seconds
+        if self.threads == 1 or wall_seconds == 0:
+            return [1.0]
+        return [
+            (after.cpu_seconds[thread] - before.cpu_seconds[thread]) / wall_seconds
+            for thread in range(self.threads)
+        ]
+
+    def _choose_num_threads(self, cpu_fractions: list[float], now: float) -> int:
         """Return the number of threads for the next window, and update the backoff."""
-        is_starved = min(self._cpu_seconds) < _MIN_CPU_FRACTION * self._wall_seconds
-        if self.threads > 1 and is_starved:
+        if min(cpu_fractions) < _MIN_CPU_FRACTION:
             self._retry_time = now + self._backoff_seconds
             self._backoff_seconds = min(2 * self._backoff_seconds, _MAX_BACKOFF_SECONDS)
-            cores_obtained = round(sum(self._cpu_seconds) / self._wall_seconds)
+            cores_obtained = round(sum(cpu_fractions))
             return max(1, min(self.threads - 1, cores_obtained))
         if self.threads == self._max_threads:
             self._backoff_seconds = _INITIAL_BACKOFF_SECONDS

@@ -93,6 +93,7 @@ class _LogEvaluation:
     period: int
     show_stdv: bool
     order: int = 10
+    reads_only_results = True
 
     def __call__(self, env: CallbackEnv) -> None:
         is_due = self.period > 0 and (env.iteration + 1) % self.period == 0
@@ -128,6 +129,7 @@ def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callback:
 class _RecordEvaluation:
     record: dict[str, Any]
     order: int = 20
+    reads_only_results = True
 
     def __call__(self, env: CallbackEnv) -> None:
         if env.iteration == env.begin_iteration:

@@ -10,18 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit._parallel.nested import NestedPool
 from boostjit.boosting.booster import Booster, make_booster
 from boostjit.boosting.callbacks import Callback, record_evaluation
 from boostjit.boosting.conversion import read_init_model
+from boostjit.boosting.folds import FoldRunner, attempt
 from boostjit.boosting.interrupts import InterruptGuard
-from boostjit.boosting.rounds import collect_callbacks, run_rounds
+from boostjit.boosting.rounds import collect_callbacks, read_only_results, run_rounds
 from boostjit.boosting.session import TrainingSession
-from boostjit.config import parse_config
+from boostjit.config import TrainConfig, parse_config
 from boostjit.data.dataset import Dataset, contents_of, require_dataset
 from boostjit.data.folds import Fold, make_folds
 from boostjit.data.training_data import TrainingData
-from boostjit.gbdt.evaluation import Result
+from boostjit.gbdt.evaluation import Result, collect_metrics
+from boostjit.metrics.custom import ArrayMetric
 from boostjit.params import merge_params
+from boostjit.preset.plan import Plan
 from boostjit.progress.report import Progress
 
 _ONE_FILE_METHODS = ("save_model", "to_lightgbm", "model_from_string")
@@ -99,7 +103,8 @@ def cv(
 ) -> dict[str, Any]:
     """Cross-validate. The folds advance together, so early stopping looks at their mean.
 
-    Each fold is binned on its own training rows.
+    Each fold is binned on its own training rows. The folds train side by side, on `num_threads`
+    threads in all, unless there is an `fpreproc` or a LightGBM-style function.
 
     Parameters
     ----------
@@ -169,41 +174,60 @@ def cv(
         train_set, folds, nfold, strata=strata, shuffle=shuffle, seed=seed, time=time
     )
 
+    def start_fold(index: int, plan: Plan | None) -> TrainingSession:
+        fold = all_folds[index]
+        parts = train_set.subset(fold.train), train_set.subset(fold.test), dict(params)
+        train, test, fold_params = fpreproc(*parts) if fpreproc else parts
+        session = TrainingSession.start(
+            fold_params,
+            train,
+            fobj=fobj,
+            init_state=init_state,
+            num_boost_round=num_boost_round,
+            plan=plan,
+            pool=pool.inner_pools[index] if pool.size > 1 else None,
+        )
+        with session.require_trainer().pool:
+            sets = {"train": train, "valid": test} if eval_train_metric else {"valid": test}
+            session.validate_on(sets, feval)
+        return session
+
     history: dict[str, dict[str, list[float]]] = {}
+    all_callbacks = [record_evaluation(history), *collect_callbacks(callbacks, config.settings)]
+    max_concurrent = len(all_folds) if _can_share_threads(config, feval, fpreproc) else 1
+    pool = NestedPool(config.settings.thread_count, len(all_folds), max_concurrent)
     with (
         InterruptGuard(init_model) as guard,
         Progress(params) as progress,
-        contextlib.ExitStack() as pools,
+        contextlib.ExitStack() as stack,
     ):
-        start_session = partial(
-            TrainingSession.start,
-            fobj=fobj,
-            init_state=read_init_model(init_model),
-            num_boost_round=num_boost_round,
-        )
-        sessions = []
-        plan = None
-        for fold in all_folds:
-            parts = train_set.subset(fold.train), train_set.subset(fold.test), dict(params)
-            train, test, fold_params = fpreproc(*parts) if fpreproc else parts
-            session = start_session(fold_params, train, plan=plan)
-            plan = plan or session.plan  # folds advance together, so they follow the first's plan
-            pools.enter_context(session.require_trainer().pool)
-            sets = {"train": train, "valid": test} if eval_train_metric else {"valid": test}
-            session.validate_on(sets, feval)
-            sessions.append(session)
+        init_state = read_init_model(init_model)
+        stack.enter_context(pool)
+        # The first fold compiles the user's functions, and the others follow its preset's plan.
+        sessions = [start_fold(0, None)]
+        plan = sessions[0].plan
+        starts = [partial(start_fold, index, plan) for index in range(1, len(all_folds))]
+        if pool.size > 1:
+            sessions += [outcome.deliver() for outcome in pool.map(attempt, starts)]
+        else:
+            sessions += [start() for start in starts]
+        for session in sessions:
+            stack.enter_context(session.require_trainer().pool)
 
         model = CVBooster(map(make_booster, sessions))
         guard.keep(model, sessions)
         first_round = sessions[0].state.forest.num_rounds
         num_rounds = plan.rounds if plan else config.count_rounds(num_boost_round)
+        may_run_ahead = read_only_results(all_callbacks)
+        runner = FoldRunner(sessions, pool, num_rounds, may_run_ahead=may_run_ahead)
+        stack.callback(runner.drop_unreported)
         run_rounds(
             model,
-            partial(_advance_folds, sessions),
+            lambda: [_summarize(results) for results in zip(*runner.advance(), strict=True)],
             range(first_round, first_round + num_rounds),
             params=params,
             train_set_name="train",
-            callbacks=[record_evaluation(history), *collect_callbacks(callbacks, config.settings)],
+            callbacks=all_callbacks,
             progress=progress,
         )
 
@@ -225,10 +249,17 @@ def cv(
     return result
 
 
-def _advance_folds(sessions: list[TrainingSession]) -> list[CVResult]:
-    """Add a round to every fold, and summarise each metric over the folds."""
-    by_fold = [session.advance() for session in sessions]
-    return [_summarize(results) for results in zip(*by_fold, strict=True)]
+def _can_share_threads(config: TrainConfig, feval: Any, fpreproc: Any) -> bool:
+    """Tell whether the folds may train side by side, each on its share of the threads.
+
+    The user's plain Python may not expect calls from two threads, and a preset's members already
+    train side by side.
+    """
+    has_python_metric = any(
+        isinstance(each, ArrayMetric) for each in collect_metrics(config, feval)
+    )
+    runs_python = config.objective.is_lightgbm_style or has_python_metric or fpreproc is not None
+    return not runs_python and not config.settings.preset
 
 
 def _summarize(results: Sequence[Result]) -> CVResult:

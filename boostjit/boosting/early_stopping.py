@@ -24,6 +24,7 @@ class _Best(NamedTuple):
 
 class _EarlyStopping:
     order = 30
+    reads_only_results = True
 
     def __init__(
         self, stopping_rounds: int, first_metric_only: bool, verbose: bool, min_delta: Any

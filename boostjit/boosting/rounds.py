@@ -31,6 +31,11 @@ def runs_before_round(callback: Callback) -> bool:
     return bool(getattr(callback, "before_iteration", False))
 
 
+def read_only_results(callbacks: list[Callback]) -> bool:
+    """Tell whether all callbacks are known neither to look at the model nor to change it."""
+    return all(getattr(each, "reads_only_results", False) for each in callbacks)
+
+
 def run_rounds(
     model: Any,
     advance: Callable[[], list[Any]],

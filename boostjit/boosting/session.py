@@ -6,6 +6,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from boostjit._parallel import ThreadPool
 from boostjit._warn import warn
 from boostjit.boosting.model import ModelState
 from boostjit.boosting.overrides import override_params
@@ -60,10 +61,12 @@ class TrainingSession:
         num_boost_round: int | None = None,
         plan: Plan | None = None,
         fobj_may_follow: bool = False,
+        pool: ThreadPool | None = None,
     ) -> "TrainingSession":
         """Prepare training on this machine. A preset follows another fold's `plan`, if given.
 
         With `fobj_may_follow`, a custom objective's function may be left to `update`.
+        `pool` has the threads to train on, unless there is a preset.
         """
         require_dataset(train_set, "train_set")
         init_forest = None if init_state is None else init_state.select_rounds()
@@ -73,7 +76,7 @@ class TrainingSession:
             plan = make_plan(config, params, train_set, init_forest, num_boost_round, plan)
 
         if plan is None:
-            trainer: RoundTrainer = Trainer(config, train_set, init_forest)
+            trainer: RoundTrainer = Trainer(config, train_set, init_forest, pool)
         else:
             trainer = make_trainer(plan, config, train_set, init_forest)
             params = merge_params(plan.params, params)
@@ -120,6 +123,12 @@ class TrainingSession:
         row = {f"{each.dataset_name} {each.metric_name}": each.metric_value for each in results}
         self.state.metadata.history[self.state.forest.num_rounds] = row
         return results
+
+    def drop_rounds_after(self, num_rounds: int) -> None:
+        """Cut the model and its history back. Training can't go on from there."""
+        forest = self.state.forest
+        del forest.trees[num_rounds * forest.num_outputs :]
+        self.state.metadata.history = self.state.history_until(num_rounds)
 
     def finish(self, results: list[Any], *, keep_training: bool = False) -> None:
         """Store `results` as `best_score`.

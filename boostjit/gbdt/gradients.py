@@ -1,7 +1,7 @@
 """A round's gradients and hessians, with its sample of rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from boostjit._parallel import ThreadPool
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.objectives.losses import GradientSums, Loss
 from boostjit.objectives.one_vs_rest import OneVsRest
-from boostjit.sampling.rows import RowSampler
+from boostjit.sampling.rows import RowSample, RowSampler
 from boostjit.tree.histogram.quantize import FloatGradients
 from boostjit.tree.learner import TreeGradients
 
@@ -28,6 +28,8 @@ class OutputGradients(TreeGradients):
     # search. The tree itself may be grown on surrogate hessians.
     for_line_search: tuple[Array, Array] | None
     one_vs_rest: OneVsRest | None = None  # a cheaper form of the loss, if it has many classes
+    # What to compute the leaves' Newton steps from, if not from `values`.
+    exact_values: FloatGradients | None = field(default=None, kw_only=True)
 
 
 class RoundGradients(NamedTuple):
@@ -39,6 +41,8 @@ class RoundGradients(NamedTuple):
     # must be asked for in order, each time after the previous output's scores were updated.
     is_sequential: bool
     for_output: Callable[[int], OutputGradients]
+    hess: Array | None = None  # the loss's own, beside `grad`, where the source has several outputs
+    sample: RowSample | None = None  # likewise
 
 
 class GradientSource(Protocol):
@@ -106,7 +110,7 @@ class BufferedGradientSource:
                 one_vs_rest=one_vs_rest,
             )
 
-        return RoundGradients(sums, self._grad, is_sequential, for_output)
+        return RoundGradients(sums, self._grad, is_sequential, for_output, self._hess, sample)
 
     def _compute_all(self, scores: Array) -> list[GradientSums]:
         if len(self._outputs) == len(scores):

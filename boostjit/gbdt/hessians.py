@@ -78,6 +78,13 @@ class HessianPolicy:
         """Tell whether an output with these sums is grown on surrogate hessians."""
         return self._leaf_step != "newton" and not sums.has_usable_hessians(self._num_rows)
 
+    def surrogate_mix(self, sums: GradientSums) -> tuple[float, float, float]:
+        """Return a and b such that `choose` gives a·|hess| + b·weight, and the mean of that."""
+        mean_hess = sums.abs_hess / self.total_weight
+        if not self.needs_surrogate(sums):
+            return 1.0, 0.0, mean_hess
+        return (0.0, 1.0, 1.0) if mean_hess < _NO_HESSIAN else (0.5, 0.5 * mean_hess, mean_hess)
+
     def choose(self, hess: Array, sums: GradientSums) -> TreeHessians:
         """Return the hessians for one output's tree, given the loss's own."""
         if self._leaf_step == "newton":

@@ -14,10 +14,12 @@ from boostjit.gbdt.group_gradients import GroupGradients
 from boostjit.gbdt.group_steps import GroupSteps
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.line_search import LeafLoss, LeafSums, LineSearch
+from boostjit.gbdt.node_sums import sum_by_node
 from boostjit.gbdt.scores import TreeWithRows
 from boostjit.objectives.binding import SAFE_CHANGE
 from boostjit.objectives.groups.loss import AutodiffGroupLoss
 from boostjit.objectives.losses import GroupLoss, Loss, RowLoss
+from boostjit.tree.histogram.quantize import FloatGradients
 from boostjit.tree.params import TreeParams
 from boostjit.tree.split.constraints import Constraints, enforce_monotonicity
 from boostjit.tree.tree import LEAF, Tree
@@ -59,12 +61,23 @@ class LeafEstimator:
         previous: Tree | None,
     ) -> LeafValues:
         """Finish `grown.tree` in place. `previous` is this output's tree of the last round."""
+        if gradients.exact_values is not None:
+            self._renew_steps(grown, gradients, gradients.exact_values)
         self._replace_unsafe_steps(grown, gradients, learning_rate, previous)
         tree = grown.tree
         enforce_monotonicity(tree, self._constraints)
         values = tree.nodes["value"]
         values *= learning_rate
         return LeafValues(tree._replace(learning_rate=learning_rate), values)
+
+    def _renew_steps(
+        self, grown: TreeWithRows, gradients: OutputGradients, exact: FloatGradients
+    ) -> None:
+        """Compute Newton's steps again, for a tree that was grown on other gradients."""
+        sums = sum_by_node(grown, exact.grad[None], exact.hess[None], gradients.sample, self._pool)
+        params = self._params.in_units_of(gradients.penalty_scale)
+        grown.tree.nodes["value"] = sums.newton_steps(params)[0]
+        grown.tree.nodes["hess"] = sums.hess[0]
 
     def _replace_unsafe_steps(
         self,

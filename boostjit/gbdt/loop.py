@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from boostjit.forest.forest import Forest
 from boostjit.gbdt.constants import ConstantOutputs
-from boostjit.gbdt.gradients import GradientSource, OutputGradients
+from boostjit.gbdt.gradients import GradientSource, OutputGradients, RoundGradients
+from boostjit.gbdt.leaf_values import LeafEstimator
 from boostjit.gbdt.monitor import TrainingMonitor
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder
-from boostjit.gbdt.scores import ScoreUpdater
+from boostjit.gbdt.scores import ScoreUpdater, TreeWithRows
 from boostjit.objectives.bound import errors_in_round
 from boostjit.sampling.features import FeatureSampler
 from boostjit.tree.tree import Tree
@@ -34,28 +35,39 @@ class BoostingLoop:
     step_factor: float = 1.0  # multiplies `learning_rate`, but not an output's own
     constants: ConstantOutputs | None = None  # None if all outputs get trees
 
+    def learning_rate_of(self, output: int) -> float:
+        return self.own_learning_rates.get(output, self.learning_rate * self.step_factor)
+
     def boost(self) -> None:
         """Add one tree for each output."""
         iteration = self.forest.num_rounds
-        previous_trees = self.forest.last_round()
-
-        def add_tree(gradients: OutputGradients, builder: TreeBuilder) -> Tree:
-            output = gradients.output
-            previous = previous_trees[output] if previous_trees else None
-            features = self.feature_sampler.draw(iteration, output)
-            grown = builder.learner.grow(gradients, features)
-            shared_rate = self.learning_rate * self.step_factor
-            learning_rate = self.own_learning_rates.get(output, shared_rate)
-            leaves = builder.leaf_estimator.estimate(grown, gradients, learning_rate, previous)
-            self.scores.add(leaves.score_deltas, grown, output)
-            return leaves.tree
-
         with errors_in_round(iteration + 1):
             # The row sample comes with the gradients, since GOSS draws it from them.
             gradients = self.gradient_source.compute(self.scores.train, iteration)
             self.monitor.check(gradients, self.scores.train, self.learning_rate)
-            trees = self.scheduler.for_each_output(add_tree, gradients)
+            trees = self.add_trees(gradients, iteration)
             if self.constants is not None:
                 trees |= self.constants.update(self.scores)
         self.scores.finish_round()
         self.forest.trees += [trees[output] for output in range(len(trees))]
+
+    def add_trees(self, gradients: RoundGradients, iteration: int) -> dict[int, Tree]:
+        """Grow the round's trees and add them to the scores. Return them by output."""
+
+        def add_tree(own: OutputGradients, builder: TreeBuilder) -> Tree:
+            features = self.feature_sampler.draw(iteration, own.output)
+            grown = builder.learner.grow(own, features)
+            return self.finish_tree(grown, own, builder.leaf_estimator)
+
+        return self.scheduler.for_each_output(add_tree, gradients)
+
+    def finish_tree(
+        self, grown: TreeWithRows, gradients: OutputGradients, estimator: LeafEstimator
+    ) -> Tree:
+        """Set the leaf values of one output's tree, and add it to the scores."""
+        output = gradients.output
+        trees = self.forest.trees
+        previous = trees[output - self.forest.num_outputs] if trees else None
+        leaves = estimator.estimate(grown, gradients, self.learning_rate_of(output), previous)
+        self.scores.add(leaves.score_deltas, grown, output)
+        return leaves.tree

@@ -99,6 +99,18 @@ class TrainingMonitor:
                 + self._cure(learning_rate)
             )
 
+    def max_usual_abs_grad(self, learning_rate: float) -> float:
+        """Return the Σ|grad| up to which `check` only counts the round, or 0 if it never does."""
+        if self._start is None or self._still_outputs:
+            return 0.0
+        is_safe = self._is_safeguarded and learning_rate <= 1
+        return _GROWN * self._start.abs_grad if is_safe else 0.0
+
+    def count_usual_rounds(self, count: int, learning_rate: float) -> None:
+        """Do what `check` would for rounds within `max_usual_abs_grad`."""
+        self._num_rounds += count
+        self._total_rate += count * learning_rate
+
     def _measure_start(self, abs_grad: float, scores: Array) -> _Start:
         scale = _largest(scores)
         if not set(self._objective.link) <= {"log", "logit", "softmax"}:

@@ -1,11 +1,13 @@
 """The raw scores of the training set and of the validation sets, as trees are added."""
 
 import copy
+from functools import partial
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from boostjit._jit import Array
+from boostjit._jit import Array, kernel, u64
+from boostjit._jit.calls import ThreadCall
 from boostjit._parallel import ThreadPool
 from boostjit.data.binning.binned import BinnedData
 from boostjit.data.binning.storage import ByColumn
@@ -16,7 +18,10 @@ from boostjit.data.training_data import TrainingData
 from boostjit.data.values import read_values
 from boostjit.forest.forest import Forest
 from boostjit.tree.grown import GrownTree
+from boostjit.tree.routing import RoutedTree, RowRouter
 from boostjit.tree.tree import Tree
+
+_SCORES_PER_TASK = 1 << 18
 
 
 class TreeWithRows(Protocol):
@@ -103,6 +108,26 @@ class ScoreUpdater:
             assert isinstance(grown, GrownTree)  # refitting has no bins, and tracks no other sets
             grown.add_to_scores(deltas, tracked.binned, tracked.scores[output])
 
+    def add_shared(self, deltas: Array, grown: GrownTree, pool: ThreadPool) -> None:
+        """Do what `add` does for all outputs at once, with `deltas` of shape (outputs, nodes)."""
+        _add_by_node(deltas, node_of_each_row(grown, self.train.shape[1]), self.train, pool)
+        for tracked in self._tracked.values():
+            numbers = np.zeros(tracked.scores.shape[1])
+            grown.add_to_scores(np.arange(deltas.shape[1]), tracked.binned, numbers)
+            _add_by_node(deltas, numbers.astype(np.intp), tracked.scores, pool)
+
+    def bind_tracked_sets(self, tree: RoutedTree, router: RowRouter) -> list[ThreadCall]:
+        """Prepare the calls that add a tree to the first output of every set but `train`."""
+        return [
+            call
+            for tracked in self._tracked.values()
+            for call in router.bind_routed_rows(tree, tracked.binned, tracked.scores[0])
+        ]
+
+    @property
+    def num_tracked(self) -> int:
+        return len(self._tracked)
+
     def add_constant(self, shift: float, output: int) -> None:
         """Add the same amount to one output of every row of every set."""
         self.train[output] += shift
@@ -131,3 +156,15 @@ class ScoreUpdater:
         """
         if self._is_target_encoded and self._data.dataset in self._tracked:
             self._tracked[self._data.dataset].scores[:, self._data.used_rows] = self.train
+
+
+def _add_by_node(deltas: Array, node_of_row: Array, raw: Array, pool: ThreadPool) -> None:
+    add_to_rows = partial(_add_to_rows, np.ascontiguousarray(deltas), node_of_row, raw)
+    pool.map_ranges(add_to_rows, raw.shape[1], 1 + _SCORES_PER_TASK // len(raw))
+
+
+@kernel
+def _add_to_rows(deltas: Array, node_of_row: Array, raw: Array, start: int, stop: int) -> None:
+    for output in range(u64(len(raw))):
+        for row in range(u64(start), u64(stop)):
+            raw[output, row] += deltas[output, u64(node_of_row[row])]

@@ -1,5 +1,6 @@
-"""Assembling the boosting loop for a training set."""
+"""Training one forest on one training set."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,28 +13,13 @@ from boostjit.data.binning.binned import BinnedData, binning_key
 from boostjit.data.dataset import Dataset
 from boostjit.data.training_data import TrainingData
 from boostjit.forest.forest import Forest
-from boostjit.gbdt.columns import TrainingColumns, prepare_columns, settings_for_columns
-from boostjit.gbdt.constants import ConstantOutputs
-from boostjit.gbdt.distributions import adjust_for_distribution
-from boostjit.gbdt.fused import FusedGradientSource
-from boostjit.gbdt.gradients import BufferedGradientSource, GradientSource
-from boostjit.gbdt.group_gradients import GroupGradientSource
-from boostjit.gbdt.hessians import HessianPolicy
-from boostjit.gbdt.leaf_values import LeafEstimator
-from boostjit.gbdt.loop import BoostingLoop
+from boostjit.gbdt.assembly import LoopAssembler
+from boostjit.gbdt.columns import TrainingColumns, prepare_columns
 from boostjit.gbdt.monitor import TrainingMonitor
-from boostjit.gbdt.outputs import own_learning_rates, settings_by_output, step_factor
-from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurrent_trees
 from boostjit.gbdt.scores import ScoreUpdater, predict_scores
 from boostjit.objectives.binding import BoundObjective, bind_objective
-from boostjit.objectives.groups.loss import AutodiffGroupLoss
-from boostjit.objectives.losses import RowLoss
-from boostjit.objectives.one_vs_rest import one_vs_rest_for
-from boostjit.params import Settings, change_settings
-from boostjit.sampling.features import FeatureSampler
-from boostjit.sampling.rows import RowSampler
-from boostjit.tree.learner import TreeLearner
-from boostjit.tree.params import make_tree_params
+from boostjit.params import change_settings
+from boostjit.tree.tree import Tree
 
 # Besides those for binning, the settings that `reset` can't change.
 _FIXED_SETTINGS = (
@@ -105,7 +91,6 @@ class Trainer:
         self.pool = pool or ThreadPool(config.settings.thread_count)
         self._data = TrainingData(dataset)
         self._is_mid_round = False
-        self._is_stage = adapt is not None
         init_score = self._data.targets.init_score
         with self.pool:
             objective = bind_to_forest(config, self._data, init_forest, self.pool)
@@ -122,7 +107,18 @@ class Trainer:
                 raw = predict_scores(self.forest, columns.table, init_score, self.pool)
                 self._scores = ScoreUpdater(self._data, raw)
             self._objective.loss.set_dataset_scores(partial(self.scores_of, dataset))
-        self._loop = self._make_loop(config.settings, monitor)
+        self._assembler = LoopAssembler(
+            forest=self.forest,
+            scores=self._scores,
+            objective=self._objective,
+            targets=self._data.targets,
+            binned=self._binned,
+            pool=self.pool,
+            is_stage=adapt is not None,
+        )
+        self._loop, self._compiled_rounds = self._assembler.assemble(config.settings, monitor)
+        self._trees_ahead: deque[Tree] = deque()  # in the scores, but not yet in the forest
+        self._unobserved_until = 0
 
     @property
     def is_stale(self) -> bool:
@@ -131,8 +127,21 @@ class Trainer:
     def boost(self) -> None:
         """Add one round: a tree for each output."""
         self._is_mid_round = True  # stays set after an error, when the scores hold part of a round
-        self._loop.boost()
+        if self._compiled_rounds is not None and not self._trees_ahead:
+            max_rounds = self._unobserved_until - self.forest.num_rounds
+            self._trees_ahead += self._compiled_rounds.run(max_rounds)
+        if self._trees_ahead:
+            self.forest.trees.append(self._trees_ahead.popleft())
+        else:
+            self._loop.boost()
         self._is_mid_round = False
+
+    def run_unobserved(self, num_rounds: int) -> None:
+        """Promise so many calls of `boost`, between which nothing reads scores or sets anything.
+
+        The scores may then run ahead of the forest, which saves returning to Python every round.
+        """
+        self._unobserved_until = self.forest.num_rounds + num_rounds
 
     def scores_of(self, dataset: Dataset) -> Array:
         """Return the raw scores of all of a Dataset's rows, in an array that is kept up to date."""
@@ -166,7 +175,7 @@ class Trainer:
         if replace(new, learning_rate=old.learning_rate) == old:  # a schedule needs no new buffers
             self._loop.learning_rate = new.learning_rate
         else:
-            self._loop = self._make_loop(new, self._loop.monitor)
+            self._loop, self._compiled_rounds = self._assembler.assemble(new, self._loop.monitor)
         self.config = replace(self.config, settings=new)
 
     def _make_forest(self, columns: TrainingColumns, init_forest: Forest | None) -> Forest:
@@ -181,79 +190,6 @@ class Trainer:
             output_names=self.config.objective.output_names,
             support=self.config.objective.support,
         )
-
-    def _make_loop(self, settings: Settings, monitor: TrainingMonitor | None) -> BoostingLoop:
-        encoder = self.forest.encoder
-        own_settings = {
-            output: settings_for_columns(own, encoder)
-            for output, own in settings_by_output(settings, self._objective).items()
-        }
-        settings = settings_for_columns(settings, encoder)
-        row_sampler = RowSampler(settings, self._data.targets)
-        policy = HessianPolicy(self._objective, settings.leaf_step, self.pool.comm)
-        has_constants = len(self._objective.tree_outputs) < self._objective.num_outputs
-        return BoostingLoop(
-            forest=self.forest,
-            scores=self._scores,
-            gradient_source=self._make_gradient_source(
-                own_settings.get(0, settings), policy, row_sampler
-            ),
-            feature_sampler=FeatureSampler(settings, self._binned.is_splittable, own_settings),
-            scheduler=self._make_scheduler(settings, own_settings, policy),
-            monitor=monitor or TrainingMonitor(self._objective, policy, self.pool.comm),
-            learning_rate=settings.learning_rate,
-            own_learning_rates=own_learning_rates(settings, self._objective),
-            step_factor=1.0 if self._is_stage else step_factor(self._objective),
-            constants=ConstantOutputs(self._objective, self.pool) if has_constants else None,
-        )
-
-    def _make_scheduler(
-        self, settings: Settings, own_settings: Mapping[int, Settings], policy: HessianPolicy
-    ) -> OutputScheduler:
-        def make_builder(settings: Settings, pool: ThreadPool) -> TreeBuilder:
-            learner = TreeLearner(self._binned, settings, pool)
-            loss = self._objective.loss
-            estimator = LeafEstimator(loss, policy, learner.params, learner.constraints, pool)
-            return TreeBuilder(learner, estimator)
-
-        outputs = self._objective.tree_outputs
-        shared = make_builder(settings, self.pool)
-        builders = {
-            output: make_builder(own_settings[output], self.pool)
-            if output in own_settings
-            else shared
-            for output in outputs
-        }
-        count = 0 if own_settings else count_concurrent_trees(self._binned, len(outputs), self.pool)
-        single_threaded = [make_builder(settings, ThreadPool(1)) for _ in range(count)]
-        return OutputScheduler(self.pool, builders, single_threaded)
-
-    def _make_gradient_source(
-        self, settings: Settings, policy: HessianPolicy, row_sampler: RowSampler
-    ) -> GradientSource:
-        """Fuse the loss with quantization, unless some stage needs the float gradients."""
-        loss = self._objective.loss
-        if isinstance(loss, AutodiffGroupLoss):
-            return GroupGradientSource(loss, policy, row_sampler, self.pool)
-        make_buffered = partial(
-            BufferedGradientSource,
-            loss,
-            policy,
-            row_sampler,
-            self.pool,
-            outputs=self._objective.tree_outputs,
-        )
-        needs_floats = row_sampler.needs_gradients or policy.always_searches
-        if needs_floats or loss.num_outputs > 1 or not isinstance(loss, RowLoss):
-            source = make_buffered(make_one_vs_rest=one_vs_rest_for(self._objective))
-            if self._is_stage:  # held-out rows tell it when to stop
-                return source
-            num_columns = len(self.forest.columns.features)
-            return adjust_for_distribution(
-                source, self._objective, settings, num_columns, self.pool.comm
-            )
-        min_leaf_hess = make_tree_params(settings, self._data.num_rows).min_leaf_hess
-        return FusedGradientSource(loss, row_sampler, min_leaf_hess, self.pool, make_buffered)
 
 
 def bind_to_forest(

@@ -17,6 +17,7 @@ from boostjit.objectives.compiler import loops
 from boostjit.objectives.compiler.errors import CompileError
 from boostjit.objectives.compiler.loops import ArgumentLayout, Loop
 from boostjit.objectives.compiler.program import LoopBuilder, program_for
+from boostjit.objectives.compiler.range_call import RangeCall
 from boostjit.objectives.describing import describe_row
 from boostjit.objectives.function import FunctionSpec
 from boostjit.objectives.verification.cases import Case, Scale
@@ -184,6 +185,10 @@ class BoundFunction:
             raise LossError(
                 f"`{self._spec.name}` raised {type(error).__name__} ({error}) at {where}."
             ) from error
+
+    def bind(self, raw: Array, num_threads: int) -> RangeCall:
+        """Prepare calls of the loop from kernels, for a function of one output."""
+        return RangeCall(self.compile(), self._labels, raw, self._arguments, num_threads)
 
     def values(self, raw: Array) -> Array:
         """Run a loop for values on everything, and return one value for each row or group."""

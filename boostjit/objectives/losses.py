@@ -11,10 +11,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from boostjit._jit import Array, summing_kernel, u64
+from boostjit._jit import Array, kernel, summing_helper, u64
 from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets, read_only
 from boostjit.objectives.bound import BoundFunction, LossError
+from boostjit.objectives.compiler.range_call import RangeCall
 from boostjit.objectives.describing import describe_row
 
 NO_WEIGHTS = read_only(np.empty(0))
@@ -52,7 +53,25 @@ class GradientSums(NamedTuple):
         )
 
 
-@summing_kernel
+@summing_helper
+def weigh_and_sum_rows(grad: Array, hess: Array, weight: Array) -> GradientSums:
+    """Multiply one output's derivatives by `weight` in place, unless that is empty. Sum them."""
+    for row in range(u64(len(weight))):
+        grad[row] *= weight[row]
+        hess[row] *= weight[row]
+    total = abs_grad = abs_hess = negative_hess = nonpositive_hess_grad = 0.0
+    for row in range(u64(len(grad))):
+        g = grad[row]
+        h = hess[row]
+        total += g
+        abs_grad += abs(g)
+        abs_hess += abs(h)
+        negative_hess += -h if h < 0 else 0.0
+        nonpositive_hess_grad += abs(g) if h <= 0 else 0.0
+    return GradientSums(total, abs_grad, abs_hess, negative_hess, nonpositive_hess_grad)
+
+
+@kernel
 def _weigh_and_sum(
     grad: Array,
     hess: Array,
@@ -60,30 +79,14 @@ def _weigh_and_sum(
     outputs: tuple[int, int],
     start: int,
     stop: int,
-    sums: Array,
+    out: Array,
 ) -> None:
     for output in range(outputs[0], outputs[1]):
-        grads = grad[output]
-        hessians = hess[output]
-        if len(weight):
-            for row in range(u64(start), u64(stop)):
-                grads[row] *= weight[row]
-                hessians[row] *= weight[row]
-        total = abs_grad = abs_hess = negative_hess = nonpositive_hess_grad = 0.0
-        for row in range(u64(start), u64(stop)):
-            g = grads[row]
-            h = hessians[row]
-            total += g
-            abs_grad += abs(g)
-            abs_hess += abs(h)
-            negative_hess += -h if h < 0 else 0.0
-            nonpositive_hess_grad += abs(g) if h <= 0 else 0.0
-        out = sums[output - outputs[0]]
-        out[0] = total
-        out[1] = abs_grad
-        out[2] = abs_hess
-        out[3] = negative_hess
-        out[4] = nonpositive_hess_grad
+        sums = weigh_and_sum_rows(
+            grad[output, start:stop], hess[output, start:stop], weight[start:stop]
+        )
+        for field in range(len(sums)):
+            out[output - outputs[0], field] = sums[field]
 
 
 def weigh_and_sum(
@@ -234,6 +237,10 @@ class RowLoss(Loss):
         passes = outputs if self.uses_autodiff else outputs[:1]
         for output in passes:
             self._derivative_function.run(raw, grad, hess, output, start, stop)
+
+    def bind_derivatives(self, raw: Array, num_threads: int) -> RangeCall:
+        """Prepare calls of the first output's unweighted derivatives at `raw`, for kernels."""
+        return self._derivative_function.bind(raw, num_threads)
 
     def derivatives_or_nan(self, raw: Array, outputs: range) -> tuple[Array, Array]:
         """Return unweighted derivatives in new arrays, which are all NaN if the loss raises."""

@@ -33,7 +33,7 @@ IGNORED = frozenset(
     local_listen_port|local_port|port time_out top_k|topk machines|nodes|workers
     machine_list_filename|mlist|machine_list|machine_list_file
     objective_seed extra_seed drop_seed drop_rate|rate_drop max_drop skip_drop xgboost_dart_mode
-    uniform_drop linear_lambda num_grad_quant_bins quant_train_renew_leaf stochastic_rounding
+    uniform_drop linear_lambda
     cegb_tradeoff lambdarank_position_bias_regularization
     silent importance_type validate_parameters enable_categorical
     """)
@@ -56,7 +56,7 @@ _UNSUPPORTED_TABLE: list[tuple[str, tuple[Any, ...], str]] = [
     ("tree_learner|tree|tree_type|tree_learner_type", _TREE_LEARNERS, _REMOVE),
     ("tree_method", ("hist", "auto"), _REMOVE),
     ("num_machines|num_machine num_parallel_tree", (1,), _REMOVE),
-    ("linear_tree|linear_trees extra_trees|extra_tree use_quantized_grad", (False,), _REMOVE),
+    ("linear_tree|linear_trees extra_trees|extra_tree", (False,), _REMOVE),
     ("reg_sqrt", (False,), "Transform the label instead."),
     ("zero_as_missing", (False,), "Replace the zeros with NaN instead."),
     ("use_missing", (True,), "Fill in the missing values instead."),

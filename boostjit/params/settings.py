@@ -111,6 +111,12 @@ class Settings:
         meaning='Split the best leaf next, or a whole level. XGBoost\'s `"lossguide"` and '
         '`"depthwise"` work too.',
     )
+    multi_strategy: str = tree_setting(
+        default="one_output_per_tree",
+        parser=parsers.choice("one_output_per_tree", "multi_output_tree"),
+        meaning="Grow a tree for each output, or [one set of splits for all]"
+        "(performance.md#many-outputs) in each round.",
+    )
     num_leaves: int = tree_setting(
         default=31,
         parser=parsers.integer(2, MAX_LEAVES),
@@ -179,6 +185,29 @@ class Settings:
         parser=parsers.OUTPUT_PARAMS,
         meaning="For [single outputs](losses.md#several-outputs), by name or position, a dict of "
         "their own learning rate and parameters that shape their trees.",
+    )
+    use_quantized_grad: bool = tree_setting(
+        default=False,
+        parser=parsers.BOOLEAN,
+        meaning="Find splits on [coarsely rounded gradients](performance.md#quantized-gradients), "
+        "which is faster on large tables.",
+    )
+    num_grad_quant_bins: int = tree_setting(
+        default=4,
+        parser=parsers.integer(),
+        meaning="With `use_quantized_grad`, the number of steps across the range of the gradients, "
+        "and of the hessians. It is clipped to between 2 and 254.",
+    )
+    quant_train_renew_leaf: bool = tree_setting(
+        default=False,
+        parser=parsers.BOOLEAN,
+        meaning="With `use_quantized_grad`, compute leaf values from the exact gradients.",
+    )
+    stochastic_rounding: bool = tree_setting(
+        default=True,
+        parser=parsers.BOOLEAN,
+        meaning="With `use_quantized_grad`, round at random and without bias, not to the nearest "
+        "step.",
     )
 
     categorical_feature: Any = category_setting(  # noqa: RUF009

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit._parallel import ThreadPool
+from boostjit._parallel.nested import NestedPool
 from boostjit.config import TrainConfig
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.forest.forest import Forest
@@ -17,24 +17,11 @@ from boostjit.objectives.binding import BoundObjective
 from boostjit.params import Settings, change_settings
 
 
-class NestedPool(ThreadPool):
-    """Threads that run several trainers at once, each with an inner pool of its own.
-
-    Small data can't keep many threads busy within one tree, so this scales better.
-    """
-
-    def __init__(self, config: TrainConfig, num_trainers: int) -> None:
-        num_threads = config.settings.thread_count
-        # A LightGBM-style function is Python, which may not expect calls from two threads.
-        super().__init__(
-            1 if config.objective.is_lightgbm_style else min(num_threads, num_trainers)
-        )
-        self.inner_pools = [ThreadPool(num_threads // self.size) for _ in range(num_trainers)]
-
-    def close(self) -> None:
-        super().close()
-        for pool in self.inner_pools:
-            pool.close()
+def pool_for_trainers(config: TrainConfig, num_trainers: int) -> NestedPool:
+    """Return threads that run several trainers at once."""
+    # A LightGBM-style function is Python, which may not expect calls from two threads.
+    max_concurrent = 1 if config.objective.is_lightgbm_style else num_trainers
+    return NestedPool(config.settings.thread_count, num_trainers, max_concurrent)
 
 
 class _AveragedScores(NamedTuple):
@@ -59,7 +46,7 @@ class AveragedTrainer:
     ) -> None:
         self.config = config
         self.dataset = dataset
-        self.pool = NestedPool(config, len(members))
+        self.pool = pool_for_trainers(config, len(members))
         self._members = [
             Trainer(
                 replace(config, settings=settings),

@@ -18,7 +18,7 @@ from boostjit.gbdt.trainer import Trainer
 from boostjit.metrics.custom import loss_metric
 from boostjit.metrics.spec import MetricSpec
 from boostjit.params import Settings
-from boostjit.preset.averaging import NestedPool
+from boostjit.preset.averaging import pool_for_trainers
 from boostjit.progress.report import Progress
 
 NUM_FOLDS = 5
@@ -83,7 +83,7 @@ class HoldoutSearch:
         """Train until the held-out loss stops falling, and return its lowest point."""
         config = replace(self._config, settings=settings)
         losses = np.empty(0)
-        with Progress() as progress, NestedPool(config, len(self._folds)) as pool:
+        with Progress() as progress, pool_for_trainers(config, len(self._folds)) as pool:
             runs = []
             for (train, test), inner_pool in zip(self._folds, pool.inner_pools, strict=True):
                 trainer = Trainer(config, train, self._init_forest, inner_pool)

@@ -29,7 +29,7 @@ from boostjit.objectives.contamination import ContaminatedLoss
 from boostjit.objectives.losses import RowLoss
 from boostjit.objectives.tied import TiedLoss
 from boostjit.params import Settings
-from boostjit.preset.averaging import NestedPool
+from boostjit.preset.averaging import pool_for_trainers
 from boostjit.preset.holdout import PATIENCE, split_rows
 from boostjit.progress.report import Progress
 
@@ -169,7 +169,7 @@ class OutOfFold:
         path = ShiftPath([0], [self.shifts])
         best = Trial(stage_loss, math.inf, path, [])
         stopping = _Stopping(held_out.mean_loss(start, self.shifts), max_rounds)
-        with Progress() as progress, NestedPool(config, num_folds) as pool:
+        with Progress() as progress, pool_for_trainers(config, num_folds) as pool:
             runs = [
                 self._start_fold(k, config, stage_loss, pool.inner_pools[k])
                 for k in range(num_folds)

@@ -42,13 +42,20 @@ class FeatureSampler:
             node_fraction=settings.feature_fraction_bynode,
         )
 
+    def keeps_all(self, output: int) -> bool:
+        """Tell whether this output's trees may use every feature at every node."""
+        if output in self._own_samplers:
+            return self._own_samplers[output].keeps_all(output)
+        sample = self._all_features
+        return self._settings.feature_fraction == sample.level_fraction == sample.node_fraction == 1
+
     def draw(self, iteration: int, output: int) -> FeatureSample:
         """Return the features of the tree for this round and output."""
         if output in self._own_samplers:
             return self._own_samplers[output].draw(iteration, output)
         settings = self._settings
         sample = self._all_features
-        if settings.feature_fraction == sample.level_fraction == sample.node_fraction == 1:
+        if self.keeps_all(output):
             return sample
         key = random_key(
             "features", settings.seed, settings.feature_fraction_seed, iteration, output

@@ -1,18 +1,17 @@
 """Converting the state of a fully grown tree to a `Tree`."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from boostjit._jit import Array, kernel
-from boostjit._jit.decorators import without_dispatch
+from boostjit._jit import Array, thread_kernel
+from boostjit._jit.calls import ThreadCall
 from boostjit.data.binning.binned import BinnedData
 from boostjit.tree.histogram.cells import Scale
 from boostjit.tree.params import TreeParams
 from boostjit.tree.records import NONE, SPLIT, Growth
 from boostjit.tree.split.gain import node_value
-from boostjit.tree.tree import LEAF, NODE, Tree
+from boostjit.tree.tree import LEAF, NODE, Tree, copy_records
 
 
 class BinEdges(NamedTuple):
@@ -23,70 +22,72 @@ class BinEdges(NamedTuple):
     is_categorical: Array  # (features,) bool
 
 
+class TreeBuffers(NamedTuple):
+    """The last tree that was exported, at the start of arrays that could hold the largest."""
+
+    nodes: Array  # (max nodes,) NODE
+    splits: Array  # (max splits,) SPLIT, in the order in which they were made
+    categories: Array  # (max categories,) int32
+    sizes: Array  # (2,) int64: the tree's numbers of nodes and of categories
+
+
 class TreeExporter:
     """Converts the trees that are grown on one set of binned data."""
 
-    def __init__(self, data: BinnedData) -> None:
+    def __init__(self, data: BinnedData, max_leaves: int, max_left_categories: int) -> None:
         self._bin_edges = BinEdges(
             edges=np.concatenate([bins.edges for bins in data.bins]),
             starts=np.cumsum([0] + [len(bins.edges) for bins in data.bins]),
             is_categorical=np.array([feature.categorical for feature in data.schema.features]),
         )
-        self._kernel: Callable[..., int] = _write_tree
-
-    def export(self, growth: Growth, params: TreeParams, scale: Scale) -> tuple[Tree, Array]:
-        """Return the tree in `growth`, and its SPLIT records in the order they were made."""
-        num_nodes = int(growth.progress["num_nodes"][0])
-        num_splits = num_nodes // 2
-        nodes = np.zeros(num_nodes, NODE)
-        splits = np.empty(num_splits, SPLIT)
-        categories = np.empty(num_splits * growth.best_categories.shape[2], np.int32)
-        num_categories = self._kernel(
-            growth.nodes[0],
-            growth.best_splits,
-            growth.best_categories,
-            self._bin_edges,
-            params,
-            scale,
-            nodes,
-            splits,
-            categories,
+        self.buffers = TreeBuffers(
+            nodes=np.zeros(2 * max_leaves - 1, NODE),
+            splits=np.zeros(max_leaves - 1, SPLIT),
+            categories=np.zeros((max_leaves - 1) * max_left_categories, np.int32),
+            sizes=np.zeros(2, np.int64),
         )
-        if self._kernel is _write_tree:  # later calls have arguments of the same types
-            self._kernel = without_dispatch(_write_tree)
-        return Tree(nodes, categories[:num_categories].copy()), splits
+        self._call = ThreadCall(_write_tree)
+
+    def bind(self, growth: Growth, params: TreeParams, scale: Scale) -> ThreadCall:
+        """Return the call that writes the tree in `growth` to `buffers`, on one thread."""
+        return self._call.bind(1, growth, self._bin_edges, params, scale, self.buffers)
+
+    def read(self) -> tuple[Tree, Array]:
+        """Return copies of the tree in `buffers` and of its splits."""
+        nodes, splits, categories, sizes = self.buffers
+        num_nodes, num_categories = sizes.tolist()
+        tree = Tree(copy_records(nodes[:num_nodes]), categories[:num_categories].copy())
+        return tree, copy_records(splits[: num_nodes // 2])
 
 
-@kernel
+@thread_kernel
 def _write_tree(
-    growing_nodes: Array,
-    best_splits: Array,
-    best_categories: Array,
+    thread: int,
+    growth: Growth,
     bin_edges: BinEdges,
     params: TreeParams,
     scale: Scale,
-    nodes: Array,
-    splits: Array,
-    categories: Array,
-) -> int:
-    """Fill `nodes`, `splits` and `categories`, and return how many categories were written.
-
-    Quantized sums become floats, and bins become thresholds.
-    """
+    out: TreeBuffers,
+) -> None:
+    """Fill `out`. Quantized sums become floats, and bins become thresholds."""
+    num_nodes = growth.progress[thread].num_nodes
     num_categories = 0
-    for index in range(len(nodes)):
-        grown = growing_nodes[index]
-        node = nodes[index]
+    for index in range(num_nodes):
+        grown = growth.nodes[thread, index]
+        node = out.nodes[index]
         node.count = grown.count
         node.hess = grown.hess * scale.hess_unit
         # Only a root can be below min_hess, since no split may make such a child.
         node.value = 0.0 if node.hess < params.min_hess else node_value(grown, params, scale)
+        node.left = LEAF
+        node.threshold = node.gain = 0.0
+        node.feature = node.first_category = node.num_categories = 0
+        node.categorical = node.missing_left = False
         if grown.left == NONE:
-            node.left = LEAF
             continue
 
-        split = best_splits[grown.best_thread, index]
-        splits[grown.left >> 1] = split
+        split = growth.best_splits[grown.best_thread, index]
+        out.splits[grown.left >> 1] = split
         node.left = grown.left
         node.feature = split.feature
         node.gain = split.gain
@@ -98,8 +99,10 @@ def _write_tree(
             node.first_category = num_categories
             node.num_categories = split.bin
             for position in range(split.bin):
-                categories[num_categories] = best_categories[grown.best_thread, index, position]
+                category = growth.best_categories[grown.best_thread, index, position]
+                out.categories[num_categories] = category
                 num_categories += 1
         else:
             node.threshold = bin_edges.edges[first_edge + split.bin]
-    return num_categories
+    out.sizes[0] = num_nodes
+    out.sizes[1] = num_categories

@@ -7,11 +7,11 @@ splits the best leaf or, level-wise, a batch of one level's leaves. It usually h
     ┃ build histograms → find splits ┃ choose leaves → split rows
       (own columns)      (own columns)  (all alike)     (own shard)
 
-On a single machine `allreduce` is None, and Numba leaves out the code that depends on it. It does
-so only for a plain `is None` or `is not None` test on a function's own argument.
+On a single machine `allreduce` is None, as `small_cells` is for exact gradients. Numba leaves out
+the code that depends on them, but only for a plain test for None on a function's own argument.
 """
 
-from boostjit._jit import Array, Record, inline, kernel
+from boostjit._jit import Array, Record, inline, thread_kernel
 from boostjit._parallel import wait_at_barrier
 from boostjit.data.binning.storage import ByColumn, ByRow
 from boostjit.sampling.features import FeatureSample
@@ -19,7 +19,6 @@ from boostjit.tree import frontier
 from boostjit.tree.histogram.allreduce import AllreduceHandle
 from boostjit.tree.histogram.build import Histograms, build_histograms
 from boostjit.tree.histogram.cells import Scale
-from boostjit.tree.histogram.quantize import QuantizedGradients
 from boostjit.tree.histogram.slots import free_all_slots, lock_slot, release_slot, unlock_slot
 from boostjit.tree.params import TreeParams
 from boostjit.tree.partition import Partition, fill_root, split_rows
@@ -30,7 +29,7 @@ from boostjit.tree.split.gain import make_split_context
 from boostjit.tree.split.search import SearchBuffers, find_best_split
 
 
-@kernel
+@thread_kernel
 def grow(
     thread: int,
     growth: Growth,
@@ -39,7 +38,10 @@ def grow(
     buffers: SearchBuffers,
     by_column: ByColumn,
     by_row: ByRow,
-    gradients: QuantizedGradients,
+    pairs: Array,
+    scale: Scale,
+    totals: Array,
+    small_cells: Array | None,
     marks: Array,
     features: FeatureSample,
     constraints: Constraints,
@@ -48,15 +50,16 @@ def grow(
 ) -> None:
     """Grow a tree in `growth`, on the rows that `marks` has in bag and on the sampled `features`.
 
+    `pairs`, `scale` and `totals` are those of `QuantizedGradients`.
     It returns early if the thread pool is aborted or an allreduce fails; Python then raises.
     """
-    pairs = gradients.pairs
-    scale = gradients.scale
     fill_root(thread, partition, marks, True)
-    _start_tree(thread, growth, gradients, params.max_step)
+    _start_tree(thread, growth, totals, params.max_step)
 
     while growth.progress[thread].num_nodes < 2 * params.max_leaves - 1:
-        if not build_histograms(thread, growth, histograms, partition, by_row, pairs, allreduce):
+        if not build_histograms(
+            thread, growth, histograms, partition, by_row, pairs, small_cells, allreduce
+        ):
             return
         if not _find_splits(
             thread, growth, histograms, buffers, by_column, features, constraints, params, scale
@@ -68,10 +71,10 @@ def grow(
 
 
 @inline
-def _start_tree(thread: int, growth: Growth, totals: QuantizedGradients, max_step: float) -> None:
+def _start_tree(thread: int, growth: Growth, totals: Array, max_step: float) -> None:
     """Reset the thread's state to a tree that is only a root."""
     root = growth.nodes[thread, 0]
-    _init_leaf(root, NONE, totals.grad, totals.hess, totals.count)
+    _init_leaf(root, NONE, totals[0], totals[1], totals[2])
     root.depth = 0
     root.min_value = -max_step
     root.max_value = max_step

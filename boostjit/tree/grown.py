@@ -1,12 +1,14 @@
 """A tree as the learner returns it, with what is needed to apply it to binned rows."""
 
+import copy
+
 import numpy as np
 
 from boostjit._jit import Array
 from boostjit.data.binning.storage import ByColumn
 from boostjit.sampling.rows import RowSample
 from boostjit.tree.partition import Partition
-from boostjit.tree.routing import RowRouter
+from boostjit.tree.routing import RoutedTree, RowRouter
 from boostjit.tree.tree import Tree
 
 
@@ -39,6 +41,15 @@ class GrownTree:
         self._partition: Partition | None = partition
         self._router = router
 
+    def with_tree(self, tree: Tree) -> "GrownTree":
+        """Return this tree's rows and splits with another `tree` of the same splits.
+
+        Unlike this one, the result must not be used after the learner has grown its next tree.
+        """
+        other = copy.copy(self)
+        other.tree = tree
+        return other
+
     def release_partition(self) -> None:
         """Forget the leaves' rows. The learner calls this before it overwrites them."""
         self._sample = None
@@ -61,23 +72,21 @@ class GrownTree:
         if self._partition is None or self._sample is None:
             self.add_to_scores(values, self._training_rows, raw)
             return
-        values = self._checked_values(values, self._training_rows, raw)
-        self._router.add_to_partitioned(self.tree, values, self._partition, raw)
-        if self._sample.is_partial:
-            self._router.route_and_add(
-                self.tree, self.splits, values, self._training_rows, raw, skip=self._sample
-            )
+        rows = self._training_rows
+        tree = self._with_values(values, rows, raw)
+        router = self._router
+        router.run(router.bind_training_rows(tree, self._partition, rows, self._sample, raw))
 
     def add_to_scores(self, values: Array, rows: ByColumn, raw: Array) -> None:
         """Add the value of each row's leaf to its raw score, for any `rows` with the same bins.
 
         `values` has the shape (nodes,) and `raw` the shape (rows,).
         """
-        values = self._checked_values(values, rows, raw)
-        self._router.route_and_add(self.tree, self.splits, values, rows, raw)
+        tree = self._with_values(values, rows, raw)
+        self._router.run(self._router.bind_routed_rows(tree, rows, raw))
 
-    def _checked_values(self, values: Array, rows: ByColumn, raw: Array) -> Array:
-        """Return a contiguous copy of `values`, so that one compiled kernel serves any layout.
+    def _with_values(self, values: Array, rows: ByColumn, raw: Array) -> RoutedTree:
+        """Return the tree with a contiguous copy of `values`, so one kernel serves any layout.
 
         The lengths are checked here, because kernels don't check bounds.
         """
@@ -88,4 +97,5 @@ class GrownTree:
                 f"Got {len(values)} values and {len(raw)} raw scores. Pass one value for each of "
                 f"the {num_nodes} nodes, and one raw score for each of the {num_rows} rows."
             )
-        return np.array(values, np.float64)
+        contiguous = np.array(values, np.float64)
+        return RoutedTree(self.tree.nodes, self.splits, self.tree.categories, contiguous)

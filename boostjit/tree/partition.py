@@ -34,6 +34,7 @@ class Partition(NamedTuple):
 
     rows: Array  # (rows,) uint32: row indices, grouped by shard and then by node
     bounds: Array  # (shards, nodes, 2) int64: where a node's rows start and stop in `rows`
+    cursors: Array  # (shards, nodes) int64: how far each leaf's rows have been visited
     shard_starts: Array  # (shards + 1,) int64: where each shard starts in `rows`
     block_size: int  # row r belongs to shard `r // block_size % shards`
     feature_positions: Array  # (features,) int64: from the schema's order to `ByColumn.features`
@@ -42,17 +43,23 @@ class Partition(NamedTuple):
     left_bits: Array  # (shards, bytes) uint8: a bit for each row of a batch, 1 if it goes left
 
 
+def shard_block_size(num_rows: int, num_shards: int) -> int:
+    """Return the length of the blocks of rows that go to the shards in turn."""
+    block_size = num_rows // (_BLOCKS_PER_SHARD * num_shards) + 1
+    return min(max(_MIN_BLOCK_SIZE, block_size), _MAX_BLOCK_SIZE)
+
+
 def make_partition(data: ByColumn, num_shards: int, max_nodes: int) -> Partition:
     """Allocate a partition of the rows of `data`, for a tree of up to `max_nodes` nodes."""
     num_rows = data.narrow.shape[1]
-    block_size = num_rows // (_BLOCKS_PER_SHARD * num_shards) + 1
-    block_size = min(max(_MIN_BLOCK_SIZE, block_size), _MAX_BLOCK_SIZE)
+    block_size = shard_block_size(num_rows, num_shards)
     rows_per_block = np.diff(np.arange(0, num_rows, block_size), append=num_rows)
     shard_sizes = [rows_per_block[shard::num_shards].sum() for shard in range(num_shards)]
     max_codes = data.columns["num_codes"].max()
     return Partition(
         rows=np.empty(num_rows, np.uint32),
         bounds=np.zeros((num_shards, max_nodes, 2), np.int64),
+        cursors=np.zeros((num_shards, max_nodes), np.int64),
         shard_starts=np.cumsum([0, *shard_sizes], dtype=np.int64),
         block_size=block_size,
         feature_positions=np.argsort(data.features["index"]).astype(np.int64),

@@ -30,6 +30,11 @@ NODE = np.dtype(
 )
 
 
+def copy_records(records: Array) -> Array:
+    """Copy a contiguous array of records as bytes. NumPy would go field by field, far slower."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
 class Tree(NamedTuple):
     """A decision tree that adds a value to the raw score of one output."""
 

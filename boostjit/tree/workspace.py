@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array, aligned_zeros
 from boostjit._parallel import Communicator, ThreadPool
 from boostjit.data.binning.binned import BinnedData
-from boostjit.data.binning.storage import TILE_COLUMNS, ByColumn
+from boostjit.data.binning.storage import NARROW_CELLS, TILE_COLUMNS, ByColumn
 from boostjit.params import Settings
 from boostjit.tree import speculation
 from boostjit.tree.histogram.build import Histograms
@@ -47,7 +48,7 @@ class Workspace:
 
         histogram_shape = (num_planes, int(by_column.columns["first_cell"][-1]))
         max_slots = _max_slots(settings, histogram_shape, pool.comm)
-        max_categories = _max_left_categories(by_column, settings)
+        max_categories = max_left_categories(by_column, settings)
         self.growth = _make_growth(params, num_threads, max_slots, max_categories, pool.comm)
         self.partition = make_partition(by_column, num_threads, self.growth.nodes.shape[1])
         self.buffers = make_search_buffers(by_column, num_threads, num_planes, max_categories)
@@ -63,6 +64,11 @@ class Workspace:
             is_used=np.ones(len(by_column.columns) - 1, np.bool_),
             barrier=pool.barrier,
         )
+
+    @cached_property
+    def small_cells(self) -> Array:
+        """Each thread's tile of cells for coarse gradients."""
+        return aligned_zeros((self.num_threads, TILE_COLUMNS * NARROW_CELLS), np.int64)
 
     def use_features(self, allowed: Array) -> None:
         """Build histograms only for the columns that hold an `allowed` feature."""
@@ -87,7 +93,7 @@ def _max_slots(settings: Settings, histogram_shape: tuple[int, int], comm: Commu
     return min(comm.allgather(int(min(num_slots, UNLIMITED))))
 
 
-def _max_left_categories(data: ByColumn, settings: Settings) -> int:
+def max_left_categories(data: ByColumn, settings: Settings) -> int:
     """Return the most categories that a split can send left."""
     categorical_bins = data.features["num_bins"][data.features["categorical"]]
     return min(settings.max_cat_threshold, int(categorical_bins.max(initial=1)))

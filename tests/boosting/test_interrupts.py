@@ -17,7 +17,8 @@ from numba.core import event
 from tables import numbers
 
 import boostjit as bj
-from boostjit._jit import kernel
+from boostjit._jit import thread_kernel
+from boostjit._jit.calls import ThreadCall
 from boostjit._parallel import ThreadPool, thread_pool, wait_at_barrier
 from boostjit.data.contents import DatasetContents
 
@@ -106,30 +107,26 @@ def test_the_traceback_shows_the_users_code_but_not_the_engine_alone(table):
         assert traceback.extract_tb(caught.tb)[-1].name == last
 
 
-@kernel
-def _until_aborted(thread, barrier, size):
-    for _ in range(10**9):
+@thread_kernel
+def _until_aborted(thread, barrier, size, was_aborted):
+    for _ in range(10**11):
         if not wait_at_barrier(barrier, size):
+            was_aborted[thread] = True
             return
-    barrier[1] = 1
 
 
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_long_kernel_is_cut_short(size, monkeypatch):
     monkeypatch.setattr(thread_pool, "_LONG_SECONDS", -1)
+    bj.train({}, bj.Dataset(*numbers(100)), 1)  # so that only the kernel is waited for
+    was_aborted = np.zeros(size, bool)
     with ThreadPool(size) as pool:
-        barrier = pool.barrier
-        _until_aborted(0, np.ones_like(barrier), 1)
+        call = ThreadCall(_until_aborted).bind(size, pool.barrier, size, was_aborted)
         monkeypatch.setattr(thread_pool, "report_waiting", press_ctrl_c)
-        outcomes = []
-
-        def work(thread):
-            _until_aborted(thread, barrier, size)
-            outcomes.append(barrier[1])
-
         with pytest.raises(KeyboardInterrupt):
-            pool.run(size, work)
-    assert (outcomes, our_threads()) == ([0] * size, [])
+            pool.call(call)
+    assert was_aborted.all()
+    assert our_threads() == []
 
 
 @pytest.mark.parametrize("passes", [1, 10, 20])

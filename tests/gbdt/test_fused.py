@@ -8,6 +8,7 @@ import pytest
 import tables
 
 import boostjit as bj
+from boostjit.gbdt.compiled_rounds import CompiledRounds
 from boostjit.gbdt.fused import FusedPass
 
 X, Y = tables.numbers(70_001)
@@ -57,6 +58,7 @@ def test_fusing_changes_nothing(case, monkeypatch):
         return outcomes[-1]
 
     monkeypatch.setattr(FusedPass, "run", recorded)
+    monkeypatch.setattr(CompiledRounds, "run", lambda *_: [])
     fused = bj.train(params, data, 6).model_to_string()
     expected = [True] * 6 if is_fused else [False]
     assert [quantized is not None for _, quantized in outcomes] == expected

@@ -159,5 +159,5 @@ def test_searched_leaves_are_the_same_on_any_number_of_threads():
 def test_a_step_that_cannot_be_taken_is_an_error():
     with pytest.raises(ValueError, match="No hessian"):
         leaves({"objective": pinball, "leaf_step": "newton"})
-    with pytest.raises(ValueError, match="row by row"):
+    with pytest.raises(ValueError, match="tried at other scores"):
         leaves({"objective": lambda preds, data: (preds, preds), "leaf_step": "search"})

@@ -23,6 +23,11 @@ def warnings_of(params, label=Y, rounds=40, **dataset):
     return [str(each.message) for each in caught]
 
 
+def stalls_of(*args, **dataset):
+    """Equal gradients allow no split, which gets a warning of its own."""
+    return [each for each in warnings_of(*args, **dataset) if "No split" not in each]
+
+
 def lightgbm_style(derivatives):
     return lambda preds, data: derivatives(preds, data.get_label())
 
@@ -116,14 +121,14 @@ def test_steps_that_never_reach_the_labels_get_a_warning():
 )
 def test_scores_on_their_way_to_the_labels_logarithm_have_not_stalled(grad, weight):
     params = {"objective": lightgbm_style(lambda raw, y: (grad(raw, y), ONES)), "num_leaves": 4}
-    assert not warnings_of(params, np.exp(12 + Y / 4), 60, weight=weight)
+    assert not stalls_of(params, np.exp(12 + Y / 4), 60, weight=weight)
 
 
 def test_a_group_objective_is_told_of_a_stall_only_if_it_has_one():
     sign = bj.group_objective(lambda y, raw: (np.sign(raw - y), np.ones(len(y))))
-    [message] = warnings_of({"objective": sign, "num_leaves": 4}, 1e5 + Y, 60)
+    [message] = stalls_of({"objective": sign, "num_leaves": 4}, 1e5 + Y, 60)
     assert "has stalled" in message
-    assert not warnings_of({"objective": sign, "num_leaves": 4}, np.log(1e5 + Y), 60)
+    assert not stalls_of({"objective": sign, "num_leaves": 4}, np.log(1e5 + Y), 60)
 
 
 def test_gradients_may_grow_as_rows_come_into_a_redescending_loss_s_range():

@@ -11,11 +11,13 @@ import pytest
 from boostjit._jit import intrinsics as ops
 from boostjit._jit import u64
 from boostjit._jit.decorators import compile_lazily
+from boostjit.tree.histogram.coarse import add_to_cell
 from boostjit.tree.histogram.quantize import CELL
 
 
 def use_all(cells, codes, rows, buffer, counter, mask, a, b):
-    ops.add_pair(ops.prevent_hoisting(cells, u64(mask)), u64(1), 3, -4)
+    add_to_cell(ops.prevent_hoisting(cells, u64(mask)), u64(1), (3, -4))
+    ops.replace_if_equal(counter, 0, ops.atomic_exchange(counter, 0, 7) + 7, 0)
     ops.prefetch(codes, u64(10**9))
     ops.partition_eight(rows, u64(0), u64(mask), u64(0), buffer, u64(0))
     before = ops.atomic_add(counter, 0, 5)
@@ -93,20 +95,21 @@ def test_the_intrinsics_compile_for_other_systems(triple):
 def test_with_bounds_checks_on_an_overrun_on_any_thread_is_an_error(tmp_path):
     script = """
         import numpy as np, pytest
-        from boostjit._jit import inline, kernel, u64
+        from boostjit._jit import inline, thread_kernel, u64
+        from boostjit._jit.calls import ThreadCall
         from boostjit._parallel import ThreadPool, wait_at_barrier
 
         @inline
         def read(values, index):
             return values[u64(index)]
 
-        @kernel
+        @thread_kernel
         def overrun(thread, barrier, values, culprit):
             values[0] = read(values, len(values) if thread == culprit else 0)
             wait_at_barrier(barrier, 3)
 
         for culprit in range(3):
             with ThreadPool(3) as pool, pytest.raises(IndexError):
-                pool.run(3, overrun, pool.barrier, np.zeros(4), culprit)
+                pool.call(ThreadCall(overrun).bind(3, pool.barrier, np.zeros(4), culprit))
     """
     processes.run(script, tmp_path, NUMBA_BOUNDSCHECK=1, BOOSTJIT_CACHE_DIR=tmp_path)

@@ -5,7 +5,7 @@ import pytest
 from boostjit.config import parse_config
 
 FAR_OFF = {
-    "objective": "negative_binomial weibull hinge reg:squaredlogerror logcosh "
+    "objective": "inverse_gaussian frechet hinge reg:squaredlogerror logcosh "
     "binary:logitraw cross_entropy_lambda reg:pseudohubererror",
     "metric": "f1 accuracy precision recall rmsle smape mase kappa gini brier mcc cox-nloglik",
     None: "foo max_features criterion dropout epochs batch_size huber_slope missing tol patience",
@@ -25,7 +25,7 @@ def test_a_far_off_name_gets_no_suggestion(kind):
 
 
 def test_it_gets_the_list_of_built_ins_instead():
-    assert "poisson, gamma, tweedie" in message("objective", "negative_binomial")
+    assert "poisson, gamma, tweedie" in message("objective", "inverse_gaussian")
     assert "binary_logloss, binary_error" in message("metric", "accuracy")
 
 

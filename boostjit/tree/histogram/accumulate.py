@@ -6,12 +6,15 @@ Every function here works on the columns from `first` up to `stop`.
 """
 
 from boostjit._jit import Array, helper, inline, u64
-from boostjit._jit.intrinsics import add_pair, load_word, prefetch, prevent_hoisting
+from boostjit._jit.intrinsics import load_word, prefetch, prevent_hoisting
 from boostjit.data.binning.storage import NARROW_CELLS, TILE_COLUMNS, ByRow
+from boostjit.tree.histogram.coarse import ROWS_PER_FLUSH, add_to_cell, flush, load_addend
 
 _PREFETCH_DISTANCE = 24  # in rows
 _WIDE_BATCH_SIZE = 256  # in rows
 _ALL_BYTES = 0xFF  # a mask with a bit for each byte of a word
+
+_Addend = tuple[int, int]  # see `load_addend`
 
 
 @helper
@@ -64,11 +67,20 @@ def end_of_tile(num_narrow: int, column: int, stop: int) -> int:
 
 @helper
 def accumulate(
-    histogram: Array, data: ByRow, pairs: Array, rows: Array, is_used: Array, first: int, stop: int
+    thread: int,
+    histogram: Array,
+    small_cells: Array | None,
+    data: ByRow,
+    pairs: Array,
+    rows: Array,
+    is_used: Array,
+    first: int,
+    stop: int,
 ) -> None:
     """Add the gradient `pairs` of `rows` to the cells of their codes.
 
-    A column whose `is_used` is False may be skipped.
+    A column whose `is_used` is False may be skipped. For coarse pairs, `small_cells` has a tile of
+    zeros for each thread.
     """
     columns = data.columns
     first_wide = data.num_narrow
@@ -87,7 +99,14 @@ def accumulate(
                 row_bytes = data.last_tile_bytes if is_last_tile else TILE_COLUMNS
                 codes = data.tiles[tile * data.num_rows :]
                 tile_cells = cells[tile * NARROW_CELLS :]
-                _accumulate_tile(tile_cells, codes, row_bytes, mask, plane_pairs, rows)
+                if small_cells is None:
+                    _accumulate_tile(tile_cells, codes, row_bytes, mask, plane_pairs, rows)
+                else:
+                    own = small_cells[thread]
+                    for start in range(0, len(rows), ROWS_PER_FLUSH):
+                        batch = rows[start : start + ROWS_PER_FLUSH]
+                        _accumulate_tile(own, codes, row_bytes, mask, plane_pairs, batch)
+                        flush(own, tile_cells, columns[tile : tile + TILE_COLUMNS], mask)
 
         wide_start = max(first, first_wide)
         wide_stop = min(stop, first_sparse)
@@ -113,47 +132,49 @@ def _accumulate_tile(
     last = len(rows) - 1
     if last < 0:
         return
-    next_row = _load_row(codes, row_bytes, pairs, u64(rows[0]))
+    next_row = _load_row(cells, codes, row_bytes, pairs, u64(rows[0]))
     for i in range(len(rows)):
         row_ahead = u64(rows[u64(min(i + _PREFETCH_DISTANCE, last))])
         prefetch(codes, row_ahead * u64(row_bytes))
         prefetch(pairs, row_ahead)
-        grad, packed, word_0, word_1, word_2, word_3 = next_row
-        next_row = _load_row(codes, row_bytes, pairs, u64(rows[u64(min(i + 1, last))]))
+        addend, word_0, word_1, word_2, word_3 = next_row
+        next_row = _load_row(cells, codes, row_bytes, pairs, u64(rows[u64(min(i + 1, last))]))
         tile_cells = prevent_hoisting(cells, row_ahead)
-        _add_word(tile_cells, 0, word_0, mask, grad, packed)
-        _add_word(tile_cells, 8, word_1, mask, grad, packed)
-        _add_word(tile_cells, 16, word_2, mask, grad, packed)
-        _add_word(tile_cells, 24, word_3, mask, grad, packed)
+        _add_word(tile_cells, 0, word_0, mask, addend)
+        _add_word(tile_cells, 8, word_1, mask, addend)
+        _add_word(tile_cells, 16, word_2, mask, addend)
+        _add_word(tile_cells, 24, word_3, mask, addend)
 
 
 @inline
-def _load_row(codes: Array, row_bytes: int, pairs: Array, row: int) -> tuple[int, ...]:
-    """Return the two fields of a row's pair, and then its codes in a tile as four words."""
+def _load_row(
+    cells: Array, codes: Array, row_bytes: int, pairs: Array, row: int
+) -> tuple[_Addend, int, int, int, int]:
+    """Return what a row adds to `cells`, and then its codes in a tile as four words."""
     start = row * u64(row_bytes)
     word_0 = load_word(codes, start)
     word_1 = load_word(codes, start + u64(8))
     word_2 = load_word(codes, start + u64(16))
     word_3 = load_word(codes, start + u64(24))
-    return pairs[row].grad, pairs[row].packed, word_0, word_1, word_2, word_3
+    return load_addend(pairs, row, cells), word_0, word_1, word_2, word_3
 
 
 @inline
-def _add_word(cells: Array, first: int, word: int, mask: int, grad: int, packed: int) -> None:
+def _add_word(cells: Array, first: int, word: int, mask: int, addend: _Addend) -> None:
     """Add one row to the eight columns from `first` on, whose codes are the bytes of `word`."""
     byte_mask = (mask >> first) & _ALL_BYTES
     if byte_mask == _ALL_BYTES:  # passed as a constant, the mask leaves no tests in the loop
-        _add_bytes(cells, first, word, _ALL_BYTES, grad, packed)
+        _add_bytes(cells, first, word, _ALL_BYTES, addend)
     elif byte_mask:
-        _add_bytes(cells, first, word, byte_mask, grad, packed)
+        _add_bytes(cells, first, word, byte_mask, addend)
 
 
 @inline
-def _add_bytes(cells: Array, first: int, word: int, byte_mask: int, grad: int, packed: int) -> None:
+def _add_bytes(cells: Array, first: int, word: int, byte_mask: int, addend: _Addend) -> None:
     for byte in range(8):
         if (byte_mask >> byte) & 1:
             code = (word >> u64(8 * byte)) & u64(0xFF)
-            add_pair(cells, u64((first + byte) * NARROW_CELLS) + code, grad, packed)
+            add_to_cell(cells, u64((first + byte) * NARROW_CELLS) + code, addend)
 
 
 @inline
@@ -172,7 +193,7 @@ def _accumulate_wide(
             for i in range(u64(len(batch))):
                 row = u64(batch[i])
                 code = u64(data.wide[row, wide_column])
-                add_pair(column_cells, code, pairs[row].grad, pairs[row].packed)
+                add_to_cell(column_cells, code, load_addend(pairs, row, cells))
 
 
 @inline
@@ -189,9 +210,8 @@ def _accumulate_sparse(
         prefetch(pairs, row_ahead)
 
         row = u64(rows[u64(i)])
-        grad = pairs[row].grad
-        packed = pairs[row].packed
+        addend = load_addend(pairs, row, cells)
         for entry in range(u64(data.row_starts[row]), u64(data.row_starts[row + u64(1)])):
             cell = data.row_cells[entry]
             if first_cell <= cell < stop_cell:
-                add_pair(cells, u64(cell), grad, packed)
+                add_to_cell(cells, u64(cell), addend)

@@ -41,6 +41,7 @@ def build_histograms(
     partition: Partition,
     data: ByRow,
     pairs: Array,
+    small_cells: Array | None,
     allreduce: AllreduceHandle | None,
 ) -> bool:
     """Compute this thread's columns of the new leaves' histograms, summed over all workers.
@@ -70,7 +71,7 @@ def build_histograms(
             own = histograms.shard_histograms[shard_set, thread]
             rows = partition.rows[bounds[thread, node, 0] : bounds[thread, node, 1]]
             clear(own, columns, 0, len(is_used))
-            accumulate(own, data, pairs, rows, is_used, 0, len(is_used))
+            accumulate(thread, own, small_cells, data, pairs, rows, is_used, 0, len(is_used))
 
         # Wait for the other shards: for their histograms, or else once for their rows to be split.
         if (is_row_parallel or not has_waited) and not wait_at_barrier(
@@ -91,7 +92,9 @@ def build_histograms(
                     add(histogram, part, columns, first, stop)
                 else:
                     rows = partition.rows[bounds[shard, node, 0] : bounds[shard, node, 1]]
-                    accumulate(histogram, data, pairs, rows, is_used, first, stop)
+                    accumulate(
+                        thread, histogram, small_cells, data, pairs, rows, is_used, first, stop
+                    )
             first = stop
 
     if allreduce is not None:  # noqa: SIM102 (Numba prunes only a plain test for None)

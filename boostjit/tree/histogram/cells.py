@@ -1,4 +1,4 @@
-"""The histogram cell. Only this module knows its bit layout.
+"""The histogram cell. Only this module and coarse.py know its bit layout.
 
 A cell is two 64-bit integers, which one instruction adds to another cell's. A histogram is an array
 of cells of shape (planes, cells), in one of two forms:

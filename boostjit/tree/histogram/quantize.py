@@ -9,7 +9,9 @@ cells.py for the packed and unpacked forms.
 import math
 from typing import NamedTuple
 
-from boostjit._jit import Array, aligned_zeros, summing_kernel, u64
+import numpy as np
+
+from boostjit._jit import Array, aligned_zeros, inline, kernel, summing_helper, u64
 from boostjit._jit.conversions import to_nearest_integer
 from boostjit._parallel import ThreadPool
 from boostjit.sampling.rows import AMPLIFIED, OUT_OF_BAG, RowSample
@@ -47,9 +49,21 @@ class QuantizedGradients(NamedTuple):
 
     pairs: Array  # (planes, rows) CELL: what each row adds to a histogram
     scale: Scale  # what the integers mean
-    grad: int  # the sum of the gradients of the in-bag rows of all workers
-    hess: int  # the sum of their hessians
-    count: int  # type: ignore[assignment]  # their number
+    totals: Array  # (3,) int64: the in-bag rows' Σgrad, Σhess and number, over all workers
+
+
+class Conversion(NamedTuple):
+    """How a kernel turns floats into a `Scale`'s integers."""
+
+    scale: Scale
+    # Inside a kernel, LLVM would fold these reciprocals into a division for every row.
+    units_per_grad: float
+    units_per_hess: float
+    amplification: float  # the row sample's factor
+
+
+def make_conversion(scale: Scale, sample: RowSample) -> Conversion:
+    return Conversion(scale, 1 / scale.grad_unit, 1 / scale.hess_unit, float(sample.factor))
 
 
 class QuantizedSums(NamedTuple):
@@ -66,11 +80,12 @@ class Quantizer:
     """Quantizes one output's gradients into a buffer that it reuses.
 
     `quantize` does it all at once. To convert ranges of rows as their gradients are computed, call
-    `packed_scale`, then `convert` for each range, and then `finish_packed`.
+    `packed_scale`, then `quantize_rows` for each range of `pairs`, and then `finish_packed`.
     """
 
     def __init__(self, num_rows: int, pool: ThreadPool) -> None:
-        self._pairs = aligned_zeros((1, num_rows), CELL)
+        self.pairs = aligned_zeros((1, num_rows), CELL)
+        self._totals = np.zeros(3, np.int64)
         self._pool = pool
 
     def quantize(
@@ -86,13 +101,13 @@ class Quantizer:
         if packed is not None:
             return packed
 
-        if len(self._pairs) == 1:
-            self._pairs = aligned_zeros((2, len(gradients.grad)), CELL)
-            fill_count_plane(self._pairs)
+        if len(self.pairs) == 1:
+            self.pairs = aligned_zeros((2, len(gradients.grad)), CELL)
+            fill_count_plane(self.pairs)
         hess_unit = _unit_for(gradients.abs_hess * sample.factor, SUM_BITS)
         scale = unpacked_layout(scale.grad_unit, hess_unit)
-        totals = self._total_of(self._convert_all(gradients, sample, scale))
-        return QuantizedGradients(self._pairs, scale, totals.grad, totals.hess, totals.count)
+        self._totals[:] = self._total_of(self._convert_all(gradients, sample, scale))[:3]
+        return QuantizedGradients(self.pairs, scale, self._totals)
 
     def packed_scale(self, abs_grad: float, abs_hess: float, sample: RowSample) -> Scale:
         """Return the finest packed scale for gradients with these sums of absolute values."""
@@ -101,41 +116,33 @@ class Quantizer:
         hess_unit = _unit_for(abs_hess * sample.factor, SUM_BITS - count_bits)
         return packed_layout(grad_unit, hess_unit, count_bits)
 
-    def convert(
-        self, grad: Array, hess: Array, sample: RowSample, scale: Scale, rows: slice
-    ) -> QuantizedSums:
-        """Quantize `grad` and `hess`, which belong to these `rows`, and return their totals."""
-        # Inside the kernel, LLVM would fold the reciprocals into a division for every row.
-        units_per_grad = 1 / scale.grad_unit
-        units_per_hess = 1 / scale.hess_unit
-        marks = sample.marks[rows]
-        pairs = self._pairs[0, rows]
-        totals = _quantize_rows(
-            grad, hess, marks, sample.factor, units_per_grad, units_per_hess, scale, pairs
-        )
-        return QuantizedSums(*totals)
-
     def finish_packed(
         self, parts: list[QuantizedSums], scale: Scale, min_leaf_hess: float
     ) -> QuantizedGradients | None:
         """Return the packed gradients, or None if packing loses too much precision.
 
-        `parts` are the results of `convert`, for ranges that cover all rows.
+        `parts` are the results of `quantize_rows`, for ranges that cover all rows.
         """
         totals = self._total_of(parts)
-        rounding_error = abs(totals.small_hess - totals.rounded_small_hess)
-        tolerated = _ROUNDING_TOLERANCE * (totals.small_hess + min_leaf_hess / scale.hess_unit)
-        if rounding_error <= tolerated:
-            pairs = self._pairs[:1]
-            return QuantizedGradients(pairs, scale, totals.grad, totals.hess, totals.count)
-        return None
+        if not is_precise.py_func(totals, scale, min_leaf_hess):  # type: ignore[attr-defined]
+            return None
+        self._totals[:] = totals[:3]
+        pairs = self.pairs if len(self.pairs) == 1 else self.pairs[:1]
+        return QuantizedGradients(pairs, scale, self._totals)
 
     def _convert_all(
         self, gradients: FloatGradients, sample: RowSample, scale: Scale
     ) -> list[QuantizedSums]:
+        conversion = make_conversion(scale, sample)
+
         def convert_range(start: int, stop: int) -> QuantizedSums:
             rows = slice(start, stop)
-            return self.convert(gradients.grad[rows], gradients.hess[rows], sample, scale, rows)
+            grad = gradients.grad[rows]
+            hess = gradients.hess[rows]
+            pairs = self.pairs[0, rows]
+            return QuantizedSums(
+                *_quantize_range(grad, hess, sample.marks[rows], conversion, pairs)
+            )
 
         return self._pool.map_ranges(convert_range, len(gradients.grad))
 
@@ -156,18 +163,35 @@ def _add_up(parts: list[QuantizedSums]) -> QuantizedSums:
     return QuantizedSums(*map(sum, zip(*parts, strict=True)))
 
 
-@summing_kernel
-def _quantize_rows(
-    grad: Array,
-    hess: Array,
-    marks: Array,
-    amplification: float,
-    units_per_grad: float,
-    units_per_hess: float,
-    scale: Scale,
-    pairs: Array,
+@inline
+def is_precise(totals: QuantizedSums, scale: Scale, min_leaf_hess: float) -> bool:
+    """Tell whether packing has rounded the small hessians finely enough."""
+    rounding_error = abs(totals.small_hess - totals.rounded_small_hess)
+    tolerated = _ROUNDING_TOLERANCE * (totals.small_hess + min_leaf_hess / scale.hess_unit)
+    return rounding_error <= tolerated
+
+
+@inline
+def is_finest_scale(scale: Scale, abs_grad: float, abs_hess: float) -> bool:
+    """Tell whether `packed_scale` is sure to give `scale` for these sums, of unamplified rows."""
+    grad_share = abs_grad * _MARGIN / scale.grad_unit / (1 << SUM_BITS)
+    hess_share = abs_hess * _MARGIN / scale.hess_unit / (1 << SUM_BITS - scale.count_shift)
+    return (grad_share >= 0.5) & (grad_share < 1) & (hess_share >= 0.5) & (hess_share < 1)
+
+
+@kernel
+def _quantize_range(
+    grad: Array, hess: Array, marks: Array, conversion: Conversion, pairs: Array
+) -> tuple[int, int, int, float, int]:
+    return quantize_rows(grad, hess, marks, conversion, pairs)
+
+
+@summing_helper
+def quantize_rows(
+    grad: Array, hess: Array, marks: Array, conversion: Conversion, pairs: Array
 ) -> tuple[int, int, int, float, int]:
     """Write each row's quantized gradient and hessian to `pairs`, and return `QuantizedSums`."""
+    scale, units_per_grad, units_per_hess, amplification = conversion
     total_grad = total_hess = count = rounded_small_hess = 0
     small_hess = 0.0
     for row in range(u64(len(pairs))):

@@ -48,7 +48,7 @@ def test_rows_are_rounded_to_the_nearest_unit_and_add_up(sample, hess, num_plane
 
     in_bag = sample.marks != OUT_OF_BAG
     totals = tuple(expected[in_bag].sum(axis=0))
-    assert (quantized.grad, quantized.hess, quantized.count) == totals
+    assert tuple(quantized.totals) == totals
     one_cell = np.zeros((num_planes, 1), CELL)
     for field in CELL.names:
         one_cell[field][:, 0] = quantized.pairs[field][:, in_bag].sum(axis=1)
@@ -65,17 +65,11 @@ def test_small_hessians_stay_packed_where_no_leaf_can_be_that_light():
     assert len(quantize(SKEWED_HESS, all_rows(NUM_ROWS), min_leaf_hess=1e9).pairs) == 1
 
 
-def test_converting_range_by_range_gives_the_same_cells():
-    quantizer = Quantizer(NUM_ROWS, ThreadPool(1))
-    scale = quantizer.packed_scale(np.abs(GRAD).sum(), np.abs(EVEN_HESS).sum(), GOSS_SAMPLE)
-    parts = [
-        quantizer.convert(GRAD[rows], EVEN_HESS[rows], GOSS_SAMPLE, scale, rows)
-        for rows in (slice(0, 123), slice(123, NUM_ROWS))
-    ]
-    by_range = quantizer.finish_packed(parts, scale, 0.0)
+def test_converting_range_by_range_gives_the_same_cells(monkeypatch):
     at_once = quantize(EVEN_HESS, GOSS_SAMPLE)
-    np.testing.assert_array_equal(by_range.pairs, at_once.pairs)
-    assert by_range[1:] == at_once[1:]
+    monkeypatch.setattr(ThreadPool, "map_ranges", lambda _, f, count: [f(0, 123), f(123, count)])
+    by_range = quantize(EVEN_HESS, GOSS_SAMPLE)
+    np.testing.assert_equal(tuple(by_range), tuple(at_once))
 
 
 @pytest.mark.parametrize("sums", [Sums(-5, 7, 0), Sums(2**61, -(2**50), 1023)], ids=str)

@@ -24,7 +24,7 @@ _MAX_LOCAL_BATCH_SIZE = 2
 
 # What a column costs a thread beside its cells, in units of one cell.
 _COST_OF_A_FEATURE = 8
-_COST_OF_A_DENSE_COLUMN = 128
+_COST_OF_A_DENSE_COLUMN = 48
 # A node is built row-parallel if its cell updates are this many times the cells of all threads.
 _MIN_UPDATES_PER_CELL = 8
 
@@ -51,7 +51,7 @@ class Workspace:
         max_categories = max_left_categories(by_column, settings)
         self.growth = _make_growth(params, num_threads, max_slots, max_categories, pool.comm)
         self.partition = make_partition(by_column, num_threads, self.growth.nodes.shape[1])
-        self.buffers = make_search_buffers(by_column, num_threads, num_planes, max_categories)
+        self.buffers = make_search_buffers(by_column, num_threads, num_planes)
 
         num_slots = self.growth.slot_owners.shape[1]
         min_parallel_rows = _min_parallel_rows(data, num_threads)

@@ -11,9 +11,9 @@ from boostjit.data.binning.edges import NO_DEFAULT, Bins
 from boostjit.data.binning.lookup import BinLookup, look_up_bins, make_bin_lookup
 from boostjit.data.values import DenseValues, SparseValues, Values
 
-# Dense values are read and binned in blocks of this shape.
+# Dense values are read and binned in blocks of about this size.
 _FEATURES_PER_BLOCK = 32
-_ROWS_PER_BLOCK = 2048
+_VALUES_PER_BLOCK = 2**16
 # About how many values a thread takes at a time, when it works on whole columns.
 _VALUES_PER_TASK = 2**20
 
@@ -68,7 +68,8 @@ def _bin_dense_values(
             block = values.read(features, slice(start, stop))
             _bin_block(lookup, first, block, buffer, X_binned[first:], start)
 
-    pool.map_ranges(bin_rows, values.num_rows, _ROWS_PER_BLOCK)
+    rows_per_block = _VALUES_PER_BLOCK // min(num_features, _FEATURES_PER_BLOCK)
+    pool.map_ranges(bin_rows, values.num_rows, rows_per_block)
 
 
 def _drop_default_rows(row_bins: Array, bins: Bins) -> BinnedFeature:

@@ -5,16 +5,25 @@ cells.py for a cell, and data/binning/storage.py for codes, tiles and the three 
 Every function here works on the columns from `first` up to `stop`.
 """
 
+from typing import TypeAlias
+
 from boostjit._jit import Array, helper, inline, u64
 from boostjit._jit.intrinsics import load_word, prefetch, prevent_hoisting
 from boostjit.data.binning.storage import NARROW_CELLS, TILE_COLUMNS, ByRow
 from boostjit.tree.histogram.coarse import ROWS_PER_FLUSH, add_to_cell, flush, load_addend
+from boostjit.tree.histogram.vectors import (
+    CellValue,
+    add_cells,
+    load_cell,
+    store_cell,
+    subtract_cells,
+)
 
 _PREFETCH_DISTANCE = 24  # in rows
 _WIDE_BATCH_SIZE = 256  # in rows
 _ALL_BYTES = 0xFF  # a mask with a bit for each byte of a word
 
-_Addend = tuple[int, int]  # see `load_addend`
+_Addend: TypeAlias = CellValue | int  # see `load_addend`
 
 
 @helper
@@ -32,17 +41,17 @@ def clear(histogram: Array, columns: Array, first: int, stop: int) -> None:
 @helper
 def add(histogram: Array, other: Array, columns: Array, first: int, stop: int) -> None:
     """Add `other` to `histogram`."""
-    _add_multiple(histogram, other, 1, columns, first, stop)
+    _add_with_sign(histogram, other, 1, columns, first, stop)
 
 
 @helper
 def subtract(histogram: Array, other: Array, columns: Array, first: int, stop: int) -> None:
     """Subtract `other` from `histogram`."""
-    _add_multiple(histogram, other, -1, columns, first, stop)
+    _add_with_sign(histogram, other, -1, columns, first, stop)
 
 
 @inline
-def _add_multiple(
+def _add_with_sign(
     histogram: Array, other: Array, sign: int, columns: Array, first: int, stop: int
 ) -> None:
     for plane in range(len(histogram)):
@@ -51,8 +60,10 @@ def _add_multiple(
         for column in range(first, stop):
             start = u64(columns[column].first_cell)
             for cell in range(start, start + u64(columns[column].num_codes)):
-                cells[cell].grad += sign * other_cells[cell].grad
-                cells[cell].packed += sign * other_cells[cell].packed
+                own = load_cell(cells, cell)
+                others = load_cell(other_cells, cell)
+                result = add_cells(own, others) if sign > 0 else subtract_cells(own, others)
+                store_cell(cells, cell, result)
 
 
 @inline
@@ -123,15 +134,31 @@ def accumulate(
 def _accumulate_tile(
     cells: Array, codes: Array, row_bytes: int, mask: int, pairs: Array, rows: Array
 ) -> None:
-    """Accumulate those of a tile's narrow columns that have a bit in `mask`.
+    """Accumulate those of a tile's narrow columns that have a bit in `mask`, which isn't 0."""
+    if len(rows) == 0:
+        return
+    while not mask & 1:
+        mask >>= 1
+        cells = cells[NARROW_CELLS:]
+        codes = codes[1:]
+    # Each call is inlined, so the first gets a loop that never looks beyond two words.
+    if mask < 1 << 16 and not mask & (mask + 1):
+        _accumulate_rows(cells, codes, row_bytes, mask & 0xFFFF, False, pairs, rows)
+    else:
+        _accumulate_rows(cells, codes, row_bytes, mask, True, pairs, rows)
+
+
+@inline
+def _accumulate_rows(
+    cells: Array, codes: Array, row_bytes: int, mask: int, has_gaps: bool, pairs: Array, rows: Array
+) -> None:
+    """Accumulate the columns in `mask`. Without `has_gaps`, its first 0 is their end.
 
     Training spends most of its time in this loop. Each row is loaded, as four words of eight codes,
     before the stores of the previous row. Some processors hold a load back until the address of
     every earlier store is known, which makes a byte-by-byte loop three times slower.
     """
     last = len(rows) - 1
-    if last < 0:
-        return
     next_row = _load_row(cells, codes, row_bytes, pairs, u64(rows[0]))
     for i in range(len(rows)):
         row_ahead = u64(rows[u64(min(i + _PREFETCH_DISTANCE, last))])
@@ -140,10 +167,10 @@ def _accumulate_tile(
         addend, word_0, word_1, word_2, word_3 = next_row
         next_row = _load_row(cells, codes, row_bytes, pairs, u64(rows[u64(min(i + 1, last))]))
         tile_cells = prevent_hoisting(cells, row_ahead)
-        _add_word(tile_cells, 0, word_0, mask, addend)
-        _add_word(tile_cells, 8, word_1, mask, addend)
-        _add_word(tile_cells, 16, word_2, mask, addend)
-        _add_word(tile_cells, 24, word_3, mask, addend)
+        _add_word(tile_cells, 0, word_0, mask, has_gaps, addend)
+        _add_word(tile_cells, 8, word_1, mask, has_gaps, addend)
+        _add_word(tile_cells, 16, word_2, mask, has_gaps, addend)
+        _add_word(tile_cells, 24, word_3, mask, has_gaps, addend)
 
 
 @inline
@@ -160,21 +187,27 @@ def _load_row(
 
 
 @inline
-def _add_word(cells: Array, first: int, word: int, mask: int, addend: _Addend) -> None:
+def _add_word(
+    cells: Array, first: int, word: int, mask: int, has_gaps: bool, addend: _Addend
+) -> None:
     """Add one row to the eight columns from `first` on, whose codes are the bytes of `word`."""
     byte_mask = (mask >> first) & _ALL_BYTES
     if byte_mask == _ALL_BYTES:  # passed as a constant, the mask leaves no tests in the loop
-        _add_bytes(cells, first, word, _ALL_BYTES, addend)
+        _add_bytes(cells, first, word, _ALL_BYTES, has_gaps, addend)
     elif byte_mask:
-        _add_bytes(cells, first, word, byte_mask, addend)
+        _add_bytes(cells, first, word, byte_mask, has_gaps, addend)
 
 
 @inline
-def _add_bytes(cells: Array, first: int, word: int, byte_mask: int, addend: _Addend) -> None:
+def _add_bytes(
+    cells: Array, first: int, word: int, byte_mask: int, has_gaps: bool, addend: _Addend
+) -> None:
     for byte in range(8):
         if (byte_mask >> byte) & 1:
             code = (word >> u64(8 * byte)) & u64(0xFF)
             add_to_cell(cells, u64((first + byte) * NARROW_CELLS) + code, addend)
+        elif not has_gaps:
+            return
 
 
 @inline

@@ -81,14 +81,19 @@ def read_sums(histogram: Array, cell: int, scale: Scale) -> Sums:
 @inline
 def write_sums(histogram: Array, cell: int, sums: Sums, scale: Scale) -> None:
     """Encode `sums` in a cell, so that `read_sums` returns them."""
-    first_plane = histogram[0, cell]
-    last_plane = histogram[len(histogram) - 1, cell]  # the same cell in the packed form
+    first_plane = histogram[0, u64(cell)]
+    last_plane = histogram[len(histogram) - 1, u64(cell)]  # the same cell in the packed form
     last_plane.grad = last_plane.packed = 0
     first_plane.grad = sums.grad
-    first_plane.packed = sums.hess << scale.count_shift
+    first_plane.packed = sums.hess << (scale.count_shift & _SHIFT_RANGE)
     last_plane.packed += sums.count
 
 
 @inline
 def add_sums(first: Sums, second: Sums) -> Sums:
     return Sums(first.grad + second.grad, first.hess + second.hess, first.count + second.count)
+
+
+@inline
+def subtract_sums(first: Sums, second: Sums) -> Sums:
+    return Sums(first.grad - second.grad, first.hess - second.hess, first.count - second.count)

@@ -18,6 +18,7 @@ from numba.extending import intrinsic
 from boostjit._jit import Array, helper, u64
 from boostjit._jit.intrinsics import pointer_to
 from boostjit.data.binning.storage import NARROW_CELLS
+from boostjit.tree.histogram.vectors import CELL_VALUE, CELL_VECTOR
 
 COARSE_PAIR = np.dtype([("grad", np.int8), ("hess", np.uint8)])
 MAX_STEPS = 254  # across the range of a byte
@@ -28,7 +29,6 @@ _HESS_SHIFT = 16
 _GRAD_SHIFT = 40
 
 _I64 = ir.IntType(64)
-_CELL = ir.VectorType(_I64, 2)
 _COARSE_PAIR = ir.VectorType(ir.IntType(8), 2)
 
 
@@ -36,24 +36,26 @@ _COARSE_PAIR = ir.VectorType(ir.IntType(8), 2)
 def load_addend(_: Any, pairs: Any, row: Any, cells: Any) -> Any:
     """Return what a row of exact or coarse `pairs` adds to one of `cells`, small or ordinary.
 
-    That is a tuple of two int64. For a small cell, the second is unused.
+    That is an int64 for a small cell, and else a `CellValue`.
     """
-    is_coarse = pairs.dtype.size == COARSE_PAIR.itemsize
-    result_type = types.UniTuple(types.int64, 2)
+    is_small = cells.dtype == types.int64
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pair_type = _COARSE_PAIR if is_coarse else _CELL
+        is_coarse = pairs.dtype.size == COARSE_PAIR.itemsize
+        pair_type = _COARSE_PAIR if is_coarse else CELL_VECTOR
         pair = builder.load(pointer_to(context, builder, pairs, *args[:2], pair_type), align=1)
-        first, second = (builder.extract_element(pair, _I64(field)) for field in range(2))
-        if is_coarse:
-            first = builder.sext(first, _I64)
-            hess_shift = _HESS_SHIFT if cells.dtype == types.int64 else COUNT_BITS
-            second = builder.shl(builder.zext(second, _I64), _I64(hess_shift))
-            second = builder.add(second, _I64(1))
-        if cells.dtype == types.int64:
-            first = builder.add(builder.shl(first, _I64(_GRAD_SHIFT)), second)
-        return context.make_tuple(builder, result_type, [first, second])
+        if not is_coarse:
+            return pair
+        grad = builder.sext(builder.extract_element(pair, _I64(0)), _I64)
+        hess = builder.zext(builder.extract_element(pair, _I64(1)), _I64)
+        packed = builder.shl(hess, _I64(_HESS_SHIFT if is_small else COUNT_BITS))
+        packed = builder.add(packed, _I64(1))
+        if is_small:
+            return builder.add(builder.shl(grad, _I64(_GRAD_SHIFT)), packed)
+        value = builder.insert_element(ir.Constant(CELL_VECTOR, ir.Undefined), grad, _I64(0))
+        return builder.insert_element(value, packed, _I64(1))
 
+    result_type = types.int64 if is_small else CELL_VALUE
     return result_type(pairs, types.uint64, cells), codegen
 
 
@@ -62,10 +64,7 @@ def add_to_cell(_: Any, cells: Any, index: Any, addend: Any) -> Any:
     """Add the result of `load_addend` to `cells[index]`, with a single addition."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.extract_value(args[2], 0)
-        if cells.dtype != types.int64:
-            value = builder.insert_element(ir.Constant(_CELL, ir.Undefined), value, _I64(0))
-            value = builder.insert_element(value, builder.extract_value(args[2], 1), _I64(1))
+        value = args[2]
         pointer = pointer_to(context, builder, cells, *args[:2], value.type)
         builder.store(builder.add(builder.load(pointer, align=8), value), pointer, align=8)
         return context.get_dummy_value()

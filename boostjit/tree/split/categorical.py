@@ -4,9 +4,11 @@ Missing values count as one more category. Both scans read the feature's bins fr
 `histogram` on. If they improve on `best`, they write its categories to `best_categories`.
 """
 
-from boostjit._jit import Array, Record, helper, inline
+from boostjit._jit import Array, Record, helper, inline, u64
 from boostjit.tree.histogram.cells import Scale, Sums, add_sums, read_sums
 from boostjit.tree.split.gain import SplitContext, try_split
+from boostjit.tree.split.proxy import GainBound, may_reach, min_proxy_gain
+from boostjit.tree.split.selection import sort_smallest
 
 _NO_DIRECTION = 0  # a categorical feature has no monotone constraint
 
@@ -43,16 +45,18 @@ def scan_sorted_categories(
     best: Record,
     best_categories: Array,
     context: SplitContext,
+    bound: GainBound,
     feature: Record,
     histogram: Array,
     first_cell: int,
-    ends: Array,
+    categories: Array,
     keys: Array,
+    orders: Array,
 ) -> None:
     """Sort the categories by G/(H + cat_smooth), and try growing sets from either end.
 
-    A set has at most max_cat_threshold categories, so only that many are kept from each end of the
-    order, in the buffers `ends` and `keys` of shape (2, max_cat_threshold).
+    A set has at most max_cat_threshold categories, so only that many are sorted at each end. The
+    last three arguments are buffers, of shape (bins,), (2, bins) and (2, bins).
     """
     params = context.params
     scale = context.scale
@@ -60,32 +64,40 @@ def scan_sorted_categories(
 
     num_sorted = 0
     for category in range(feature.num_bins):
-        sums = read_sums(histogram, first_cell + category, scale)
-        if sums.count >= params.min_category_rows:
-            smoothed_hess = sums.hess * scale.hess_unit + params.cat_prior
-            key = sums.grad / smoothed_hess if smoothed_hess > 0 else 0.0
-            _insert_sorted(ends[0], keys[0], num_sorted, category, key)
-            _insert_sorted(ends[1], keys[1], num_sorted, category, -key)
-            num_sorted += 1
+        # Write every category, and advance only past those with enough rows: this needs no branch.
+        categories[u64(num_sorted)] = category
+        count = read_sums(histogram, first_cell + category, scale).count
+        num_sorted += count >= params.min_category_rows
+    for i in range(u64(num_sorted)):
+        sums = read_sums(histogram, first_cell + categories[i], scale)
+        smoothed_hess = sums.hess * scale.hess_unit + params.cat_prior
+        keys[0, i] = sums.grad / smoothed_hess if smoothed_hess > 0 else 0.0
 
     l2 = params.l2 + params.cat_l2
     has_missing = _missing_sums(feature, histogram, first_cell, scale).count > 0
-    max_set_size = min(ends.shape[1], (num_sorted + 1) >> 1)
+    max_set_size = min(len(best_categories), (num_sorted + 1) >> 1)
+    order = orders[0]
     for end in range(2):
+        sign = -1.0 if end else 1.0
+        sort_smallest(
+            order, max_set_size, categories[:num_sorted], keys[0], sign, orders[1], keys[1]
+        )
         left = Sums(0, 0, 0)
         last_tried_count = 0
         for position in range(max_set_size):
-            left = add_sums(left, read_sums(histogram, first_cell + ends[end, position], scale))
+            left = add_sums(left, read_sums(histogram, first_cell + order[position], scale))
             if num_rows - left.count < params.min_rows_per_group:
                 break
             new_rows = left.count - last_tried_count
             if new_rows < params.min_rows_per_group or left.count < params.min_rows:
                 continue
             last_tried_count = left.count
+            if not may_reach(min_proxy_gain(best.gain, bound), left, bound):
+                continue
             if try_split(best, context, feature.index, _NO_DIRECTION, left, l2):
                 # If the node has no missing values, later ones follow the majority.
                 best.missing_left = not has_missing and 2 * left.count > num_rows
-                _set_categories(best, best_categories, ends[end], position + 1, feature.missing_bin)
+                _set_categories(best, best_categories, order, position + 1, feature.missing_bin)
 
 
 @inline
@@ -93,24 +105,6 @@ def _missing_sums(feature: Record, histogram: Array, first_cell: int, scale: Sca
     if feature.missing_bin < feature.num_bins:
         return read_sums(histogram, first_cell + feature.missing_bin, scale)
     return Sums(0, 0, 0)
-
-
-@inline
-def _insert_sorted(categories: Array, keys: Array, size: int, category: int, key: float) -> None:
-    """Insert into a list that is sorted by key and has been given `size` entries so far.
-
-    A full list drops the entry with the largest key.
-    """
-    position = min(size, len(categories) - 1)
-    is_full = position < size
-    if is_full and key >= keys[position]:
-        return
-    while position > 0 and key < keys[position - 1]:
-        categories[position] = categories[position - 1]
-        keys[position] = keys[position - 1]
-        position -= 1
-    categories[position] = category
-    keys[position] = key
 
 
 @inline

@@ -11,7 +11,7 @@ from boostjit.tree.histogram.cells import CELL
 
 @compile_lazily
 def accumulate(histogram, data, pairs, rows, is_used, first, stop):
-    arithmetic.accumulate(histogram, data, pairs, rows, is_used, first, stop)
+    arithmetic.accumulate(0, histogram, None, data, pairs, rows, is_used, first, stop)
 
 
 @compile_lazily

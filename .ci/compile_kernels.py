@@ -26,6 +26,9 @@ OPTIONS = [
     {"monotone_constraints": [1, 0, 0, 0]},
     {"categorical_encoding": "auto"},
     {"max_bin": 1000},
+    {"use_quantized_grad": True, "quant_train_renew_leaf": True},
+    {"objective": "multi_quantile", "multi_strategy": "multi_output_tree"},
+    {"objective": "multiclass", "num_class": 9, "multi_strategy": "multi_output_tree"},
     {"preset": "accurate"},
 ]
 

@@ -133,7 +133,7 @@ def address_of(array: Array) -> int:
 def _flatten(value: Any, flat: _Flat) -> _Flat:
     """Append a value to `flat`, and return that."""
     words, kinds = flat
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, np.ndarray):
         words += (0, 0, value.size, value.itemsize, address_of(value), *value.shape, *value.strides)
         flags = value.flags

@@ -24,7 +24,6 @@ from boostjit.gbdt.monitor import TrainingMonitor
 from boostjit.gbdt.outputs import own_learning_rates, settings_by_output, step_factor
 from boostjit.gbdt.scheduling import OutputScheduler, TreeBuilder, count_concurrent_trees
 from boostjit.gbdt.scores import ScoreUpdater
-from boostjit.gbdt.shared_quantiles import with_direct_quantiles
 from boostjit.gbdt.shared_trees import SharedTreeLoop, require_shared_settings, settings_for_splits
 from boostjit.gbdt.sketch import GradientSketch
 from boostjit.objectives.binding import BoundObjective
@@ -102,8 +101,6 @@ class LoopAssembler:
         require_shared_settings(settings)
         settings = settings_for_columns(settings, self.forest.encoder)
         objective = self.objective
-        if self.pool.comm.size == 1 and settings.leaf_step == "auto":
-            objective = with_direct_quantiles(objective)
         outputs = objective.tree_outputs
         learner = TreeLearner(self.binned, settings_for_splits(settings), self.pool)
         params = make_tree_params(settings, self.pool.comm.total_rows(self.targets.num_rows))
@@ -129,6 +126,7 @@ class LoopAssembler:
             params=params,
             constraints=constraints,
             pool=self.pool,
+            finds_quantiles=self.pool.comm.size == 1 and settings.leaf_step == "auto",
             **parts,
         )
 

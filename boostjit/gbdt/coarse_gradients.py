@@ -6,7 +6,7 @@ position in the whole table, so it is the same on any number of threads or worke
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from boostjit.tree.histogram.quantize import FloatGradients, QuantizedGradients
 _DRAW_BITS = 24  # one draw gives the gradient and the hessian so many random bits each
 _MIN_UNIT = 1e-140  # gains square the gradients
 _BLOCK_ROWS = 1 << 17
+
+_truncate: Any = np.int32  # unlike a conversion to int64, this vectorises with AVX2
 
 
 class _Rounding(NamedTuple):
@@ -94,7 +96,7 @@ class CoarseGradientSource:
             )
 
         pool.map_rows(round_rows, num_rows)
-        totals = pool.comm.allreduce(np.sum(parts, axis=0, dtype=np.int64))
+        totals = pool.comm.allreduce(np.array(parts, np.int64).sum(axis=0))
         return QuantizedGradients(pairs, packed_layout(grad_unit, hess_unit, COUNT_BITS), totals)
 
 
@@ -138,8 +140,8 @@ def _round_rows(
         hess_noise = np.int32((draw >> _DRAW_BITS) & mask) * jitter + offset
         # Conversion rounds toward zero, so the gradient is made positive for it.
         positive_grad = grad[row] * factor * rounding.units_per_grad + grad_limit
-        row_grad = min(np.int32(positive_grad + grad_noise), 2 * grad_limit) - grad_limit
-        row_hess = np.int32(max(hess[row], 0.0) * factor * rounding.units_per_hess + hess_noise)
+        row_grad = min(_truncate(positive_grad + grad_noise), 2 * grad_limit) - grad_limit
+        row_hess = _truncate(max(hess[row], 0.0) * factor * rounding.units_per_hess + hess_noise)
         row_hess = min(row_hess, rounding.hess_limit)
         pairs[row] = (row_grad & 0xFF) | (row_hess << 8)
 

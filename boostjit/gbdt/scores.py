@@ -110,11 +110,14 @@ class ScoreUpdater:
 
     def add_shared(self, deltas: Array, grown: GrownTree, pool: ThreadPool) -> None:
         """Do what `add` does for all outputs at once, with `deltas` of shape (outputs, nodes)."""
-        _add_by_node(deltas, node_of_each_row(grown, self.train.shape[1]), self.train, pool)
+        nodes = grown.leaf_of_row()
+        if nodes.max(initial=0) == deltas.shape[1]:  # some rows are out of bag
+            nodes = node_of_each_row(grown, len(nodes)).astype(np.uint32)
+        _add_by_node(deltas, nodes, self.train, pool)
         for tracked in self._tracked.values():
             numbers = np.zeros(tracked.scores.shape[1])
             grown.add_to_scores(np.arange(deltas.shape[1]), tracked.binned, numbers)
-            _add_by_node(deltas, numbers.astype(np.intp), tracked.scores, pool)
+            _add_by_node(deltas, numbers.astype(np.uint32), tracked.scores, pool)
 
     def bind_tracked_sets(self, tree: RoutedTree, router: RowRouter) -> list[ThreadCall]:
         """Prepare the calls that add a tree to the first output of every set but `train`."""

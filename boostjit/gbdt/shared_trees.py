@@ -16,9 +16,10 @@ from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.gbdt.loop import BoostingLoop
 from boostjit.gbdt.node_sums import NodeSums, sum_by_node
 from boostjit.gbdt.scheduling import TreeBuilder
-from boostjit.gbdt.shared_quantiles import PinballLoss
+from boostjit.gbdt.shared_quantiles import quantile_steps
 from boostjit.gbdt.sketch import GradientSketch
 from boostjit.objectives.binding import SAFE_CHANGE, BoundObjective
+from boostjit.objectives.direct import PinballLoss
 from boostjit.params import Settings
 from boostjit.tree.grown import GrownTree
 from boostjit.tree.histogram.quantize import FloatGradients
@@ -54,11 +55,12 @@ class SharedTreeLoop(BoostingLoop):
     params: TreeParams  # this and `constraints` apply to each output's values
     constraints: Constraints
     pool: ThreadPool
+    finds_quantiles: bool  # whether a leaf's quantiles may replace its line searches
 
     def add_trees(self, gradients: RoundGradients, iteration: int) -> dict[int, Tree]:
         features = self.feature_sampler.draw(iteration, 0)
         grown = self.learner.grow(self.sketch.project(gradients, iteration), features)
-        if isinstance(self.objective.loss, PinballLoss):
+        if self.finds_quantiles and isinstance(self.objective.loss, PinballLoss):
             return self._add_together(grown, *self._quantile_steps(grown, gradients))
         if self._has_safe_newton_steps(gradients):
             return self._add_together(grown, *self._newton_steps(grown, gradients))
@@ -89,7 +91,7 @@ class SharedTreeLoop(BoostingLoop):
         # The tree was grown with the rows' weights as hessians.
         sums = self._sum_by_node(grown, gradients)
         sums = sums._replace(hess=np.tile(grown.tree.nodes["hess"], (len(sums.grad), 1)))
-        steps = loss.best_steps(grown, self.scores.train, gradients.sample, self.pool)
+        steps = quantile_steps(loss, grown, self.scores.train, gradients.sample, self.pool)
         params = self.params
         if params.l2:
             steps *= sums.hess / (sums.hess + params.l2)

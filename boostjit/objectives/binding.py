@@ -10,6 +10,7 @@ from boostjit.data.targets import initial_scores
 from boostjit.data.training_data import TrainingData
 from boostjit.objectives import catalog
 from boostjit.objectives.bound import errors_in_round
+from boostjit.objectives.direct import with_direct_derivatives
 from boostjit.objectives.groups.loss import AutodiffGroupLoss
 from boostjit.objectives.groups.start import GroupStart
 from boostjit.objectives.intercept import find_intercept
@@ -88,6 +89,7 @@ def bind_objective(
         num_outputs = max(pool.comm.allgather(adapted.count_outputs(targets, num_class)))
         link = adapted.link_for(num_outputs)
         loss = adapted.make_loss(targets, num_outputs, data.dataset)
+        loss = with_direct_derivatives(adapted, loss)
         intercept = np.zeros(num_outputs) if init_intercept is None else init_intercept
         unprobed = BoundObjective(objective, loss, link, intercept, LossTraits())
         if len(intercept) != num_outputs:  # the caller reports this, since it knows the model

@@ -23,7 +23,15 @@ class GrownTree:
     through `splits`, which is slower and gives the same result.
     """
 
-    __slots__ = ("_partition", "_router", "_sample", "_training_rows", "splits", "tree")
+    __slots__ = (
+        "_leaf_of_row",
+        "_partition",
+        "_router",
+        "_sample",
+        "_training_rows",
+        "splits",
+        "tree",
+    )
 
     def __init__(
         self,
@@ -40,6 +48,7 @@ class GrownTree:
         self._sample: RowSample | None = sample
         self._partition: Partition | None = partition
         self._router = router
+        self._leaf_of_row: Array | None = None
 
     def with_tree(self, tree: Tree) -> "GrownTree":
         """Return this tree's rows and splits with another `tree` of the same splits.
@@ -54,15 +63,21 @@ class GrownTree:
         """Forget the leaves' rows. The learner calls this before it overwrites them."""
         self._sample = None
         self._partition = None
+        self._leaf_of_row = None
 
     def leaf_of_row(self) -> Array:
-        """Return each training row's node as uint32, or `len(tree.nodes)` if it is out of bag."""
+        """Return each training row's node as uint32, or `len(tree.nodes)` if it is out of bag.
+
+        Callers share the array, and must not change it.
+        """
         if self._partition is None:
             raise RuntimeError(
                 "The rows of this tree's leaves are gone, because its learner has grown another "
                 "tree. Call leaf_of_row() before the next grow()."
             )
-        return self._router.leaf_of_row(self.tree, self._partition)
+        if self._leaf_of_row is None:
+            self._leaf_of_row = self._router.leaf_of_row(self.tree, self._partition)
+        return self._leaf_of_row
 
     def add_to_training_scores(self, values: Array, raw: Array) -> None:
         """Add the value of each training row's leaf to its raw score, whether in bag or not.

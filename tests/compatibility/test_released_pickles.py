@@ -50,6 +50,7 @@ def test_a_pickle_gives_the_stored_answers(release, name, fixture):
     assert_same_answers("read", pickle.loads(pickled_again), release, fixture)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(ARGUMENTS, fixtures("pickles", lambda f: "use" in f, may_be_slow=True))
 def test_a_pickle_trains_or_refits_as_in_the_release(release, name, fixture, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # for the checkpoint

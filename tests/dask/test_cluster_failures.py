@@ -83,6 +83,7 @@ def with_value(values, row, value):
     return changed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("params", "rows", "message"),
     [
@@ -185,6 +186,7 @@ class Kill:
             os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rank", "runs_ahead"),
     [

@@ -25,6 +25,7 @@ def messages(caught):
     return [str(each.message) for each in caught if each.category is UserWarning]
 
 
+@pytest.mark.slow
 def test_dates_that_dask_turned_into_text_get_one_warning(client):
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=300).date, "x": Y})
     with pytest.warns(UserWarning, match="'day' holds dates.*to_datetime") as caught:

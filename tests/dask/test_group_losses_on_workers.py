@@ -14,6 +14,7 @@ LOSSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["correlation", *(pytest.param(n, marks=pytest.mark.slow) for n in list(LOSSES)[1:])]
 )

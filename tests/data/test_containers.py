@@ -371,6 +371,7 @@ def test_what_is_no_table_is_explained(X, error, message):
         fit(X)
 
 
+@pytest.mark.slow
 def test_polars_needs_neither_pyarrow_nor_scipy():
     script = """
 import sys, datetime

@@ -56,6 +56,7 @@ def test_odd_names_categories_and_thresholds_stay_strict_json():
     np.testing.assert_array_equal(loaded.predict(frame), model.predict(frame))
 
 
+@pytest.mark.slow
 def test_a_model_predicts_in_a_process_that_never_saw_its_loss(tmp_path):
     loss = bj.loss(lambda y, raw: np.exp(raw) - y * raw, link="log")
     model = bj.train({"objective": loss}, bj.Dataset(X, np.exp(Y / 3)), 5).save_model(

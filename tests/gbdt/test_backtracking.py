@@ -69,6 +69,7 @@ def test_refit_is_safeguarded_too():
     assert np.sqrt(np.mean((refitted.predict(X) - Y) ** 2)) < 1.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("min_data_in_leaf", "weighted"), [(1, False), (20, True), (5, True)])
 def test_cox_scores_stay_moderate(seed, min_data_in_leaf, weighted):

@@ -66,7 +66,7 @@ def test_rounding_has_no_bias_and_stays_within_a_step():
         {},
         {"objective": "binary", "boosting": "goss", "learning_rate": 0.6},
         {"objective": "multiclass"},
-        {"objective": "l1", "quant_train_renew_leaf": True},
+        {"objective": "quantile", "quant_train_renew_leaf": True},
         {"objective": bj.loss(lambda y, raw: np.log1p((y - raw) ** 2))},
     ],
     ids=["l2", "goss", "classes", "searched leaves", "own loss"],

@@ -22,6 +22,7 @@ def from_scipy(y, raw):
     return -stats.genextreme.logpdf(y, -raw[2], raw[0], np.exp(raw[1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [by_hand, from_scipy])
 @pytest.mark.parametrize("xi", [-0.3, 0.3])
 @pytest.mark.parametrize(

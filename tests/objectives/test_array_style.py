@@ -50,6 +50,7 @@ def l2_loss(preds, data):
     return preds - data.get_label(), np.ones_like(preds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weight", [None, pytest.param(WEIGHT, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("wrap", [lambda f: f, bj.jit], ids=["python", "jit"])
 def test_tutorial_code_equals_the_builtin_started_at_zero(wrap, weight):

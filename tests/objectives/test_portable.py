@@ -93,6 +93,7 @@ def test_a_jitted_function_pickles():
     assert other(2.0) == 6.0
 
 
+@pytest.mark.slow
 def test_a_scripts_loss_compiles_in_another_process():
     script = """
 import pickle, sys, numba, boostjit as bj

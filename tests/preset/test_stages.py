@@ -43,6 +43,7 @@ def mixture(y, raw):
     return raw[3] - np.logaddexp(low, high)
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_the_scale_is_learnt():
     model = bj.train(GAUSSIAN, bj.Dataset(X, Y), 150)
     assert model.current_iteration() == 150

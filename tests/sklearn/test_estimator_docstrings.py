@@ -48,6 +48,7 @@ def test_scikit_learn_draws_the_estimator(estimator):
         assert "max_bin" in estimator_html_repr(model)
 
 
+@pytest.mark.slow
 def test_the_estimators_work_without_docstrings(tmp_path):
     script = """
         import boostjit as bj

@@ -228,6 +228,7 @@ def test_optuna_prunes_from_a_callback():
     assert outcomes == [("COMPLETE", 10), ("PRUNED", 3)]
 
 
+@pytest.mark.slow
 def test_a_pickled_estimator_predicts_in_a_fresh_process(tmp_path):
     objectives = [lambda y, raw: (raw - y, np.ones_like(y)), late, square]
     models = [bj.BoostJITRegressor(objective=each, **ROUNDS).fit(X, Y) for each in objectives]

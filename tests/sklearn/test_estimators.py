@@ -32,6 +32,7 @@ def classifier(**params):
     return bj.BoostJITClassifier(**{"n_estimators": 10} | params)
 
 
+@pytest.mark.slow
 def test_estimators_are_imported_on_first_use():
     script = """
 import sys, boostjit as bj

@@ -53,6 +53,7 @@ betaln = _primitive(special_rules.betaln)
 digamma = _primitive(special_rules.digamma)
 erfcx = _primitive(special_rules.erfcx)
 erfinv = _primitive(special_rules.erfinv)
+exp = _primitive(rules.exp)  # unlike Numba's own, it vectorises
 impossible_where = _primitive(special_rules.impossible_where)
 ive = _primitive(special_rules.ive)
 log1mexp = _primitive(special_rules.log1mexp)

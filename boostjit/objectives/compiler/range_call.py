@@ -49,4 +49,4 @@ def call_on_range(
     words[handle.hess_word] = data_address(hess) - offset
     words[handle.start_word] = start
     words[handle.stop_word] = start + len(grad)
-    return make_call(data_address(words)) != RAISED  # type: ignore[no-any-return]
+    return make_call(data_address(words)) != RAISED

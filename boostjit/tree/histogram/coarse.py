@@ -43,7 +43,8 @@ def load_addend(_: Any, pairs: Any, row: Any, cells: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         is_coarse = pairs.dtype.size == COARSE_PAIR.itemsize
         pair_type = _COARSE_PAIR if is_coarse else CELL_VECTOR
-        pair = builder.load(pointer_to(context, builder, pairs, *args[:2], pair_type), align=1)
+        pointer = pointer_to(context, builder, pairs, args[0], args[1], pair_type)
+        pair = builder.load(pointer, align=1)
         if not is_coarse:
             return pair
         grad = builder.sext(builder.extract_element(pair, _I64(0)), _I64)
@@ -65,7 +66,7 @@ def add_to_cell(_: Any, cells: Any, index: Any, addend: Any) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[2]
-        pointer = pointer_to(context, builder, cells, *args[:2], value.type)
+        pointer = pointer_to(context, builder, cells, args[0], args[1], value.type)
         builder.store(builder.add(builder.load(pointer, align=8), value), pointer, align=8)
         return context.get_dummy_value()
 

@@ -35,7 +35,8 @@ def load_cell(_: Any, cells: Any, index: Any) -> Any:
     """Return the value of `cells[index]`."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(pointer_to(context, builder, cells, *args, CELL_VECTOR), align=8)
+        pointer = pointer_to(context, builder, cells, args[0], args[1], CELL_VECTOR)
+        return builder.load(pointer, align=8)
 
     return CELL_VALUE(cells, types.uint64), codegen
 
@@ -45,7 +46,8 @@ def store_cell(_: Any, cells: Any, index: Any, value: Any) -> Any:
     """Write a value to `cells[index]`."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], pointer_to(context, builder, cells, *args[:2], CELL_VECTOR), align=8)
+        pointer = pointer_to(context, builder, cells, args[0], args[1], CELL_VECTOR)
+        builder.store(args[2], pointer, align=8)
         return context.get_dummy_value()
 
     return types.void(cells, types.uint64, CELL_VALUE), codegen

@@ -56,6 +56,8 @@ def _find_limit(keys: Array, sign: float, count: int) -> float:
     high = 0.0
     for key in keys:
         high = max(high, abs(key))
+    if high == math.inf:
+        return high
     low = -high
     for _ in range(_MAX_BISECTIONS):
         middle = 0.5 * low + 0.5 * high

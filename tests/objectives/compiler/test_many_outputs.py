@@ -41,6 +41,7 @@ def train_quantiles(count):
     bj.train({"objective": "multi_quantile", "quantiles": quantiles}, bj.Dataset(X, X[:, 0]), 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "train",
     [
@@ -139,6 +140,7 @@ def test_a_round_reads_a_number_of_scores_that_is_linear_in_the_classes(objectiv
     assert sum(counts) < 10 * 200 * len(X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "params",
     [

@@ -1,5 +1,7 @@
 """Histogram arithmetic against `np.add.at`, on narrow, wide and sparse columns."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -82,6 +84,18 @@ def test_only_the_given_range_of_columns_is_written(table, all_used, first, stop
     histogram = build(table, pairs, rows, all_used, first, stop)
     for column, cells, sums in expected_cells(table, pairs, rows):
         np.testing.assert_array_equal(histogram[:, cells], sums if first <= column < stop else 0)
+
+
+def test_every_width_of_a_tile_is_accumulated(table, all_used):
+    pairs = random_cells(1, table.data.by_row.num_rows, seed=1)
+    rows = some_rows(table, 100)
+    whole = build(table, pairs, rows, all_used, 0, len(all_used))
+    first_cells = table.data.by_row.columns["first_cell"]
+    for first, stop in itertools.combinations(range(36), 2):
+        cells = slice(first_cells[first], first_cells[stop])
+        expected = np.zeros_like(whole)
+        expected[:, cells] = whole[:, cells]
+        np.testing.assert_array_equal(build(table, pairs, rows, all_used, first, stop), expected)
 
 
 def test_unused_columns_leave_the_used_ones_right(table, all_used):

@@ -74,7 +74,7 @@ def find_split(table, names, grad, hess, options, num_planes=1, direction=0):
     node["count"] = len(grad)
     node["min_value"] = -params.max_step
     node["max_value"] = params.max_step
-    buffers = make_search_buffers(data, 1, num_planes, settings.max_cat_threshold)
+    buffers = make_search_buffers(data, 1, num_planes)
     buffers.allowed[0, [table.index_of(name) for name in names]] = True
     histogram = histogram_of(table, grad, hess, num_planes)
     directions = np.full(len(data.features), direction, np.int64)

@@ -71,8 +71,12 @@ def plot_objective(
 
 
 def _default_labels(objective: DecoratedSpec) -> Array:
-    """Return one or two labels that are valid for the objective's link."""
+    """Return one or two labels that are valid for the objective's support and link."""
     if objective.works_on_groups:
+        return np.array([1.0])
+    if objective.support == "unit":
+        return np.array([0.25, 0.75])
+    if objective.support in ("positive", "count"):
         return np.array([1.0])
     if objective.outputs == "classes" or objective.link == "logit":
         return np.array([0.0, 1.0])

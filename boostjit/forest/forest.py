@@ -36,6 +36,7 @@ class Forest:
     encoder: TargetEncoder | None = None  # None without target encoding
     output_names: tuple[str, ...] | None = None  # None unless the objective names its outputs
     support: str | None = None  # the objective's, if the outputs are a distribution's parameters
+    uses_natural_gradient: bool = False  # whether a location followed that, so `refit` must too
     _predictor: Predictor | None = field(default=None, init=False, repr=False)  # built on demand
     # The latest trees that `predictor_for` packed apart from the others, and their predictor.
     _part: tuple[range, Predictor] | None = field(default=None, init=False, repr=False)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boostjit._jit import Array
 from boostjit.data.columns import as_text
@@ -63,6 +64,7 @@ def as_categories(values: Any) -> Array:
         require(not np.isnan(categories).any(), "a category is NaN")
     else:
         require(types <= {str, int, float, bool}, "categories must be numbers or text")
+        require(not pd.isna(np.array(values, object)).any(), "a category is NaN")
         categories = as_text(np.array(values, object))
     require(len(set(categories.tolist())) == len(categories), "a category is listed twice")
     return categories

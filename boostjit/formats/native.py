@@ -95,6 +95,8 @@ def write(forest: Forest, metadata: ModelMetadata) -> str:
         "column_names": schema.column_names,
         "frame_levels": schema.pandas_categories,
     }
+    if forest.uses_natural_gradient:
+        header["natural_gradient"] = True
     if forest.encoder:
         header["encoder"] = encoder_record(forest.encoder)
     if metadata.calibration:
@@ -246,6 +248,7 @@ def _read_forest(document: dict[str, Any]) -> Forest:
         encoder=encoder,
         output_names=output_info.output_names,
         support=output_info.support,
+        uses_natural_gradient=read_field(document, "natural_gradient", bool, default=False),
     )
 
 

@@ -54,11 +54,15 @@ class CoarseGradientSource:
         def for_output(output: int) -> OutputGradients:
             own = gradients.for_output(output)
             assert isinstance(own.values, FloatGradients)
+            if own.default_min_gain:  # a test of significance, which rounding noise would pass
+                return own
+            # A line search goes the way of the leaf's value, whose sign rounding may have changed.
+            renews = self._settings.quant_train_renew_leaf or own.for_line_search is not None
             key = random_key("rounding", self._settings.seed, iteration, output)
             return replace(
                 own,
                 values=self._round(own.values, own.sample, key, pool),
-                exact_values=own.values if self._settings.quant_train_renew_leaf else None,
+                exact_values=own.values if renews else None,
             )
 
         total_rows = self._pool.comm.total_rows(scores.shape[1])

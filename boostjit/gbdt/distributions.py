@@ -10,6 +10,7 @@ those rows more weight in the location's next tree. Two changes to the gradients
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -75,9 +76,11 @@ class _DistributionGradients:
                 own = self._natural(own)
             is_location = output in self._locations
             factor = _LOCATION_FACTOR * unexplained if is_location else _OTHER_FACTOR
-            return replace(own, default_min_gain=factor * self._log_splits * self._noise_gain(own))
+            assert isinstance(own.values, FloatGradients)
+            return replace(own, default_min_gain=self._min_gain(factor, own.values))
 
-        return gradients._replace(for_output=for_output)
+        min_shared_gain = partial(self._min_gain, _LOCATION_FACTOR)
+        return gradients._replace(for_output=for_output, min_shared_gain=min_shared_gain)
 
     def _unexplained_share(self, scores: Array) -> float:
         """Return 1 − R², as generalised to a likelihood.
@@ -87,12 +90,11 @@ class _DistributionGradients:
         gain = self._initial_loss - self._mean_loss(scores)
         return math.exp(-2 * gain) if gain > 0 else 1.0
 
-    def _noise_gain(self, gradients: OutputGradients) -> float:
-        """Return the mean gain of a split that only separates noise."""
-        values = gradients.values
-        assert isinstance(values, FloatGradients)
+    def _min_gain(self, factor: float, values: FloatGradients) -> float:
+        """Return a gain that the best split on pure noise seldom exceeds."""
         squares, _ = exact_sums(np.square(values.grad), self._comm)
-        return squares / values.abs_hess if values.abs_hess else 0.0
+        mean_noise_gain = squares / values.abs_hess if values.abs_hess else 0.0
+        return factor * self._log_splits * mean_noise_gain
 
     def _natural(self, gradients: OutputGradients) -> OutputGradients:
         """Give each row the same hessian, apart from its weight, and keep its Newton step."""

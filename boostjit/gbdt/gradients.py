@@ -43,6 +43,8 @@ class RoundGradients(NamedTuple):
     for_output: Callable[[int], OutputGradients]
     hess: Array | None = None  # the loss's own, beside `grad`, where the source has several outputs
     sample: RowSample | None = None  # likewise
+    # Gives the `default_min_gain` of a tree that is grown on a mix of the outputs' gradients.
+    min_shared_gain: Callable[[FloatGradients], float] | None = None
 
 
 class GradientSource(Protocol):

@@ -183,12 +183,12 @@ def update_leaves(
         source = GroupGradientSource(loss, policy, row_sampler, pool)
     else:
         source = BufferedGradientSource(loss, policy, row_sampler, pool, snapshot_scores=False)
+    if forest.uses_natural_gradient:
+        source = adjust_for_distribution(source, objective, settings, num_columns, pool.comm)
     loop = BoostingLoop(
         forest=replace(forest, trees=[]),
         scores=scores,
-        gradient_source=adjust_for_distribution(
-            source, objective, settings, num_columns, pool.comm
-        ),
+        gradient_source=source,
         feature_sampler=FeatureSampler(no_sampling, np.ones(num_columns, bool)),
         scheduler=OutputScheduler(pool, builders),
         monitor=TrainingMonitor(objective, policy, pool.comm),

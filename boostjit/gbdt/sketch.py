@@ -68,7 +68,8 @@ class GradientSketch:
         values = FloatGradients(self._grad, self._hess, abs_grad, abs_hess)
         is_rescaled = weight_shares[self._outputs].any() or self._policy.always_searches
         penalty_scale = abs_hess / self._policy.total_weight if is_rescaled else None
-        return TreeGradients(values, gradients.sample, penalty_scale)
+        min_gain = gradients.min_shared_gain(values) if gradients.min_shared_gain else 0.0
+        return TreeGradients(values, gradients.sample, penalty_scale, default_min_gain=min_gain)
 
     def _draw_direction(self, mean_hess: Array, iteration: int) -> Array:
         """Return a vector of length 1, which is 0 for the outputs without a tree.

@@ -189,6 +189,7 @@ class Trainer:
             encoder=columns.encoder,
             output_names=self.config.objective.output_names,
             support=self.config.objective.support,
+            uses_natural_gradient=bool(self._objective.traits.quadratic_outputs),
         )
 
 

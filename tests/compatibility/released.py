@@ -223,7 +223,10 @@ def read_function(function, inputs, spec):
 def use_objective(objective, inputs, spec):
     """Train with it, since that also needs the loss behind its default metric."""
     data = inputs.dataset("train", spec)
-    model = bj.train(PARAMS | {"objective": objective}, data, ROUNDS, valid_sets=[data])
+    params = PARAMS | {"objective": objective}
+    if spec.get("builtin") == "gaussian":  # by default, it now gets a better fit than in 0.1
+        params["leaf_step"] = "search"
+    model = bj.train(params, data, ROUNDS, valid_sets=[data])
     return {"history": model.history, "prediction": inputs.predict(model.predict, spec)}
 
 

@@ -99,3 +99,18 @@ def test_the_loss_is_close_to_lightgbms():
         return -np.log(np.where(y[50_000:], p, 1 - p)).mean()
 
     assert loss(bj, COARSE) < 1.005 * loss(lgb, {})
+
+
+@pytest.mark.parametrize("alpha", [0.1, 0.95])
+def test_a_gradient_that_rounds_to_zero_still_moves_its_leaf(alpha):
+    def pinball_loss(params):
+        model = bj.train(params | {"objective": "quantile", "alpha": alpha}, bj.Dataset(X, Y), 40)
+        error = Y - model.predict(X)
+        return np.mean(np.maximum(alpha * error, (alpha - 1) * error))
+
+    assert pinball_loss(COARSE | {"stochastic_rounding": False}) < 1.03 * pinball_loss({})
+
+
+def test_a_distribution_keeps_its_exact_gradients():
+    params = {"objective": "gaussian"}
+    assert trees(params | COARSE, X, Y) == trees(params, X, Y)

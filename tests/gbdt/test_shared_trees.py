@@ -126,3 +126,14 @@ def test_an_output_cannot_have_a_shape_of_its_own():
     params = SHARED | {"output_params": {0: {"num_leaves": 4}}}
     with pytest.raises(ValueError, match=r"share their splits.* num_leaves"):
         bj.train(params, bj.Dataset(X, COLUMNS), 1)
+
+
+@pytest.mark.parametrize("slope", [0.0, 1.0])
+def test_a_distribution_doesnt_fit_the_noise(slope):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(4000, 6))
+    label = slope * features[:, 0] + rng.normal(size=4000)
+    model = bj.train(SHARED | {"objective": "gaussian"}, bj.Dataset(features[:2000], label[:2000]))
+    low, high = model.predict_distribution(features[2000:]).interval(0.9)
+    assert np.mean((low < label[2000:]) & (label[2000:] < high)) == pytest.approx(0.9, abs=0.03)
+    assert np.mean(high - low) == pytest.approx(2 * 1.645, rel=0.06)

@@ -10,6 +10,9 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+# These look for closures, comprehensions and array expressions, which no helper has.
+_IDLE_PASSES = {"InlineClosureLikes", "NopythonRewrites"}
+
 
 class _LinkOnlyLibrary(JITCodeLibrary):
     """A code library that can be linked into others, but is never optimised or assembled."""
@@ -35,3 +38,9 @@ class HelperCompiler(Compiler):
     def __init__(self, typing_context: Any, target_context: Any, _library: Any, *rest: Any) -> None:
         library = _LinkOnlyLibrary(target_context.codegen(), "helper")
         super().__init__(typing_context, target_context, library, *rest)
+
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].__name__ not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]

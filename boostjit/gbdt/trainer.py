@@ -179,6 +179,7 @@ class Trainer:
         self.config = replace(self.config, settings=new)
 
     def _make_forest(self, columns: TrainingColumns, init_forest: Forest | None) -> Forest:
+        is_auto = self.config.settings.leaf_step == "auto"
         return Forest(
             schema=columns.schema,
             link=self._objective.link,
@@ -189,7 +190,7 @@ class Trainer:
             encoder=columns.encoder,
             output_names=self.config.objective.output_names,
             support=self.config.objective.support,
-            uses_natural_gradient=bool(self._objective.traits.quadratic_outputs),
+            uses_natural_gradient=is_auto and bool(self._objective.traits.quadratic_outputs),
         )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import functools
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable
@@ -164,6 +165,14 @@ def program_for(function: Any, **options: Any) -> Program:
     An existing program is reused if neither those nor the helpers have changed. The options are
     those of `Snapshot`.
     """
+    # A built-in's globals never change, and a snapshot costs as much as a few small trees.
+    is_constant = function.__globals__.get("__name__", "").startswith("boostjit.")
+    if is_constant and not function.__closure__:
+        return _constant_program(function, **options)
+    return _current_program(function, **options)
+
+
+def _current_program(function: Any, **options: Any) -> Program:
     snapshot = Snapshot(function, **options)
     source_file = function.__code__.co_filename
     key = f"{snapshot.fingerprint} {function.__module__} {function.__name__} {source_file}"
@@ -172,3 +181,6 @@ def program_for(function: Any, **options: Any) -> Program:
     if len(_program_cache) > _MAX_CACHED_PROGRAMS:
         _program_cache.popitem(last=False)
     return program
+
+
+_constant_program = functools.lru_cache(_MAX_CACHED_PROGRAMS)(_current_program)

@@ -225,6 +225,7 @@ def ranker(lgb):
     return [1 / model.best_score_["valid_0"][name] for name in ("ndcg@3", "ndcg@10")]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning:lightgbm", "ignore:The argument 'eval_set'")
 @pytest.mark.parametrize("run", SCRIPTS, ids=lambda run: run.__name__)
 def test_a_script_does_as_well_with_either_import(run, tmp_path, monkeypatch):

@@ -34,6 +34,7 @@ def compiled(function, points):
     return values, *bj.loss(lambda y, raw: function(raw)).grad_hess(0, points)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMULAS)
 def test_accurate_out_to_700(name):
     function = getattr(bj.math, name)

@@ -47,6 +47,7 @@ def two_sets(objective="regression", weighted=False):
         yield {"X": X, "y": tables.labels_for(objective, y)} | (weight if weighted else {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighted", [False, True])
 def test_metrics_are_those_of_one_machine(client, weighted):
     params = {

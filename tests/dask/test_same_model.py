@@ -96,6 +96,7 @@ def test_categories_that_differ_between_partitions(client):
     assert "rare on each worker" in model.model_to_string()
 
 
+@pytest.mark.slow
 def test_a_notebook_loss_with_extra_and_an_offset(client):
     floor = 0.01
 

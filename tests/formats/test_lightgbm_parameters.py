@@ -203,6 +203,7 @@ def test_a_file_from_a_custom_objective_needs_it_again():
         np.testing.assert_allclose(refitted.predict(X), model.predict(X), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", ["focal", "aft", "cox"])
 def test_a_loss_that_lightgbm_lacks_is_served_but_not_refitted(objective):
     y = tables.labels_for("focal" if objective == "focal" else "gamma", Y)

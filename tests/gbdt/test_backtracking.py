@@ -39,6 +39,7 @@ def survival(seed, weighted):
     return features, bj.Dataset(features, time, weight=weight, extra={"event": event})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group_size", [50, 500])
 @pytest.mark.parametrize("params", [{}, {"learning_rate": 1.0}, {"lambda_l2": 5.0}])
 def test_the_loss_falls_in_every_round(group_size, params):

@@ -69,6 +69,7 @@ def test_a_squared_output_is_learnt():
     assert 0.1 + np.mean(model.predict(X)[:, 1] ** 2) == pytest.approx(Y.var(), rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("objective", "scale"),
     [

@@ -53,6 +53,7 @@ def ratio_to_lightgbm(loss, q, params, y=Y, weight=None):
     return np.divide(*(mean_pinball_loss(y[2000:], p, alpha=q) for p in (ours, theirs)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "params", "weight"),
     [

@@ -13,10 +13,14 @@ from boostjit._jit import u64
 from boostjit._jit.decorators import compile_lazily
 from boostjit.tree.histogram.coarse import add_to_cell
 from boostjit.tree.histogram.quantize import CELL
+from boostjit.tree.histogram.vectors import add_cells, load_cell, store_cell, subtract_cells
 
 
 def use_all(cells, codes, rows, buffer, counter, mask, a, b):
-    add_to_cell(ops.prevent_hoisting(cells, u64(mask)), u64(1), (3, -4))
+    cells[0].grad, cells[0].packed = 3, -4
+    value = load_cell(cells, u64(0))
+    add_to_cell(ops.prevent_hoisting(cells, u64(mask)), u64(1), value)
+    store_cell(cells, u64(0), subtract_cells(value, add_cells(value, value)))
     ops.replace_if_equal(counter, 0, ops.atomic_exchange(counter, 0, 7) + 7, 0)
     ops.prefetch(codes, u64(10**9))
     ops.partition_eight(rows, u64(0), u64(mask), u64(0), buffer, u64(0))
@@ -50,7 +54,7 @@ def test_each_intrinsic_does_what_it_says():
         ones = [bit for bit in range(8) if mask >> bit & 1]
         word = int.from_bytes(range(1, 9), "little")
         assert checked(*arrays, mask, a, b) == (word, 5, np.nextafter(a, 2), len(ones), -(a < b))
-        assert cells.tolist() == [(0, 0), (3, -4)]
+        assert cells.tolist() == [(-3, 4), (3, -4)]
         assert rows[: len(ones)].tolist() == ones
         assert buffer[: 8 - len(ones)].tolist() == sorted(set(range(8)) - set(ones))
 

@@ -59,6 +59,7 @@ def test_cauchy(unit):
     assert explained(found / unit, CENTRE) > 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1e-3, 1e6])
 @pytest.mark.parametrize(
     ("objective", "y", "centre"),

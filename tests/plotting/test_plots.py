@@ -231,6 +231,7 @@ def test_without_matplotlib_the_extra_is_named(model, monkeypatch):
         bj.plot_importance(model)
 
 
+@pytest.mark.slow
 def test_importing_boostjit_loads_nothing_for_display():
     code = "import sys, boostjit; print({'matplotlib', 'tqdm', 'IPython'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

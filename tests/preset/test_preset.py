@@ -28,6 +28,7 @@ def error(model):
     return np.mean((model.predict(X_NEW) - Y_NEW) ** 2)
 
 
+@pytest.mark.slow
 def test_the_preset_beats_the_defaults_and_is_an_ordinary_model():
     model = bj.train(ACCURATE, bj.Dataset(X, Y))
     assert type(model) is bj.Booster

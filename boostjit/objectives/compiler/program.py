@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import functools
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable

@@ -111,6 +111,7 @@ def needs_a_tuple(y, raw):
     return bj.math.logsumexp((0.0,) + raw[1:])  # noqa: RUF005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [loops_and_indexes, uses_numpy, needs_a_tuple])
 def test_many_scores_still_behave_as_a_tuple(function):
     raw = np.random.default_rng(2).normal(size=18)

@@ -9,7 +9,7 @@ from boostjit.params import Settings
 from boostjit.tree.histogram.cells import Sums, unpacked_layout
 from boostjit.tree.params import make_tree_params
 from boostjit.tree.records import GROWING_NODE, NONE, SPLIT
-from boostjit.tree.split import gain, numeric
+from boostjit.tree.split import gain, proxy
 
 UNIT = 2.0**-10
 SCALE = unpacked_layout(UNIT, UNIT)
@@ -31,8 +31,8 @@ def evaluate(best, node, feature, direction, left, params, scale):
     """Return the node's value, whether the split was taken, and whether its bound allowed it."""
     context = gain.make_split_context(node, params, scale)
     is_taken = gain.try_split(best, context, feature, direction, left, params.l2)
-    bound = numeric.make_gain_bound(context)
-    is_within_bound = numeric.may_reach(numeric.min_proxy_gain(best.gain, bound), left, bound)
+    bound = proxy.make_gain_bound(context)
+    is_within_bound = proxy.may_reach(proxy.min_proxy_gain(best.gain, bound), left, bound)
     return gain.node_value(node, params, scale), is_taken, is_within_bound
 
 

@@ -195,9 +195,7 @@ def _mean_over_rows(
     rows.pool.map_ranges(compute_block, scores.shape[1])
     weight = rows.targets.weight
     with np.errstate(all="ignore"):
-        mean = (
-            values.sum() / values.size if weight is None else (values * weight).sum() / weight.sum()
-        )
+        mean = values.mean() if weight is None else (values * weight).sum() / weight.sum()
     if math.isnan(mean):
         where = describe_row(rows.targets, scores, int(np.isfinite(values).argmin()), score_name)
         raise LossError(f"The metric `{name}` is NaN at {where}.")

@@ -186,17 +186,17 @@ class Kill:
             os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
+def replace_dead_worker(client):
+    """Wait for its nanny to start another. Now and then Dask's doesn't, so then add one."""
+    try:
+        client.wait_for_workers(3, timeout=30)
+    except TimeoutError:
+        client.cluster.scale(len(client.cluster.workers) + 1)
+        client.wait_for_workers(3, timeout=60)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("rank", "runs_ahead"),
-    [
-        (1, True),
-        *(
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [(0, True), (0, False), (2, False)]
-        ),
-    ],
-)
+@pytest.mark.parametrize(("rank", "runs_ahead"), [(1, True), (0, True), (0, False), (2, False)])
 def test_a_workers_death_ends_training_and_keeps_the_trees(client, monkeypatch, rank, runs_ahead):
     monkeypatch.setattr(
         "boostjit.dask.training._workers_may_run_ahead", lambda callbacks: runs_ahead
@@ -209,7 +209,7 @@ def test_a_workers_death_ends_training_and_keeps_the_trees(client, monkeypatch, 
     assert saved.current_iteration() >= 3
     while kill.address in client.nthreads():
         time.sleep(0.05)
-    client.wait_for_workers(3)  # its nanny starts another
+    replace_dead_worker(client)
     assert_clean(client, clean_state(client) | before)
 
     placed = spread(client, {"X": X, "y": y}, UNEVEN)

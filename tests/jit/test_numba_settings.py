@@ -41,6 +41,7 @@ def set_variable(tmp_path):
 def test_settings_that_change_the_code_have_their_own_files(
     name, value, shares_cache, set_variable
 ):
+    set_variable("NUMBA_BOUNDSCHECK", "0")  # the whole suite may be running with 1
     assert not is_loaded_from_disk()
     set_variable(name, value)
     assert is_loaded_from_disk() == shares_cache

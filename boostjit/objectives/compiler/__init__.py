@@ -8,8 +8,10 @@
 - `integers` is a compiler pass that gives integer arithmetic its meaning in Python.
 - `loops` has the loops that call the copy, and `results` checks what the copy returns.
 - `unrolling` compiles a row function that Numba can't, by running it on symbols.
+  `numpy_formulas` has the formulas that it shares with the tracer of group functions.
 - `rows` lets plain Python treat a row's scores as a tuple or as an array.
 - `program` compiles the loops, and keeps the machine code while the fingerprint is the same.
+- `range_call` lets a kernel call a compiled loop.
 - `errors` rewrites Numba's compile errors for the user.
 - `dataset_view` is the Dataset that a LightGBM-style function gets under `bj.jit`.
 """

@@ -10,6 +10,7 @@ import numpy as np
 from boostjit.math import softplus
 from boostjit.objectives.autodiff import primitives  # noqa: F401 (it adds to RULES)
 from boostjit.objectives.autodiff.registry import RULES
+from boostjit.objectives.compiler import numpy_formulas
 from boostjit.objectives.tracing import primitives as op
 from boostjit.objectives.tracing.array import (
     BOOL,
@@ -193,15 +194,13 @@ def astype(value: Any, dtype: Any) -> Traced:
 
 
 @implements(np.clip)
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    for bound, limit in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum)):
-        a = a if bound is None else limit(as_traced(a), bound)
-    return a if max is None else np.minimum(as_traced(a), max)
+def _clip(a: Any, *bounds: Any, **named_bounds: Any) -> Any:
+    return numpy_formulas.clip(as_traced(a), *bounds, **named_bounds)
 
 
 @implements(np.round, np.around)
 def _round(a: Any, decimals: Any = 0) -> Any:
-    return np.rint(as_traced(a) * 10.0**decimals) / 10.0**decimals
+    return numpy_formulas.around(as_traced(a), decimals)
 
 
 @implements(round)
@@ -213,10 +212,9 @@ def _python_round(number: Any, ndigits: Any = None) -> Any:
 def _nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Traced:
-    largest = np.finfo(float).max
-    x = where(x == np.inf, largest if posinf is None else posinf, x)
-    x = where(x == -np.inf, -largest if neginf is None else neginf, x)
-    return where(np.isnan(x), nan, x)
+    array = as_traced(x)
+    result: Traced = numpy_formulas.nan_to_num(where, array, nan, posinf, neginf)
+    return result if copy or not array.ndim else array.assign(astype(result, array.dtype))
 
 
 @implements(np.isclose)
@@ -225,8 +223,4 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return (b == a) | (np.isfinite(b) & (abs(a - 1.0 * b) <= atol + rtol * abs(b)))
 
 
-@implements(np.select)
-def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
-    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-        default = where(condition, choice, default)
-    return default
+implements(np.select)(functools.partial(numpy_formulas.select, where))

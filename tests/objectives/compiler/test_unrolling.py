@@ -150,6 +150,18 @@ def test_arrays_can_be_filled_with_scores():
     assert_derivatives(bj.loss(fills_arrays, outputs=3), LABELS)
 
 
+def replaces_nan(y, raw):
+    roots = np.sqrt(y - np.arange(3.0))
+    filled = np.nan_to_num(roots, True, 5.0)
+    np.nan_to_num(roots, copy=False, nan=2.0)
+    return (filled * roots) @ raw**2
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_nan_to_num_takes_numpys_arguments():
+    assert_derivatives(bj.loss(replaces_nan, outputs=3), LABELS)
+
+
 @slow
 def test_a_likelihood_that_sums_over_all_rows():
     wide = functools.partial(norm.logpdf, scale=2)

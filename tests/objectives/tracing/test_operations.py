@@ -53,6 +53,12 @@ def updated_in_place(r):
     return alias + r
 
 
+def without_nan(y, r):
+    roots = np.sqrt(y)
+    np.nan_to_num(roots, copy=False, nan=2)
+    return roots * r
+
+
 def branching(y, r):
     if len(y) < 6 or y.std() == 0:
         return r[0] ** 2
@@ -186,6 +192,7 @@ INDEXING = [
     lambda r, k, m: assigned(r, k, m),
     lambda y, r, k: ranks_by_assignment(y, r) + added_at(r, k).sum() + updated_in_place(r),
     lambda y, r: branching(y, r),
+    lambda y, r: without_nan(y, r),
 ]
 SHAPES = [
     lambda r: r * np.arange(len(r)) / np.log2(np.arange(2, r.shape[0] + 2)) + np.ones(r.size),

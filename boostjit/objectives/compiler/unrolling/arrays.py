@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from boostjit.objectives.compiler import numpy_formulas
 from boostjit.objectives.compiler.rows import JoinsLikeTuple
 from boostjit.objectives.compiler.unrolling.graph import LOOKUP
 from boostjit.objectives.compiler.unrolling.paths import current_path
 from boostjit.objectives.compiler.unrolling.terms import (
     Term,
     apply,
-    clip,
     kind_of,
     node_of,
     objects,
@@ -133,10 +133,10 @@ class TermArray(np.ndarray):
         return map_items(lambda item: convert(item, dtype), self)
 
     def clip(self, min: Any = None, max: Any = None, out: None = None) -> Any:  # type: ignore[override]
-        return clip(self, min, max)
+        return numpy_formulas.clip(self, min, max)
 
     def round(self, decimals: int = 0, out: None = None) -> Any:  # type: ignore[override]
-        return np.rint(self * 10.0**decimals) / 10.0**decimals
+        return numpy_formulas.around(self, decimals)
 
     def argmax(self, axis: Any = None, out: None = None) -> Any:  # type: ignore[override]
         return along_axis(_place_of_largest, self, axis)

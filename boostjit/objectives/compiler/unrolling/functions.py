@@ -4,6 +4,7 @@ Most of NumPy needs none: it moves objects around, or does its arithmetic throug
 """
 
 import builtins
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from boostjit import math as bj_math
 from boostjit.objectives.autodiff import primitives
+from boostjit.objectives.compiler import numpy_formulas
 from boostjit.objectives.compiler.errors import NUMBER_AS_ARRAY, Mistake
 from boostjit.objectives.compiler.unrolling import linalg
 from boostjit.objectives.compiler.unrolling.arrays import (
@@ -25,7 +27,7 @@ from boostjit.objectives.compiler.unrolling.arrays import (
     wrap,
 )
 from boostjit.objectives.compiler.unrolling.graph import without_derivatives
-from boostjit.objectives.compiler.unrolling.terms import Term, apply, clip, objects
+from boostjit.objectives.compiler.unrolling.terms import Term, apply, objects
 from boostjit.objectives.special import functions as special
 
 # Python's built-in functions
@@ -152,13 +154,6 @@ def _filled_like(fill_value: float) -> Callable[..., Any]:
     return lambda a, dtype=None: np.full(np.shape(a), fill_value, dtype)
 
 
-def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
-    result = default
-    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-        result = where(condition, choice, result)
-    return result
-
-
 def _where(condition: Any, *choices: Any) -> Any:
     return where(condition, *choices) if choices else np.nonzero(objects(condition))
 
@@ -168,11 +163,14 @@ def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
     return np.equal(a, b) | (is_near & np.isfinite(b))
 
 
-def _nan_to_num(x: Any, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    largest = np.finfo(np.float64).max
-    x = where(x == math.inf, largest if posinf is None else posinf, x)
-    x = where(x == -math.inf, -largest if neginf is None else neginf, x)
-    return where(np.isnan(x), nan, x)
+def _nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    result = numpy_formulas.nan_to_num(where, x, nan, posinf, neginf)
+    if copy or not isinstance(x, np.ndarray):
+        return result
+    x[...] = result
+    return x
 
 
 def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
@@ -229,8 +227,8 @@ VERSIONS: dict[Any, Callable[..., Any]] = {
     np.empty_like: _filled_like(0.0),
     np.ones_like: _filled_like(1.0),
     np.where: _where,
-    np.select: _select,
-    np.clip: clip,
+    np.select: functools.partial(numpy_formulas.select, where),
+    np.clip: numpy_formulas.clip,
     np.round: lambda a, decimals=0: map_items(lambda item: round(item, decimals), a),
     np.isclose: _isclose,
     np.isposinf: lambda x: x == math.inf,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from boostjit.objectives.compiler import numpy_formulas
 from boostjit.objectives.compiler.errors import Mistake
 from boostjit.objectives.compiler.unrolling.graph import (
     BOOLEAN_RULES,
@@ -83,9 +84,7 @@ class Term:
         return current_path.get().index(self.as_index().node)
 
     def __float__(self) -> float:
-        raise Mistake(
-            "A value of the row is passed to code that needs a plain number.",
-        )
+        raise Mistake("A value of the row is passed to code that needs a plain number.")
 
     def __floor__(self) -> "Term":
         return Term(np.floor(self).node, int)
@@ -99,7 +98,7 @@ class Term:
     def __round__(self, ndigits: int | None = None) -> Any:
         if ndigits is None:
             return Term(apply(np.rint, self).node, int)
-        return apply(np.rint, self * 10.0**ndigits) / 10.0**ndigits
+        return numpy_formulas.around(self, ndigits)
 
     def __format__(self, specification: str) -> str:
         return repr(self)
@@ -122,7 +121,7 @@ class Term:
         return Term(self.node)
 
     def clip(self, min: Any = None, max: Any = None) -> Any:
-        return clip(self, min, max)
+        return numpy_formulas.clip(self, min, max)
 
     def sum(self, axis: None = None, dtype: None = None, out: None = None) -> Any:
         return apply(sum_of_rows, self)
@@ -140,13 +139,6 @@ def _runs_ufuncs_itself(value: Any) -> bool:
     """Return whether this is one of the arrays of `arrays`."""
     method = getattr(type(value), "__array_ufunc__", None)
     return method not in (None, np.ndarray.__array_ufunc__, Term.__array_ufunc__)
-
-
-def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    low = min if a_min is None else a_min
-    high = max if a_max is None else a_max
-    a = a if low is None else np.maximum(a, low)
-    return a if high is None else np.minimum(a, high)
 
 
 def node_of(number: Any) -> Node:

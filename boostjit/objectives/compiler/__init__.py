@@ -11,6 +11,7 @@
   `numpy_formulas` has the formulas that it shares with the tracer of group functions.
 - `rows` lets plain Python treat a row's scores as a tuple or as an array.
 - `program` compiles the loops, and keeps the machine code while the fingerprint is the same.
+  `lru` is the cache for that.
 - `range_call` lets a kernel call a compiled loop.
 - `errors` rewrites Numba's compile errors for the user.
 - `dataset_view` is the Dataset that a LightGBM-style function gets under `bj.jit`.

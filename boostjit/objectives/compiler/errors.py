@@ -74,6 +74,7 @@ _NUMBER_AS_SEQUENCE = _Diagnosis(
     "A single number is used as a sequence.",
     "`raw` has items only with outputs=..., and `y` only with a 2-D label.",
 )
+FLOAT_INDEX = _Diagnosis("The index is a float.", "Labels are floats: write [int(y)].")
 _ITEMS_OF_A_ROW = "`raw` has an item for each of outputs=..., and `y` for each column of the label."
 
 
@@ -95,7 +96,7 @@ def translate_error(error: Exception, name: str, source_files: set[str]) -> Comp
         return CompileError(f"`{name}` {own_message[1]}")
 
     location, source_line = _find_user_line(text, source_files)
-    return _error_at(name, location, source_line, " ".join(_diagnose(text)))
+    return error_at(name, location, source_line, " ".join(_diagnose(text)))
 
 
 def translate_tracing_error(error: Exception, name: str, source_files: set[str]) -> CompileError:
@@ -113,12 +114,18 @@ def translate_tracing_error(error: Exception, name: str, source_files: set[str])
         explanation = str(error)
     else:
         explanation = " ".join(_diagnose_exception(f"{type(error).__name__}: {error}"))
-    return _error_at(name, location, source_line, explanation)
+    return error_at(name, location, source_line, explanation)
 
 
-def _error_at(name: str, location: str, source_line: str, explanation: str) -> CompileError:
+def error_at(name: str, location: str, source_line: str, explanation: str) -> CompileError:
+    """Build the error that the function `name` can't be compiled, quoting its line if known."""
     quote = f"\n\n    {source_line}\n\n" if source_line else " "
     return CompileError(f"`{name}` can't be compiled{location}:{quote}{explanation}")
+
+
+def describe_line(path: str, line_number: int) -> tuple[str, str]:
+    """Return a line's location as messages show it, and its source."""
+    return f" ({Path(path).name}, line {line_number})", linecache.getline(path, line_number).strip()
 
 
 def _find_user_line(text: str, source_files: set[str]) -> tuple[str, str]:
@@ -131,8 +138,7 @@ def _find_user_line(text: str, source_files: set[str]) -> tuple[str, str]:
         file_name = Path(match[1] or match[3]).name
         line_number = int(match[2] or match[4])
         if file_name in paths_by_name:
-            source_line = linecache.getline(paths_by_name[file_name], line_number).strip()
-            return f" ({file_name}, line {line_number})", source_line
+            return describe_line(paths_by_name[file_name], line_number)
     return "", ""
 
 
@@ -214,7 +220,7 @@ def _diagnose_wrong_type(text: str) -> _Diagnosis | None:
     if re.search(r">>> (static_)?getitem\((dual|float64),|failed to unpack", text):
         return _NUMBER_AS_SEQUENCE
     if re.search(r">>> (static_)?getitem\(.*, (dual|float64)\)\n", text):
-        return _Diagnosis("The index is a float.", "Labels are floats: write [int(y)].")
+        return FLOAT_INDEX
     if re.search(r">>> (static_)?setitem\(array.*, dual\)\n", text):
         return _Diagnosis(
             "An array of plain numbers can't hold a score.",

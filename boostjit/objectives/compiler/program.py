@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +16,7 @@ from boostjit.objectives.compiler.errors import (
     translate_tracing_error,
 )
 from boostjit.objectives.compiler.loops import ArgumentLayout, Loop
+from boostjit.objectives.compiler.lru import LruCache
 from boostjit.objectives.compiler.snapshot import Snapshot
 from boostjit.objectives.compiler.unrolling import codegen, tracer
 
@@ -28,8 +28,7 @@ _SYMBOL_HASH_LENGTH = 24  # hexadecimal digits
 # A graph with more nodes takes seconds to compile, so Numba, which keeps loops, is tried first.
 _MAX_COMPACT_NODES = 500
 
-# The programs of this process, from the least to the most recently used.
-_program_cache: OrderedDict[str, "Program"] = OrderedDict()
+_program_cache: LruCache["Program"] = LruCache(_MAX_CACHED_PROGRAMS)
 
 
 class Program:
@@ -175,11 +174,7 @@ def _current_program(function: Any, **options: Any) -> Program:
     snapshot = Snapshot(function, **options)
     source_file = function.__code__.co_filename
     key = f"{snapshot.fingerprint} {function.__module__} {function.__name__} {source_file}"
-    program = _program_cache.pop(key, None) or Program(function, snapshot, options)
-    _program_cache[key] = program
-    if len(_program_cache) > _MAX_CACHED_PROGRAMS:
-        _program_cache.popitem(last=False)
-    return program
+    return _program_cache.get_or_make(key, lambda: Program(function, snapshot, options))
 
 
 _constant_program = functools.lru_cache(_MAX_CACHED_PROGRAMS)(_current_program)

@@ -231,7 +231,7 @@ class _Generator:
         targets = {Element.of(loop, loop.target): loop.combine for loop in step}
         for loop in step:
             if loop.combine is not Combine.SET:
-                self._fill(loop, 0.0 if loop.combine is Combine.ADD else -float("inf"))
+                self._fill(loop, loop.combine.identity)
         emitter = self._emitter(step[0].domain)
         with emitter.loops([loop.value for loop in step], targets):
             for loop, target in zip(step, targets, strict=True):

@@ -185,6 +185,11 @@ class Combine(enum.Enum):
     ADD = enum.auto()
     MAX = enum.auto()
 
+    @property
+    def identity(self) -> float:
+        """The value that leaves a sum or a maximum unchanged."""
+        return -np.inf if self is Combine.MAX else 0.0
+
 
 @dataclass(frozen=True, eq=False)
 class Loop(Buffer):

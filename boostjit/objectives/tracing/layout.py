@@ -64,11 +64,16 @@ def computed_once(array: Traced) -> Traced:
     return array.with_value(Element.of(buffer, (Position.of(axis),)))
 
 
+def masked_value(array: Traced, combine: Combine) -> Expr:
+    """Return the array's element, or where its mask is false a value that `combine` ignores."""
+    if array.mask is None:
+        return array.value
+    return apply(WHERE, array.mask, array.value, combine.identity)
+
+
 def scatter(values: Traced, target: Expr, length: Expr, combine: Combine = Combine.ADD) -> Traced:
     """Return the 1-D array that collects each of `values` at its position `target`."""
-    value = values.value
-    if values.mask is not None:
-        value = apply(WHERE, values.mask, value, 0.0 if combine is Combine.ADD else -float("inf"))
+    value = masked_value(values, combine)
     return read(Loop.of((length,), values.domain, (target,), value, combine), values.dtype)
 
 

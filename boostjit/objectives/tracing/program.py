@@ -1,7 +1,7 @@
 """A compiled function of one group, and running it on all groups of some rows."""
 
 import itertools
-from collections import OrderedDict, deque
+from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.data.targets import read_only
+from boostjit.objectives.compiler.lru import LruCache
 from boostjit.objectives.tracing.codegen import Arguments, Status, make_kernel
 from boostjit.objectives.tracing.graph import (
     Expr,
@@ -32,8 +33,7 @@ _GROWTH = 4
 _MAX_BUFFER_LENGTH = 1 << 30
 _NOTHING = np.empty(0)
 
-# The kernels of this process, from the least to the most recently used.
-_kernels: OrderedDict[Any, Any] = OrderedDict()
+_kernels: LruCache[Any] = LruCache(_MAX_CACHED_KERNELS)
 
 
 class OutOfMemory(Exception):
@@ -52,12 +52,9 @@ class Program:
         # One more value lets an empty table be read like any other.
         self.tables = read_only(np.concatenate([*(t.values for t in self.schedule.tables), [0.0]]))
         key = (describe([value]), differentiates)
-        self.kernel = _kernels.pop(key, None) or make_kernel(
-            self.schedule, differentiates=differentiates
+        self.kernel = _kernels.get_or_make(
+            key, lambda: make_kernel(self.schedule, differentiates=differentiates)
         )
-        _kernels[key] = self.kernel
-        if len(_kernels) > _MAX_CACHED_KERNELS:
-            _kernels.popitem(last=False)
 
         nodes = postorder([value])
         self.sorts = any(isinstance(node, Scan) and node.kind is ScanKind.ARGSORT for node in nodes)

@@ -20,7 +20,15 @@ from boostjit.objectives.tracing.array import (
 from boostjit.objectives.tracing.elementwise import astype, stop_gradient, where
 from boostjit.objectives.tracing.graph import Combine, Constant, Element, Loop, ScanKind, positions
 from boostjit.objectives.tracing.indexing import arange, gather, take_along_axis
-from boostjit.objectives.tracing.layout import broadcast, dense, require_same_length, scan, size_of
+from boostjit.objectives.tracing.layout import (
+    broadcast,
+    dense,
+    masked_value,
+    read,
+    require_same_length,
+    scan,
+    size_of,
+)
 from boostjit.objectives.tracing.primitives import ONE, apply
 from boostjit.objectives.tracing.recording import UnsupportedError, require
 from boostjit.objectives.tracing.shapes import swap_axes, transpose
@@ -49,14 +57,12 @@ def reduce(
         return array.copy() if combine is Combine.ADD else stop_gradient(array)
     reduced = _reduced_axes(array, axis)
     kept = [k for k in range(len(array.domain)) if k not in reduced]
-    value = array.value
-    if array.mask is not None:
-        value = apply(op.WHERE, array.mask, value, 0.0 if combine is Combine.ADD else -np.inf)
+    value = masked_value(array, combine)
     shape = tuple(array.domain[k] for k in kept)
     target = tuple(positions(len(array.domain))[k] for k in kept)
     buffer = Loop.of(shape, array.domain, target, value, combine, has_curvature)
     if not keepdims:
-        return Traced(shape, Element.of(buffer, positions(len(shape))), array.dtype)
+        return read(buffer, array.dtype)
     domain = tuple(array.domain[k] if k in kept else ONE for k in range(array.ndim))
     return Traced(domain, Element.of(buffer, target), array.dtype)
 

@@ -1,17 +1,15 @@
 """Running the user's function on traced arrays, once for each path through its `if` statements."""
 
 import dis
-import linecache
 import numbers
 import traceback
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from boostjit.objectives.compiler import introspection
-from boostjit.objectives.compiler.errors import CompileError
+from boostjit.objectives.compiler.errors import CompileError, describe_line, error_at
 from boostjit.objectives.function import FunctionSpec
 from boostjit.objectives.tracing import primitives as op
 from boostjit.objectives.tracing.array import FLOAT, Traced, as_traced, simple_dtype, table
@@ -147,9 +145,7 @@ def users_line(error: BaseException) -> tuple[str, str]:
     """Return where in the user's code an error arose, and that line. Both may be empty."""
     frames = traceback.walk_tb(error.__traceback__)
     for frame, line_number in reversed([each for each in frames if _is_users(each[0])]):
-        path = frame.f_code.co_filename
-        source = linecache.getline(path, line_number).strip()
-        return f" ({Path(path).name}, line {line_number})", source
+        return describe_line(frame.f_code.co_filename, line_number)
     return "", ""
 
 
@@ -166,10 +162,9 @@ def _library_called(error: Exception) -> str:
 
 def _compile_error(name: str, error: Exception, advice: str) -> CompileError:
     location, source = users_line(error)
-    quote = f"\n\n    {source}\n\n" if source else " "
     cause = (
         str(error) if isinstance(error, UnsupportedError) else f"{type(error).__name__}: {error}."
     )
     if library := _library_called(error):
         cause = f"This function of {library} can't take a group's arrays. {_LIBRARY_ADVICE}"
-    return CompileError(f"`{name}` can't be compiled{location}:{quote}{cause} {advice}")
+    return error_at(name, location, source, f"{cause} {advice}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from boostjit.objectives.compiler import numpy_formulas
-from boostjit.objectives.compiler.errors import Mistake
+from boostjit.objectives.compiler.errors import FLOAT_INDEX, Mistake
 from boostjit.objectives.compiler.unrolling.graph import (
     BOOLEAN_RULES,
     Node,
@@ -109,7 +109,7 @@ class Term:
     def as_index(self) -> "Term":
         """Return this term, which must be an integer."""
         if self.kind is float:
-            raise Mistake("The index is a float.", "Labels are floats: write [int(y)].")
+            raise Mistake(*FLOAT_INDEX)
         return self
 
     def astype(self, dtype: Any) -> "Term":

@@ -4,8 +4,9 @@ The function is *traced*: run once on stand-ins for its arrays, which record wha
 record is turned into loops that need neither Python nor NumPy.
 
 - `graph` is that record, and `primitives` builds its expressions.
-- `array` is the stand-in. `layout`, `elementwise`, `indexing`, `shapes`, `reductions`, `sorting`,
-  `statistics` and `linear_algebra` implement NumPy's functions on it, each with those before it.
+- `array` has the traced array. `layout`, `elementwise`, `indexing`, `shapes`, `reductions`,
+  `products`, `sorting`, `statistics` and `linear_algebra` implement NumPy's functions on it, each
+  with those before it.
 - `namespace` makes the function call those implementations. `tracer` runs it along each path
   through its `if` statements, which `recording` keeps track of.
 - `schedule` orders the loops. `codegen` generates them and their derivatives, through `emitting`

@@ -17,7 +17,11 @@ from numba.core.dispatcher import Dispatcher
 from boostjit.objectives.compiler import introspection
 from boostjit.objectives.compiler.callables import Compilable, unwrap
 from boostjit.objectives.special import lookup
-from boostjit.objectives.tracing import linear_algebra, statistics  # noqa: F401 (they register)
+from boostjit.objectives.tracing import (  # noqa: F401 (they register)
+    linear_algebra,
+    products,
+    statistics,
+)
 from boostjit.objectives.tracing.array import (
     IMPLEMENTATIONS,
     Traced,

@@ -1,7 +1,5 @@
-"""Sums, extremes and running totals of traced arrays, and the products of matrices."""
+"""Sums, extremes and running totals of traced arrays."""
 
-import functools
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -18,20 +16,19 @@ from boostjit.objectives.tracing.array import (
     integer,
 )
 from boostjit.objectives.tracing.elementwise import astype, stop_gradient, where
-from boostjit.objectives.tracing.graph import Combine, Constant, Element, Loop, ScanKind, positions
-from boostjit.objectives.tracing.indexing import arange, gather, take_along_axis
+from boostjit.objectives.tracing.graph import Combine, Element, Loop, ScanKind, positions
+from boostjit.objectives.tracing.indexing import arange, take_along_axis
 from boostjit.objectives.tracing.layout import (
     broadcast,
     dense,
     masked_value,
     read,
-    require_same_length,
     scan,
     size_of,
 )
 from boostjit.objectives.tracing.primitives import ONE, apply
-from boostjit.objectives.tracing.recording import UnsupportedError, require
-from boostjit.objectives.tracing.shapes import swap_axes, transpose
+from boostjit.objectives.tracing.recording import require
+from boostjit.objectives.tracing.shapes import swap_axes
 
 _where = where  # the reductions have an argument of that name
 
@@ -216,64 +213,3 @@ for _ufunc, _reduction in {
     implements((_ufunc, "reduce"))(
         lambda array, axis=0, reduction=_reduction, **more: reduction(array, axis, **more)
     )
-
-
-# Products of vectors and matrices
-
-
-@implements(np.matmul, np.dot)
-def _dot(a: Any, b: Any) -> Any:
-    left = as_traced(a)
-    right = as_traced(b)
-    if not (left.ndim and right.ndim):
-        return left * right
-    if max(left.ndim, right.ndim) > 2:
-        raise UnsupportedError("@ and np.dot take at most two axes. Use np.einsum.")
-    if (left.domain, left.mask) != (right.domain, right.mask) or left.ndim == 2:
-        left = dense(left)
-        right = dense(right)
-        require_same_length(left.domain[-1], right.domain[0])
-    if right.ndim == 1:
-        return _sum(left * right, -1)
-    return _sum(left[..., None] * right, -2)
-
-
-implements(np.vdot)(lambda a, b: _dot(as_traced(a).ravel(), as_traced(b).ravel()))
-implements(np.inner)(lambda a, b: _dot(a, transpose(b)))
-implements(np.outer)(lambda a, b: as_traced(a).ravel()[:, None] * as_traced(b).ravel())
-
-
-@implements(np.convolve)
-def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
-    values = dense(a)
-    window = dense(v)
-    if isinstance(values.domain[0], Constant):  # the inner loop is over the window
-        values, window = window, values
-    length = integer(values.domain[0])
-    width = integer(window.domain[0])
-    shorter = np.minimum(length, width)
-    num_skipped = {"full": 0, "same": (shorter - 1) // 2, "valid": shorter - 1}[mode]
-    num_dropped = {"full": 0, "same": shorter - 1, "valid": 2 * (shorter - 1)}[mode]
-    place = arange((length + width - 1 - num_dropped).value) + num_skipped
-    source = place[:, None] - arange(width.value)
-    is_inside = (source >= 0) & (source < length)
-    return _sum(where(is_inside, gather(values, source) * window, 0), 1)
-
-
-@implements(np.einsum)
-def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Traced:
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    terms = inputs.split(",")
-    if "." in subscripts or any(len(set(term)) < len(term) for term in terms):
-        raise UnsupportedError("np.einsum is supported without `...` and without diagonals.")
-    letters = sorted(set(inputs) - {","})
-    if not arrow:
-        output = "".join(letter for letter in letters if inputs.count(letter) == 1)
-    order = [*output, *(letter for letter in letters if letter not in output)]
-
-    def aligned(term: str, operand: Any) -> Traced:
-        array = transpose(operand, [term.index(letter) for letter in order if letter in term])
-        return array[tuple(slice(None) if letter in term else None for letter in order)]
-
-    product = functools.reduce(operator.mul, map(aligned, terms, operands))
-    return _sum(product, tuple(range(len(output), len(order))))

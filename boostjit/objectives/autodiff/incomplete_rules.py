@@ -51,12 +51,12 @@ def _is_beyond_mean(a: Jet, b: Jet, x: Jet) -> Symbol:
 def _beta_fraction(a: Jet, b: Jet, x: Jet, *, is_needed: Symbol) -> Jet:
     """Return Iₓ(a, b)·B(a, b) / (xᵃ·(1 − x)ᵇ)."""
 
-    def level(n: Symbol) -> tuple[Jet, Jet]:
+    def coefficients(n: Symbol) -> tuple[Jet, Jet]:
         m = (0.5 * n).floor()
         numerator = select(n.equals(2 * m), (b - m) * m, -(a + m) * (a + b + m))
         return numerator * x / ((a + (n - 1)) * (a + n)), x.lift(1)
 
-    return continued_fraction(x.lift(1), level, (a, b, x), is_needed=is_needed) / a
+    return continued_fraction(x.lift(1), coefficients, (a, b, x), is_needed=is_needed) / a
 
 
 def _log_beta_tail(a: Jet, b: Jet, x: Jet, *, upper: bool) -> Jet:

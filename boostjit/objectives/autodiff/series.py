@@ -75,19 +75,19 @@ def series(ratio: Callable[[Symbol], Jet], inputs: Sequence[Jet], *, is_needed: 
 
 def continued_fraction(
     start: Jet,
-    level: Callable[[Symbol], tuple[Jet, Jet]],
+    coefficients: Callable[[Symbol], tuple[Jet, Jet]],
     inputs: Sequence[Jet],
     *,
     is_needed: Symbol,
 ) -> Jet:
-    """Return 1/(start + a₁/(b₁ + a₂/(b₂ + …))), where (aₙ, bₙ) = level(n).
+    """Return 1/(start + a₁/(b₁ + a₂/(b₂ + …))), where (aₙ, bₙ) = coefficients(n).
 
     Steed's method sums the differences of successive approximations. They are products, so they
     fall to 0 and not to the level of rounding error.
     """
 
     def add_term(n: Symbol, total: Jet, term: Jet, ratio: Jet) -> tuple[Jet, Jet, Jet]:
-        a, b = level(n)
+        a, b = coefficients(n)
         scaled = a * ratio
         ratio = 1 / (b + scaled)
         term = -term * scaled * ratio

@@ -3,7 +3,7 @@
 - `callables` turns methods, callable objects and partial functions into plain functions.
 - `snapshot` copies a function with everything that it refers to, and fingerprints the copy.
   `introspection` answers its questions about code and objects.
-  `equivalents` stands in for functions that Numba lacks.
+  `equivalents` replaces functions that Numba lacks.
   `generators` rewrites its generator expressions.
 - `integers` is a compiler pass that gives integer arithmetic its meaning in Python.
 - `loops` has the loops that call the copy, and `results` checks what the copy returns.

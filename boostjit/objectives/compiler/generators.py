@@ -11,7 +11,7 @@ from types import CodeType
 
 # These read all the items in order, so they can't tell a list from a generator.
 _CONSUMERS = ("sum", "max", "min")
-_CALLING_STEPS = ("LOAD_METHOD", "LOAD_ATTR", "PUSH_NULL", "EXTENDED_ARG")
+_CALLING_OPCODES = ("LOAD_METHOD", "LOAD_ATTR", "PUSH_NULL", "EXTENDED_ARG")
 
 
 class _ListComprehensions(ast.NodeTransformer):
@@ -60,12 +60,12 @@ def _namesakes(module: CodeType, code: CodeType) -> list[CodeType]:
 def _contents(code: CodeType) -> list[object]:
     """Return what `code` computes. How it calls a module's function depends on the code around."""
     return [
-        (step.opname, step.argval)
+        (instruction.opname, instruction.argval)
         for each in _with_inner_code(code)
-        for step in dis.get_instructions(each)
-        if step.opname not in _CALLING_STEPS and not _is_address(step)
+        for instruction in dis.get_instructions(each)
+        if instruction.opname not in _CALLING_OPCODES and not _is_address(instruction)
     ] + [each.co_names for each in _with_inner_code(code)]
 
 
-def _is_address(step: dis.Instruction) -> bool:
-    return step.opcode in dis.hasjrel or isinstance(step.argval, CodeType)
+def _is_address(instruction: dis.Instruction) -> bool:
+    return instruction.opcode in dis.hasjrel or isinstance(instruction.argval, CodeType)

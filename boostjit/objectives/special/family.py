@@ -26,12 +26,12 @@ def logpdf(x, {shapes} loc=0.0, scale=1.0):
 
 def logcdf(x, {shapes} loc=0.0, scale=1.0):
     z = (x - loc) / scale
-    value = np.where(z <= lower, -np.inf, np.where(z >= upper, 0.0, log_below(z, {shapes})))
+    value = np.where(z <= lower, -np.inf, np.where(z >= upper, 0.0, log_cdf(z, {shapes})))
     return checked(value, {shapes} scale)
 
 def logsf(x, {shapes} loc=0.0, scale=1.0):
     z = (x - loc) / scale
-    value = np.where(z <= lower, 0.0, np.where(z >= upper, -np.inf, log_above(z, {shapes})))
+    value = np.where(z <= lower, 0.0, np.where(z >= upper, -np.inf, log_survival(z, {shapes})))
     return checked(value, {shapes} scale)
 
 def ppf(q, {shapes} loc=0.0, scale=1.0):
@@ -58,12 +58,12 @@ def logpmf(k, {shapes} loc=0.0):
 
 def logcdf(k, {shapes} loc=0.0):
     count = np.floor(k - loc)
-    value = np.where(count >= upper, 0.0, log_below(count, {shapes}))
+    value = np.where(count >= upper, 0.0, log_cdf(count, {shapes}))
     return checked(np.where(count < lower, -np.inf, value), {shapes})
 
 def logsf(k, {shapes} loc=0.0):
     count = np.floor(k - loc)
-    value = np.where(count >= upper, -np.inf, log_above(count, {shapes}))
+    value = np.where(count >= upper, -np.inf, log_survival(count, {shapes}))
     return checked(np.where(count < lower, 0.0, value), {shapes})
 
 def pmf(k, {shapes} loc=0.0):
@@ -87,8 +87,8 @@ class Family:
     """
 
     log_density: Formula
-    log_below: Formula | None = None  # the logarithm of the CDF
-    log_above: Formula | None = None  # the logarithm of the survival function
+    log_cdf: Formula | None = None
+    log_survival: Formula | None = None
     quantile: Formula | None = None
     shapes: tuple[str, ...] = ()  # SciPy's names
     is_valid: Formula = lambda: True  # takes only the shapes
@@ -103,7 +103,7 @@ class Family:
         namespace: dict[str, Any] = vars(self) | _METHOD_GLOBALS
         exec(source.format(shapes="".join(f"{name}, " for name in self.shapes)), namespace)
         names = ["logpmf", "pmf"] if self.is_discrete else ["logpdf", "pdf"]
-        if self.log_below is not None:
+        if self.log_cdf is not None:
             names += ["logcdf", "cdf", "logsf", "sf"]
         if self.quantile is not None:
             names.append("ppf")

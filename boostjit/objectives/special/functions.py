@@ -20,6 +20,10 @@ def logit(p: Any) -> Any:
     return np.where(np.abs(p - 0.5) < 0.25, 2 * np.arctanh(2 * p - 1), np.log(p) - np.log1p(-p))
 
 
+def softplus(x: Any) -> Any:
+    return bj_math.softplus(x)
+
+
 def exprel(x: Any) -> Any:
     """Return (exp(x) − 1) / x, which is smooth at 0."""
     series = 1 + x / 5 * (1 + x / 6 * (1 + x / 7 * (1 + x / 8)))
@@ -181,10 +185,6 @@ def i1e(x: Any) -> Any:
 # Functions of a sequence. These versions are for Numba, which compiles them for one dimension only.
 
 
-def softplus(x: Any) -> Any:
-    return bj_math.softplus(x)
-
-
 def logsumexp(a: Any, axis: Any = None) -> Any:
     return bj_math.logsumexp(a)
 
@@ -204,12 +204,15 @@ _DEFINED_HERE = (
     *(gammainc, gammaincc, betainc, betaincc, stdtr, erfcinv),
     *(iv, i0, i1, i0e, i1e, logsumexp, log_softmax, softmax),
 )
-_PRIMITIVES = ("betaln", "digamma", "erf", "erfc", "erfcx", "erfinv", "gamma", "ive", "ndtri")
+_PRIMITIVES = (
+    *("betaln", "digamma", "gamma", "ive", "xlogy", "xlog1py"),
+    *("erf", "erfc", "erfcx", "erfinv", "ndtri"),
+)
 
 # The equivalent of each function, by its name in `scipy.special`.
 FUNCTIONS: dict[str, Any] = {
     **{function.__name__: function for function in _DEFINED_HERE},
-    **{name: getattr(primitives, name) for name in (*_PRIMITIVES, "xlogy", "xlog1py")},
+    **{name: getattr(primitives, name) for name in _PRIMITIVES},
     "expit": bj_math.sigmoid,
     "log_expit": bj_math.log_sigmoid,
     "gammaln": bj_math.lgamma,

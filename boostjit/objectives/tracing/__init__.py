@@ -1,7 +1,7 @@
 """Compiling a function of one group's arrays, written in NumPy style, with its derivatives.
 
-The function is *traced*: run once on stand-ins for its arrays, which record what is computed. The
-record is turned into loops that need neither Python nor NumPy.
+The function is *traced*: run once on symbolic arrays, which record what is computed. The record is
+turned into loops that need neither Python nor NumPy.
 
 - `graph` is that record, and `primitives` builds its expressions.
 - `array` has the traced array. `layout`, `elementwise`, `indexing`, `shapes`, `reductions`,

@@ -1,4 +1,4 @@
-"""The stand-in for a NumPy array that the user's function is run on.
+"""The symbolic array that the user's function gets in the place of a NumPy array.
 
 Its operators and methods look up the implementation of the NumPy function of the same meaning.
 The other modules of this package register those with `implements`.

@@ -3,10 +3,10 @@
 The gradient comes from reverse-mode differentiation: the steps run again from last to first, and
 each passes the loss's derivative by its result on to the elements that it read.
 
-The *curvature*, which stands in for the hessian's diagonal, is passed on in the same way. Where
-u = f(x), x gets curvature(u)·f′² + gradient(u)·f″. That leaves out the terms in which one score
-acts along two ways at once. It is exact for sums over rows or pairs, the softmax and the Cox
-likelihood, and off by a share of about 1/n for means, variances and correlations.
+The hessian's diagonal is approximated, and passed on in the same way. Where u = f(x), x gets
+hess(u)·f′² + grad(u)·f″. That leaves out the terms in which one score acts along two ways at once.
+It is exact for sums over rows or pairs, the softmax and the Cox likelihood, and off by a share of
+about 1/n for means, variances and correlations.
 """
 
 import enum
@@ -109,6 +109,8 @@ class _Arena(NamedTuple):
 
 
 class _Generator:
+    """Emits the body of the kernel."""
+
     def __init__(self, context: Any, builder: Any, arguments: Any, schedule: Schedule) -> None:
         self._context = context
         self._builder = builder
@@ -180,7 +182,7 @@ class _Generator:
         return first_row
 
     def _allocate(self, arena: _Arena, lengths: list[Any]) -> Memory:
-        """Take room for an array, and for one element at least, which an empty one is read at."""
+        """Allocate an array. An empty one gets one element, since it may still be read."""
         builder = self._builder
         used = builder.load(arena.used)
         needed = DOUBLE(1.0)  # as a float, which can't overflow
@@ -291,19 +293,19 @@ class _Generator:
         emitter = self._emitter(loops[0].domain)
         with emitter.loops(reads, dict.fromkeys(targets, Combine.ADD)):
             for loop in loops:
-                grad, curvature = map(emitter.value, results[loop])
+                grad, hess = map(emitter.value, results[loop])
                 for element in variables[loop]:
                     jet = emitter.jet(loop.value, element)
                     second = absorbing_product(grad, jet.second)
-                    if loop.has_curvature:
-                        second += absorbing_product(curvature, jet.first * jet.first)
-                    grad_target, curvature_target = _derivatives_of(element)
+                    if loop.passes_hessian:
+                        second += absorbing_product(hess, jet.first * jet.first)
+                    grad_target, hess_target = _derivatives_of(element)
                     emitter.accumulate(grad_target, absorbing_product(grad, jet.first))
-                    emitter.accumulate(curvature_target, second)
+                    emitter.accumulate(hess_target, second)
 
 
 def _derivatives_of(element: Element) -> list[Element]:
-    """Return an element's gradient and its curvature."""
+    """Return an element's gradient and its hessian."""
     return [Element.of(Derivative.of(element.buffer, order), element.index) for order in (1, 2)]
 
 

@@ -84,6 +84,7 @@ class Emitter:
         assert isinstance(node, Element)
         value = self.value(node)
         if variable is _ALL_ELEMENTS:
+            # The rates differ, in no simple ratio, so that a tie of two elements is broken.
             rate = self._rates.setdefault(node, 1 / (1.37 + len(self._rates)))
             return Jet(value, value.lift(rate), value.lift(0))
         return Jet(value, value.lift(1), value.lift(0)) if node is variable else Jet(value)
@@ -166,9 +167,9 @@ class Emitter:
 class _Total:
     """A variable that collects the values for one element, until it is written to memory."""
 
-    def __init__(self, context: Symbol, address: Any, combine: Combine) -> None:
-        self._wrap = context.wrap
-        self._builder = context.builder
+    def __init__(self, anchor: Symbol, address: Any, combine: Combine) -> None:
+        self._wrap = anchor.wrap
+        self._builder = anchor.builder
         self._address = address
         self._combine = combine
         initial = -float("inf") if combine is Combine.MAX else -0.0

@@ -204,7 +204,7 @@ class Loop(Buffer):
     target: tuple[Expr, ...]
     value: Expr
     combine: Combine
-    has_curvature: bool = True  # whether the loss's curvature by this buffer is passed on
+    passes_hessian: bool = True  # whether the loss's hessian by this buffer is passed on
 
     @property
     def inputs(self) -> tuple[Node, ...]:
@@ -240,7 +240,7 @@ class Scan(Buffer):
 
 @dataclass(frozen=True, eq=False)
 class Derivative(Buffer):
-    """The loss's gradient (order 1) or curvature (order 2) by each element of a buffer."""
+    """The loss's gradient (order 1) or hessian (order 2) by each element of a buffer."""
 
     buffer: Buffer
     order: int

@@ -177,7 +177,7 @@ def evaluate_once(program: Program, columns: Array, bounds: Array, scores: Array
 
 
 def _estimate_length(steps: list[Step], num_rows: int, num_groups: int) -> int:
-    """Return room enough for these buffers, unless one is several times as long as its group.
+    """Return a length that holds these buffers, unless one is several times its group's size.
 
     Memory that is never written to costs nothing.
     """

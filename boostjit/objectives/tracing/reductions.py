@@ -46,7 +46,7 @@ def _reduced_axes(array: Traced, axis: Any) -> set[int]:
 
 
 def reduce(
-    a: Any, axis: Any, keepdims: bool, combine: Combine = Combine.ADD, has_curvature: bool = True
+    a: Any, axis: Any, keepdims: bool, combine: Combine = Combine.ADD, passes_hessian: bool = True
 ) -> Traced:
     """Return the sum along some axes, or the maximum without its gradient."""
     array = as_traced(a)
@@ -57,7 +57,7 @@ def reduce(
     value = masked_value(array, combine)
     shape = tuple(array.domain[k] for k in kept)
     target = tuple(positions(len(array.domain))[k] for k in kept)
-    buffer = Loop.of(shape, array.domain, target, value, combine, has_curvature)
+    buffer = Loop.of(shape, array.domain, target, value, combine, passes_hessian)
     if not keepdims:
         return read(buffer, array.dtype)
     domain = tuple(array.domain[k] if k in kept else ONE for k in range(array.ndim))
@@ -96,10 +96,10 @@ def _max(
         array = _where(where, array, -np.inf)
     largest = reduce(array, axis, keepdims, Combine.MAX)
     if array.value.has_gradient:
-        # The elements that equal the maximum share its gradient. Its curvature isn't passed on: in
-        # `raw - raw.max()` it cancels with terms that `derivatives` leaves out.
+        # The elements that equal the maximum share its gradient. Its hessian isn't passed on: in
+        # `raw - raw.max()` it cancels with terms that `codegen` leaves out.
         is_largest = array == as_number_if_single(reduce(array, axis, True, Combine.MAX))
-        total = reduce(_where(is_largest, array, 0.0), axis, keepdims, has_curvature=False)
+        total = reduce(_where(is_largest, array, 0.0), axis, keepdims, passes_hessian=False)
         mean = total / _sum(is_largest, axis, keepdims=keepdims)
         largest = largest.with_value(apply(op.WITH_GRADIENT, largest.value, mean.value))
     return largest if initial is None else np.maximum(largest, initial)

@@ -14,8 +14,6 @@ from boostjit.objectives.tracing.recording import UnsupportedError, require
 from boostjit.objectives.tracing.reductions import along_axis, as_number_if_single, count, reduce
 from boostjit.objectives.tracing.sorting import rankdata
 
-_where = where  # some functions have an argument of that name
-
 # Moments
 
 
@@ -182,7 +180,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 def _shift(array: Traced, axis: Any, keepdims: bool) -> Traced:
     """Return the maximum where it is finite. Subtracting it prevents an overflow."""
     largest = reduce(stop_gradient(array), axis, keepdims, Combine.MAX)
-    return _where(np.isfinite(largest), largest, 0.0)
+    return where(np.isfinite(largest), largest, 0.0)
 
 
 def _shifted(x: Any, axis: Any) -> Any:
@@ -192,7 +190,7 @@ def _shifted(x: Any, axis: Any) -> Any:
 
 @implements("scipy.special.logsumexp")
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
-    array = astype(a, FLOAT) if b is None else _where(b != 0, a, -np.inf)
+    array = astype(a, FLOAT) if b is None else where(b != 0, a, -np.inf)
     terms = np.exp(_shifted(array, axis))
     total = (terms if b is None else b * terms).sum(axis, keepdims=keepdims)
     return np.log(total) + _shift(array, axis, keepdims)

@@ -28,7 +28,8 @@ from boostjit.objectives.verification.comparison import (
 _MIN_CONCLUSIVE_ROWS = 20
 # A variable that is unassigned in fewer cases may be so only at scores that training never reaches.
 _MIN_UNASSIGNED_SHARE = 0.25
-_MAX_CASES_FOR_UNASSIGNED = 24
+# The tests that only run Python take this many cases.
+_MAX_PLAIN_CASES = 24
 
 USUAL_CAUSES = (
     "Look for an integer that overflows or a sum of NumPy's booleans (use floats), `+` or `*` on a "
@@ -106,7 +107,7 @@ class Verifier:
         if not self._per_row:
             return None
         function = plain.plain_versions(spec.function, snapshot)[0]
-        cases = self._cases[:_MAX_CASES_FOR_UNASSIGNED]
+        cases = self._cases[:_MAX_PLAIN_CASES]
         failures = []
         with plain.silenced(snapshot):
             for case in within_time_limit(cases):
@@ -136,7 +137,7 @@ class Verifier:
             functools.partial(self._signature.call, each, plain.numpy_number)
             for each in (function, functools.partial(call_with_arrays, function))
         )
-        cases = self._cases[:_MAX_CASES_FOR_UNASSIGNED]
+        cases = self._cases[:_MAX_PLAIN_CASES]
         with plain.silenced(snapshot):
             if not find_disagreement(cases, Versions(with_arrays, [with_tuples], with_tuples)):
                 return None

@@ -34,7 +34,7 @@ from boostjit.objectives.special import functions as special
 
 
 def _conversion(python_type: type) -> type:
-    """Build a stand-in for `float` or `int` that takes terms, and still serves as a dtype."""
+    """Build a version of `float` or `int` that takes terms, and still serves as a dtype."""
 
     class Meta(type):
         def __call__(cls, *args: Any) -> Any:

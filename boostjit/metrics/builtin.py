@@ -19,6 +19,7 @@ from boostjit.metrics.ranking import Queries
 from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
 from boostjit.objectives import catalog
 from boostjit.objectives.builtin.ranking import LABEL_GAIN
+from boostjit.objectives.parameter_rules import check_parameters
 from boostjit.objectives.spec import require_classes
 from boostjit.params import parsers
 
@@ -96,7 +97,7 @@ class PointwiseMetric(BuiltinMetric):
         return replace(self, function=self.function.with_params(**own))
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
-        catalog.check_parameters(self.name, self.params)
+        check_parameters(self.name, self.params)
         if self.link and not rows.has_declared_link:
             rows = rows.with_link(self.link)
         if self.link == "softmax":
@@ -271,7 +272,7 @@ class RankingMetric(BuiltinMetric):
         return float((rows.targets.weight_or_ones() / np.repeat(sizes, sizes)).sum())
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
-        catalog.check_parameters(self.name, self.params)
+        check_parameters(self.name, self.params)
         self._require_one_output(rows)
         catalog.require_relevance(rows.targets, self.label_gain, self.name)
         queries = Queries(rows.targets, self.label_gain, self.eval_at)

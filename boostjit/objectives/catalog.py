@@ -1,4 +1,4 @@
-"""The built-in objectives by name, with the labels and parameter values that each accepts."""
+"""The built-in objectives by name, the labels that each accepts, and their variants."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -22,6 +22,7 @@ from boostjit.objectives.builtin import (
 )
 from boostjit.objectives.links import Link, scaled_logit
 from boostjit.objectives.objective import Objective, objective_spec
+from boostjit.objectives.parameter_rules import check_parameters
 from boostjit.objectives.spec import DecoratedSpec, ObjectiveSpec
 from boostjit.params import MAX_OUTPUTS, parsers
 from boostjit.params.spelling import did_you_mean
@@ -53,7 +54,7 @@ class Builtin(NamedTuple):
     """A built-in objective's entry in the catalog."""
 
     objective: Objective
-    aliases: str  # separated by spaces
+    aliases: str = ""  # separated by spaces
     metric: str | None = None  # the default metric; None means the loss itself
     labels: LabelRule | None = None
     optional_column: str | None = None  # a parameter that a column of `extra` replaces, if present
@@ -72,24 +73,35 @@ _BUILTINS = (
         "l2",
     ),
     Builtin(regression.regression_l1, "l1 mean_absolute_error mae reg:absoluteerror", "l1"),
-    Builtin(regression.huber, "", "huber"),
-    Builtin(regression.fair, "", "fair"),
+    Builtin(regression.huber, metric="huber"),
+    Builtin(regression.fair, metric="fair"),
     Builtin(regression.mape, "mean_absolute_percentage_error", "mape"),
     Builtin(regression.quantile, "reg:quantileerror", "quantile"),
-    Builtin(regression.multi_quantile, ""),
+    Builtin(regression.multi_quantile),
     Builtin(regression.poisson, "count:poisson", "poisson", NOT_NEGATIVE),
     Builtin(regression.gamma, "reg:gamma", "gamma", NOT_NEGATIVE),
     Builtin(regression.tweedie, "reg:tweedie", "tweedie", NOT_NEGATIVE),
-    Builtin(regression.gaussian, ""),
-    Builtin(continuous.student_t, ""),
-    Builtin(continuous.lognormal, "", None, POSITIVE),
-    Builtin(continuous.gamma_distribution, "", None, POSITIVE),
-    Builtin(continuous.beta, "", None, PROPORTIONS),
-    Builtin(continuous.weibull, "", None, POSITIVE, "event"),
-    Builtin(discrete.negative_binomial, "", None, COUNTS, "exposure", _COUNT_STEP_FACTOR),
+    Builtin(regression.gaussian),
+    Builtin(continuous.student_t),
+    Builtin(continuous.lognormal, labels=POSITIVE),
+    Builtin(continuous.gamma_distribution, labels=POSITIVE),
+    Builtin(continuous.beta, labels=PROPORTIONS),
+    Builtin(continuous.weibull, labels=POSITIVE, optional_column="event"),
+    Builtin(
+        discrete.negative_binomial,
+        labels=COUNTS,
+        optional_column="exposure",
+        step_factor=_COUNT_STEP_FACTOR,
+    ),
     # Zeros say little about which of the two outputs caused them, so deep trees for both overfit.
-    Builtin(discrete.zero_inflated_poisson, "", None, COUNTS, "exposure", _COUNT_STEP_FACTOR, (1,)),
-    Builtin(discrete.ordinal, ""),
+    Builtin(
+        discrete.zero_inflated_poisson,
+        labels=COUNTS,
+        optional_column="exposure",
+        step_factor=_COUNT_STEP_FACTOR,
+        stump_outputs=(1,),
+    ),
+    Builtin(discrete.ordinal),
     Builtin(classification.binary, "binary:logistic", "binary_logloss", BINARY),
     Builtin(classification.cross_entropy, "xentropy reg:logistic", "cross_entropy", PROBABILITIES),
     Builtin(
@@ -97,13 +109,13 @@ _BUILTINS = (
         "xentlambda",
         "cross_entropy_lambda",
         PROBABILITIES,
-        "exposure",
+        optional_column="exposure",
     ),
-    Builtin(classification.focal, "", None, BINARY),
+    Builtin(classification.focal, labels=BINARY),
     Builtin(classification.multiclass, "softmax multi:softprob", "multi_logloss"),
     Builtin(classification.multiclassova, "multiclass_ova ova ovr", "multi_logloss"),
-    Builtin(survival.aft, "", None, POSITIVE),
-    Builtin(survival.cox, ""),
+    Builtin(survival.aft, labels=POSITIVE),
+    Builtin(survival.cox),
     Builtin(ranking.lambdarank, "rank:ndcg", "ndcg"),
     Builtin(ranking.rank_pairwise, "rank:pairwise", "ndcg"),
     Builtin(ranking.rank_xendcg, "xendcg xe_ndcg xe_ndcg_mart xendcg_mart", "ndcg", RELEVANCE),
@@ -150,49 +162,6 @@ PARAMETER_DEFAULTS: dict[str, Any] = {
     for name, value in builtin.objective.params.items()
     if name != builtin.optional_column
 } | {"sigmoid": 1.0, "multi_error_top_k": 1, "auc_mu_weights": ()}
-
-
-class _ParameterRule(NamedTuple):
-    description: str
-    is_valid: Callable[[Any], Any]
-
-
-def _are_ascending_quantiles(values: Any) -> Any:
-    return np.ndim(values) == 1 and len(values) > 0 and (np.diff([0, *values, 1]) > 0).all()
-
-
-_ABOVE_ZERO = _ParameterRule("a number above 0", lambda value: 0 < value < np.inf)
-_FRACTION = _ParameterRule("a number between 0 and 1", lambda value: 0 < value < 1)
-_COLUMN = _ParameterRule("given as a column, in Dataset(..., extra=)", lambda value: value == 1)
-_FLAG = _ParameterRule("True or False", lambda value: value in (True, False))
-# By "owner.parameter" or by "parameter". Any other parameter must be above zero.
-_PARAMETER_RULES = {
-    "quantile.alpha": _FRACTION._replace(
-        description="a number between 0 and 1 (for several, use 'multi_quantile')"
-    ),
-    "focal.alpha": _FRACTION,
-    "gamma": _ParameterRule("a number of at least 0", lambda value: 0 <= value < np.inf),
-    "quantiles": _ParameterRule("ascending numbers between 0 and 1", _are_ascending_quantiles),
-    "tweedie_variance_power": _ParameterRule(
-        "at least 1 and below 2", lambda value: 1 <= value < 2
-    ),
-    "label_gain": _ParameterRule(
-        "a list of numbers", lambda value: np.isfinite(value).all() and len(value)
-    ),
-    "is_unbalance": _FLAG,
-    "multi_error_top_k": _ParameterRule(
-        "a whole number of at least 1", lambda value: value >= 1 and value % 1 == 0
-    ),
-    "event": _COLUMN,
-    "exposure": _COLUMN,
-    "class_weights": _ParameterRule("left out", lambda value: value is None),
-    "lambdarank_norm": _FLAG,
-    "lambdarank_normalization": _FLAG,
-    "lambdarank_score_normalization": _FLAG,
-    "lambdarank_num_pair_per_sample": _ParameterRule(
-        "at least 1", lambda value: 1 <= value < 2**63
-    ),
-}
 
 
 def is_no_name(value: Any) -> bool:
@@ -254,20 +223,6 @@ def link_of(objective: ObjectiveSpec, num_outputs: int) -> Link:
     return objective.link_for(num_outputs)
 
 
-def check_parameters(owner: str, params: dict[str, Any]) -> None:
-    """Validate the parameters of the built-in objective or metric called `owner`."""
-    for name, value in params.items():
-        rule = _PARAMETER_RULES.get(f"{owner}.{name}") or _PARAMETER_RULES.get(name, _ABOVE_ZERO)
-        try:
-            is_valid = bool(rule.is_valid(value))
-        except (TypeError, ValueError):
-            is_valid = False
-        if not is_valid:
-            raise InputError(
-                f"Parameter {name!r} of {owner!r} must be {rule.description}, not {value!r}."
-            )
-
-
 def require_labels(targets: Targets, rule: LabelRule, owner: str) -> None:
     """Refuse labels that break `rule`, and name the first such row."""
     is_valid = rule.are_valid(targets.label)
@@ -325,7 +280,7 @@ def adapt(
         extra = {**targets.extra, "weight": targets.weight}
         return objective_spec(weighted_cox), replace(targets, extra=extra)
     if "class_weights" in objective.params:
-        class_weights = _one_against_all_weights(objective.params, targets, comm)
+        class_weights = _one_vs_all_weights(objective.params, targets, comm)
         return objective_spec(objective.source.with_params(class_weights=class_weights)), targets
     if objective.params.get("is_unbalance"):
         return objective, replace(targets, weight=_balanced_weights(targets, comm))
@@ -385,7 +340,7 @@ def _balanced_weights(targets: Targets, comm: Communicator) -> Array:
     return read_only(weight)
 
 
-def _one_against_all_weights(params: dict[str, Any], targets: Targets, comm: Communicator) -> Array:
+def _one_vs_all_weights(params: dict[str, Any], targets: Targets, comm: Communicator) -> Array:
     """Return for every possible class the weights of the other classes' rows and of its own."""
     if not params["is_unbalance"]:
         return np.tile([1.0, params["scale_pos_weight"]], (MAX_OUTPUTS, 1))

@@ -9,7 +9,6 @@ from itertools import product
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit._parallel import ThreadPool
 from boostjit.conformal.scores import (
     DistributionScore,
     Predicted,
@@ -99,11 +98,8 @@ def quantile_levels(
         return None
     probe = targets.take(np.zeros(len(_PROBE_ERRORS), np.intp))
     raw = np.tile(probe.label + _PROBE_ERRORS * (1 + np.abs(probe.label)), (len(link), 1))
-    grad = np.empty_like(raw)
-    hess = np.empty_like(raw)
     try:
-        loss = objective.make_loss(probe, len(link))
-        loss.derivatives(raw, grad, hess, range(len(link)), ThreadPool(1))
+        grad, _ = objective.make_loss(probe, len(link)).derivatives_at(raw)
     except (ArithmeticError, ValueError):  # a loss that isn't defined at these scores
         return None
     far_below, below, above, far_above = grad.T

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit._parallel import ThreadPool
 from boostjit.data.targets import Targets
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.compiler.errors import CompileError
@@ -81,9 +80,7 @@ class _LossUnderTest:
         self.value_function = objective.make_value_function(targets, num_outputs)
 
     def derivatives(self, raw: Array) -> _Derivatives:
-        result = _Derivatives(np.empty_like(raw), np.empty_like(raw))
-        self._loss.derivatives(raw, result.grad, result.hess, range(len(raw)), ThreadPool(1))
-        return result
+        return _Derivatives(*self._loss.derivatives_at(raw))
 
     def numerical_derivatives(self, raw: Array, relative_delta: float) -> _Derivatives:
         """Return central differences of the loss (NaN if it is unknown) and of the gradient."""

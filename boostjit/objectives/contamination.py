@@ -5,40 +5,35 @@ distribution. A row that the model all but rules out then has a bounded loss and
 outside the support. Where the model is right, the two losses hardly differ.
 """
 
-import copy
 import math
 from typing import Self
 
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.objectives.losses import RowLoss
+from boostjit.objectives.losses import RowLoss, WrappedLoss
 
 
-class ContaminatedLoss(RowLoss):
+class ContaminatedLoss(WrappedLoss):
     """The density `loss`, mixed with the `share` of the same density at the scores `wide`."""
 
     def __init__(self, loss: RowLoss, wide: Array, share: float) -> None:
-        vars(self).update(vars(loss))
-        self._pure = loss
-        self._ceiling = loss.values(wide) - math.log(share)  # (rows,): an outlier's loss
+        super().__init__(loss)
+        self._outlier_loss = loss.values(wide) - math.log(share)  # (rows,)
 
     def take(self, rows: Array | slice, *, with_values: bool = False) -> Self:
-        part: Self = copy.copy(self)
-        part._pure = self._pure.take(rows, with_values=True)
-        part._ceiling = self._ceiling[rows]
-        part.targets = part._pure.targets
-        part.weight = part._pure.weight
+        part = super().take(rows, with_values=True)  # the derivatives need the values too
+        part._outlier_loss = self._outlier_loss[rows]
         return part
 
     def values(self, raw: Array) -> Array:
-        return np.asarray(self._ceiling - np.logaddexp(0.0, self.log_odds(raw)))
+        return np.asarray(self._outlier_loss - np.logaddexp(0.0, self.log_odds(raw)))
 
     def unweighted_derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int
     ) -> None:
         """Multiply each row's derivatives by the probability that it follows the model."""
-        self._pure.unweighted_derivatives(raw, grad, hess, outputs, start, stop)
+        self._inner.unweighted_derivatives(raw, grad, hess, outputs, start, stop)
         rows = slice(start, stop)
         part = self if stop - start == raw.shape[1] else self.take(rows)
         with np.errstate(all="ignore"):
@@ -51,4 +46,4 @@ class ContaminatedLoss(RowLoss):
     def log_odds(self, raw: Array) -> Array:
         """Return each row's log odds of following the model."""
         with np.errstate(invalid="ignore"):
-            return np.asarray(np.fmax(self._ceiling - self._pure.values(raw), -np.inf))
+            return np.asarray(np.fmax(self._outlier_loss - self._inner.values(raw), -np.inf))

@@ -10,18 +10,18 @@ from boostjit._jit import Array, kernel, u64
 from boostjit.objectives.autodiff.primitives import exp
 from boostjit.objectives.builtin.classification import multiclass
 from boostjit.objectives.builtin.regression import multi_quantile
-from boostjit.objectives.losses import Loss, RowLoss
+from boostjit.objectives.losses import Loss, RowLoss, RowLossVariant
 from boostjit.objectives.spec import ObjectiveSpec
 
 _MIN_CLASSES = 5  # with fewer, another kernel isn't worth compiling
 _CHUNK_ROWS = 128  # rows whose scores of all classes stay in the cache
 
 
-class PinballLoss(RowLoss):
+class PinballLoss(RowLossVariant):
     """The loss of `multi_quantile`."""
 
     def __init__(self, loss: RowLoss, quantiles: Array) -> None:
-        vars(self).update(vars(loss))
+        super().__init__(loss)
         self.quantiles = quantiles
 
     def unweighted_derivatives(
@@ -31,11 +31,8 @@ class PinballLoss(RowLoss):
         _pinball_derivatives(self.targets.label, raw, self.quantiles, *bounds, grad, hess)
 
 
-class SoftmaxLoss(RowLoss):
+class SoftmaxLoss(RowLossVariant):
     """The loss of `multiclass`."""
-
-    def __init__(self, loss: RowLoss) -> None:
-        vars(self).update(vars(loss))
 
     def unweighted_derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int
@@ -46,9 +43,9 @@ class SoftmaxLoss(RowLoss):
 
 def with_direct_derivatives(objective: ObjectiveSpec, loss: Loss) -> Loss:
     """Return the faster form of the objective's loss, if there is one, and else the loss."""
-    function = getattr(objective.source, "function", None)
     if not isinstance(loss, RowLoss):
         return loss
+    function = objective.source.function
     if function is multi_quantile.function:
         return PinballLoss(loss, np.array(objective.params["quantiles"], np.float64))
     if function is multiclass.function and loss.num_outputs >= _MIN_CLASSES:

@@ -135,6 +135,13 @@ class Loss(ABC):
                 raise self.non_finite_error(raw, grad[output], hess[output])
         return all_sums
 
+    def derivatives_at(self, raw: Array) -> tuple[Array, Array]:
+        """Return all outputs' weighted gradients and hessians in new arrays, on one thread."""
+        grad = np.empty_like(raw)
+        hess = np.empty_like(raw)
+        self.derivatives(raw, grad, hess, range(len(raw)), ThreadPool(1))
+        return grad, hess
+
     def total_grad_at(self, score: float) -> float:
         """Return the sum of the first output's gradients if all raw scores were `score`."""
         raw = np.full((self.num_outputs, self.targets.num_rows), score)
@@ -266,6 +273,28 @@ class RowLoss(Loss):
 
         block_size = max(_MIN_BLOCK_ROWS, BLOCK_ROWS // self.num_outputs)
         return reduce_sums(pool.map_ranges(compute_block, raw.shape[1], block_size), pool)
+
+
+class RowLossVariant(RowLoss):
+    """A copy of a `RowLoss` whose subclass computes some of its results in another way."""
+
+    def __init__(self, loss: RowLoss) -> None:
+        vars(self).update(vars(loss))  # shares the rows and the compiled functions
+
+
+class WrappedLoss(RowLossVariant):
+    """A loss that is computed from the values and derivatives of another one."""
+
+    def __init__(self, loss: RowLoss) -> None:
+        super().__init__(loss)
+        self._inner = loss
+
+    def take(self, rows: Array | slice, *, with_values: bool = False) -> Self:
+        part: Self = copy.copy(self)
+        part._inner = self._inner.take(rows, with_values=with_values)
+        part.targets = part._inner.targets
+        part.weight = part._inner.weight
+        return part
 
 
 class _Derivatives(NamedTuple):

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from boostjit._errors import InputError
-from boostjit._parallel import ThreadPool
 from boostjit.objectives.check import Report, check_loss
 from boostjit.objectives.function import DecoratedFunction, function_spec, with_options
 from boostjit.objectives.groups.spec import GroupLossSpec
@@ -103,10 +102,7 @@ class Objective(DecoratedFunction):
         """
         spec, columns = self._apply_keywords(extra)
         targets, scores = spec.read_arrays(y, raw, columns)
-        grad = np.empty_like(scores)
-        hess = np.empty_like(scores)
-        loss = spec.make_loss(targets, len(scores))
-        loss.derivatives(scores, grad, hess, range(len(scores)), ThreadPool(1))
+        grad, hess = spec.make_loss(targets, len(scores)).derivatives_at(scores)
         return to_user_layout(grad), to_user_layout(hess)
 
     def check(self, y: Any = None, raw: Any = None, **extra: Any) -> Report:

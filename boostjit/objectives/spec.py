@@ -215,9 +215,8 @@ class RowSpec(DecoratedSpec):
 
     def make_loss(self, targets: Targets, num_outputs: int, dataset: Dataset | None = None) -> Loss:
         value_function = self.make_value_function(targets, num_outputs)
-        is_builtin = (self._function.function.__module__ or "").startswith("boostjit.")
         derivative_function: BoundFunction
-        if self.uses_autodiff and value_function is not None and not is_builtin:
+        if self.uses_autodiff and value_function is not None and not value_function.is_builtin:
             width = self._score_width(num_outputs)
             scale = Scale(self.link_for(num_outputs))
             derivative_function = RightLimitFunction(

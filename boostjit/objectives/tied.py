@@ -4,37 +4,32 @@ Boosted apart from the start, a mixture's components would each take over a regi
 Moved together, they first remove what they share, and are left to model the noise around it.
 """
 
-import copy
 from typing import Self
 
 import numpy as np
 
 from boostjit._jit import Array
-from boostjit.objectives.losses import RowLoss
+from boostjit.objectives.losses import RowLoss, WrappedLoss
 
 
-class TiedLoss(RowLoss):
+class TiedLoss(WrappedLoss):
     """`loss`, with each of `followers` moved as far as `leader` has moved from `start`, (rows,)."""
 
     def __init__(
         self, loss: RowLoss, leader: int, followers: tuple[int, ...], start: Array
     ) -> None:
-        vars(self).update(vars(loss))
-        self._untied = loss
+        super().__init__(loss)
         self._leader = leader
         self._followers = list(followers)
         self._start = start
 
     def take(self, rows: Array | slice, *, with_values: bool = False) -> Self:
-        part: Self = copy.copy(self)
-        part._untied = self._untied.take(rows, with_values=with_values)
+        part = super().take(rows, with_values=with_values)
         part._start = self._start[rows]
-        part.targets = part._untied.targets
-        part.weight = part._untied.weight
         return part
 
     def values(self, raw: Array) -> Array:
-        return self._untied.values(self._moved(raw, slice(None)))
+        return self._inner.values(self._moved(raw, slice(None)))
 
     def unweighted_derivatives(
         self, raw: Array, grad: Array, hess: Array, outputs: range, start: int, stop: int
@@ -42,7 +37,7 @@ class TiedLoss(RowLoss):
         """Give the leader the sum of the tied outputs' derivatives, without their cross terms."""
         rows = slice(start, stop)
         moved = self._moved(raw, rows)
-        part = self._untied if stop - start == raw.shape[1] else self._untied.take(rows)
+        part = self._inner if stop - start == raw.shape[1] else self._inner.take(rows)
         own_grad = np.empty_like(moved)
         own_hess = np.empty_like(moved)
         for output in outputs:

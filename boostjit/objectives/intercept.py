@@ -5,7 +5,6 @@ The sums are exact, so the result is the same however the rows are divided among
 
 import contextlib
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,11 +13,11 @@ from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.constants import ConstantSearch
-from boostjit.objectives.exact_sums import exact_mean, exact_sums
+from boostjit.objectives.exact_sums import exact_mean
 from boostjit.objectives.finite_start import FiniteStartSearch
-from boostjit.objectives.links import raw_score_for, raw_scores_for_grades
+from boostjit.objectives.intercept_guesses import InterceptGuesses
 from boostjit.objectives.losses import GradientSums, RowLoss
-from boostjit.objectives.roots import ROOT_TOLERANCE, find_root, imbalance, is_root
+from boostjit.objectives.roots import ROOT_TOLERANCE, find_root, imbalance, is_root, make_sums_exact
 from boostjit.objectives.spec import ObjectiveSpec
 
 # Several outputs are solved by coordinate descent. It stops early, since trees correct the rest.
@@ -56,19 +55,23 @@ class _InterceptSearch:
         self._checks_loss = has_options and len(self._link) > 1 and loss.uses_autodiff
         self._pool = pool
         self._comm = pool.comm
+        self._guesses = InterceptGuesses(
+            loss.targets, self._link, pool.comm, has_output_per_class=self._has_output_per_class
+        )
         self._raw = offset.copy()
         self._grad = np.empty_like(offset)
         self._hess = np.empty_like(offset)
 
     def run(self) -> Array:
         """Start from the labels' mean, which is exact for most built-ins, and refine if needed."""
-        intercept = self._with_init(self._guess(self._finite_mean))
+        intercept = self._with_init(self._guesses.from_mean())
         all_sums = self._sums_at(intercept)
         if not all(map(is_root, all_sums)):
             # With a loss that isn't convex, the starting point decides which minimum is found.
-            guesses = [intercept, self._guess(self._finite_median), np.zeros(len(self._link))]
+            median = self._guesses.from_median()
+            guesses = [intercept, median, np.zeros(len(self._link))]
             if self._checks_loss and not self._has_output_per_class:
-                guesses += self._guesses_with_scale(guesses[1])
+                guesses += self._guesses.with_scales(median)
             intercept = min(map(self._with_init, guesses), key=self._cost)
             if self._cost(intercept) == math.inf:
                 intercept = self._finite_start(intercept)
@@ -79,8 +82,9 @@ class _InterceptSearch:
 
         flat_outputs = [output for output, sums in enumerate(all_sums) if sums.abs_grad == 0]
         intercept = self._descend_inside_support(intercept, all_sums)
-        for output in flat_outputs if self._loss.uses_autodiff else ():
-            intercept = self._leave_flat_point(intercept, output)
+        if self._loss.uses_autodiff:
+            for output in flat_outputs:
+                intercept = self._leave_flat_point(intercept, output)
         return intercept
 
     def _descend_inside_support(self, start: Array, all_sums: list[GradientSums]) -> Array:
@@ -102,23 +106,6 @@ class _InterceptSearch:
     def _with_init(self, guess: Array) -> Array:
         """Return a guess with the objective's own starting values in it."""
         return np.array([self._init.get(output, score) for output, score in enumerate(guess)])
-
-    def _guesses_with_scale(self, guess: Array) -> list[Array]:
-        """Return guesses for a distribution, with scales of the size of the labels' spread."""
-        label = np.atleast_2d(self._loss.targets.label.T)[0]
-        centre = self._finite_mean(label)
-        spread = math.sqrt(self._finite_mean(np.square(label - centre)))
-        if not 0 < spread < math.inf:
-            return []
-        is_identity = np.equal(self._link, "identity")
-        as_scale = np.array([raw_score_for(name, spread) for name in self._link])
-        as_scale[is_identity] = math.log(spread)  # the loss may apply the exponential itself
-        units = np.eye(len(guess), dtype=bool)[1:]
-        guesses = [np.where(unit, as_scale, guess) for unit in units]
-        # A mixture has several locations, which must start apart, and a scale for each.
-        mixture = np.where(np.isin(self._link, ("log", "softplus")), as_scale, 0.0)
-        mixture[is_identity] = centre + spread * np.linspace(-0.5, 0.5, is_identity.sum())
-        return [*guesses, mixture]
 
     def _descend(self, intercept: Array, all_sums: list[GradientSums]) -> Array:
         """Solve for one output at a time, starting from `intercept`, whose sums are `all_sums`."""
@@ -149,7 +136,7 @@ class _InterceptSearch:
         return min(nudged, self._descend(nudged.copy(), all_sums), key=self._cost)
 
     def _improve_output(self, intercept: Array, output: int) -> float:
-        """Return one output's root. If the loss is checked, it is that of the nearest minimum."""
+        """Return a better constant for one output: its root, unless that has a higher loss."""
         start = float(intercept[output])
         if not self._checks_loss:
             return self._solve_output(output, start)
@@ -161,13 +148,13 @@ class _InterceptSearch:
         weight = self._loss.targets.weight
         search = ConstantSearch(self._loss, weight, self._link, self._pool, drops_no_rows)
         rough = start + search.best_shift(self._raw, output)
-        np.add(self._offset[output], rough, out=self._raw[output])
+        self._set_constant(output, rough)
         rough_loss = self._mean_loss()
         root = self._solve_output(output, rough)
         is_as_good = self._mean_loss() <= rough_loss + 2 * _PLATEAU_GAIN  # short of a plateau
         if is_as_good and drops_no_rows(self._raw):
             return root
-        np.add(self._offset[output], rough, out=self._raw[output])
+        self._set_constant(output, rough)
         return rough
 
     def _count_flat_rows(self, raw: Array) -> int:
@@ -191,7 +178,7 @@ class _InterceptSearch:
         if self._avoids_plateaus and (output > 0 or not in_label_units):
             with contextlib.suppress(LossError):  # the way there may lead outside the loss's domain
                 root = self._stop_before_plateau(output, root)
-        np.add(self._offset[output], root, out=self._raw[output])
+        self._set_constant(output, root)
         return root
 
     def _stop_before_plateau(self, output: int, root: float) -> float:
@@ -201,76 +188,35 @@ class _InterceptSearch:
             if distance + 1 >= abs(root):
                 break
             score = math.copysign(distance, root)
-            np.add(self._offset[output], score, out=self._raw[output])
+            self._set_constant(output, score)
             losses.append(self._mean_loss())
             if len(losses) >= 3:
-                earlier = losses[-3] - losses[-2]
-                latest = losses[-2] - losses[-1]
-                if 0 <= latest < min(_PLATEAU_GAIN, _PLATEAU_DECAY * earlier):
+                previous_gain = losses[-3] - losses[-2]
+                gain = losses[-2] - losses[-1]
+                if 0 <= gain < min(_PLATEAU_GAIN, _PLATEAU_DECAY * previous_gain):
                     return score - math.copysign(1, root)
         return root
+
+    def _set_constant(self, output: int, constant: float) -> None:
+        np.add(self._offset[output], constant, out=self._raw[output])
 
     def _sums_at(self, intercept: Array) -> list[GradientSums]:
         np.add(self._offset, intercept[:, None], out=self._raw)
         return self._exact_sums(range(len(intercept)))
 
     def _sums_along(self, output: int, constant: float) -> GradientSums:
-        np.add(self._offset[output], constant, out=self._raw[output])
+        self._set_constant(output, constant)
         return self._exact_sums(range(output, output + 1))[0]
 
     def _exact_sums(self, outputs: range) -> list[GradientSums]:
         rounded = self._loss.derivatives(self._raw, self._grad, self._hess, outputs, self._pool)
-        return list(map(self._make_exact, outputs, rounded))
-
-    def _make_exact(self, output: int, sums: GradientSums) -> GradientSums:
-        if not sums.is_finite:
-            return sums
-        grad, abs_grad = exact_sums(self._grad[output], self._comm)
-        abs_hess = exact_sums(self._hess[output], self._comm)[1] if sums.abs_hess else 0.0
-        return sums._replace(grad=grad, abs_grad=abs_grad, abs_hess=abs_hess)
+        return [
+            make_sums_exact(sums, self._grad[output], self._hess[output], self._comm)
+            for output, sums in zip(outputs, rounded, strict=True)
+        ]
 
     def _mean(self, values: Array) -> float:
         return exact_mean(values, self._loss.targets.weight, self._comm)
-
-    def _finite_mean(self, label: Array) -> float:
-        is_finite = np.isfinite(label)
-        if all(self._comm.allgather(bool(is_finite.all()))):
-            return self._mean(label)
-        return self._mean(np.where(is_finite, label, 0.0)) / (self._mean(is_finite) or 1.0)
-
-    def _finite_median(self, label: Array) -> float:
-        finite = label[np.isfinite(label)]
-        return self._comm.median(finite) if any(self._comm.allgather(len(finite))) else 0.0
-
-    def _guess(self, centre: Callable[[Array], float]) -> Array:
-        """Return the raw scores that predict the class frequencies, or the labels' `centre`."""
-        label = self._loss.targets.label
-        if self._has_output_per_class and label.ndim == 1:
-            predictions = self._class_frequencies()
-            if self._link[0] == "cumulative_logit":
-                return raw_scores_for_grades(np.array(predictions))
-        else:
-            predictions = [centre(column) for column in np.atleast_2d(label.T)]
-        if len(predictions) != len(self._link):
-            # Quantiles are all locations. Of a distribution's parameters, the first often is one.
-            location = predictions[0]
-            predictions = [
-                location if output == 0 or name == "sorted" else 0.0
-                for output, name in enumerate(self._link)
-            ]
-        return np.array(list(map(raw_score_for, self._link, predictions)))
-
-    def _class_frequencies(self) -> list[float]:
-        label = self._loss.targets.label
-        weight = self._loss.targets.weight
-        num_classes = len(self._link)
-        if weight is None:
-            totals = self._comm.allreduce(np.bincount(label.astype(np.intp), minlength=num_classes))
-        else:
-            totals = np.array(
-                [exact_sums(weight[label == k], self._comm)[0] for k in range(num_classes)]
-            )
-        return list(np.maximum(totals / totals.sum(), 1e-15).tolist())
 
     def _cost(self, intercept: Array) -> float:
         """Return the mean loss, or how far the gradients are from zero if they are hand-written."""

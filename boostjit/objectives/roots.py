@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from boostjit._jit import Array
+from boostjit._parallel import Communicator
 from boostjit.objectives.bound import LossError
+from boostjit.objectives.exact_sums import exact_sums
 from boostjit.objectives.losses import GradientSums
 
 ROOT_TOLERANCE = 1e-12  # for |Σ grad| over Σ|grad|
@@ -20,6 +23,17 @@ def is_root(sums: GradientSums, tolerance: float = ROOT_TOLERANCE) -> bool:
 def imbalance(sums: GradientSums) -> float:
     """Return 0 if the rows' gradients cancel, up to 1 if they all have the same sign."""
     return abs(sums.grad) / (sums.abs_grad or 1)
+
+
+def make_sums_exact(
+    sums: GradientSums, grad: Array, hess: Array, comm: Communicator
+) -> GradientSums:
+    """Recompute one output's `sums`, so that they don't depend on which worker holds a row."""
+    if not sums.is_finite:
+        return sums
+    total, abs_grad = exact_sums(grad, comm)
+    abs_hess = exact_sums(hess, comm)[1] if sums.abs_hess else 0.0
+    return sums._replace(grad=total, abs_grad=abs_grad, abs_hess=abs_hess)
 
 
 class _Point(NamedTuple):

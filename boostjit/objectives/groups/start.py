@@ -6,12 +6,12 @@ from boostjit._jit import Array
 from boostjit._parallel import ThreadPool
 from boostjit._warn import warn
 from boostjit.objectives.bound import LossError
-from boostjit.objectives.exact_sums import exact_mean, exact_sums
+from boostjit.objectives.exact_sums import exact_mean
 from boostjit.objectives.groups.jitter import Jitter, row_noise
 from boostjit.objectives.groups.loss import AutodiffGroupLoss, Evaluation
 from boostjit.objectives.links import raw_score_for
 from boostjit.objectives.losses import GradientSums
-from boostjit.objectives.roots import find_root
+from boostjit.objectives.roots import find_root, make_sums_exact
 
 # The range of the noise that unties scores for a probe, as a share of a modest change of them.
 _PROBE_RANGE = 1e-3
@@ -22,7 +22,7 @@ _MAX_GRADIENT_CHANGE = 8.0
 _MIN_JUMP = 100.0
 _JUMP_PROBE_RANGE = 1e-9
 _ROUNDING = 1e-10  # of the total loss
-# The scales, relative to the labels', at which the loss is asked whether it prefers one.
+# The scales, relative to the labels', among which the one with the lowest loss is sought.
 _SCALES = 4.0 ** np.arange(-6, 7)
 _NEAR_BEST = 0.02  # as a share of how far the loss falls at the best scale
 _NEGLIGIBLE = 1e-7  # for |Σ grad| over Σ|grad|
@@ -83,7 +83,7 @@ class GroupStart:
         return abs(untied.total - tied.total) > _MIN_JUMP * explained + _ROUNDING * abs(tied.total)
 
     def _choose_jitter(self) -> Jitter:
-        """Give the jitter the scale that the loss prefers for good predictions, or else 1."""
+        """Give the jitter the scale at which good predictions have the lowest loss, or else 1."""
         good = self._centred_label + self._deviation * self._noise
         found = [self._loss.total(self._guess + scale * good, self._pool) for scale in _SCALES]
         totals = np.nan_to_num(found, nan=np.inf, posinf=np.inf)
@@ -103,13 +103,14 @@ class GroupStart:
                 is_undefined &= np.isnan(function.values(scores, self._pool))
         groups = np.flatnonzero(is_undefined)
         function.raise_python_errors(groups, scores)
-        counts = self._pool.comm.allreduce(np.array([len(groups), len(is_undefined)]))
-        if counts[0] == counts[1]:
+        local_counts = np.array([len(groups), len(is_undefined)])
+        num_undefined, num_groups = self._pool.comm.allreduce(local_counts)
+        if num_undefined == num_groups:
             return  # the first round reports it
         self._loss.leave_out(is_undefined)
         if len(groups):
             warn(
-                f"`{function.name}` is NaN on {counts[0]:,} of {counts[1]:,} groups, such as "
+                f"`{function.name}` is NaN on {num_undefined:,} of {num_groups:,} groups, such as "
                 f"{function.describe_group(groups[0])}, so training leaves them out. Too few rows, "
                 "equal labels or the mean of no rows can cause that. To handle them yourself, "
                 "begin with a line like `if y.std() == 0: return 0.0`."
@@ -120,7 +121,7 @@ class GroupStart:
         starts = [each for each in (self._guess, 0.0) if self._evaluate(each).is_finite]
         if not starts:
             return 0.0
-        fallback = starts[0] if self._wants_labels_level() else starts[-1]
+        fallback = starts[0] if self._depends_on_location() else starts[-1]
         if all(self._is_flat(each) for each in (*starts, starts[0] + self._unit)):
             return fallback
         start = min(starts, key=lambda constant: self._evaluate(constant).total)
@@ -130,19 +131,19 @@ class GroupStart:
             return fallback
         return root if self._is_true_minimum(root, fallback) else fallback
 
-    def _wants_labels_level(self) -> bool:
+    def _depends_on_location(self) -> bool:
         """Tell whether good predictions get worse when shifted up or down.
 
-        The concordance correlation is the same for all constants, and still wants that level.
+        The concordance correlation is the same for all constants, and is still best at the labels' mean.
         """
         if self._link != "identity":
             return False
         good = self._centred_label + self._deviation * self._noise
-        lower, level, higher = [
+        lower, centred, higher = [
             self._loss.total(self._guess + shift + good, self._pool)
             for shift in (-self._deviation, 0.0, self._deviation)
         ]
-        return min(lower, higher) - level > _MIN_RISE * abs(level)
+        return min(lower, higher) - centred > _MIN_RISE * abs(centred)
 
     def _evaluate(self, constant: float) -> Evaluation:
         return self._loss.evaluate(self._offset + constant, self._pool)
@@ -152,9 +153,7 @@ class GroupStart:
         evaluation = self._evaluate(constant)
         if not evaluation.is_finite:
             return evaluation.sums._replace(abs_grad=np.nan)
-        grad, abs_grad = exact_sums(evaluation.grad, self._pool.comm)
-        _, abs_hess = exact_sums(evaluation.hess, self._pool.comm)
-        return evaluation.sums._replace(grad=grad, abs_grad=abs_grad, abs_hess=abs_hess)
+        return make_sums_exact(evaluation.sums, evaluation.grad, evaluation.hess, self._pool.comm)
 
     def _is_flat(self, constant: float) -> bool:
         """Tell whether shifting all scores leaves the loss as it is here."""

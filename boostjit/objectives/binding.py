@@ -191,6 +191,7 @@ def _find_traits(
         and not objective.has_output_per_class
         and (has_named_outputs or not has_output_per_label)
     )
+    is_density = is_distribution and objective.support is not None
     has_constant_hessian = probe.has_constant_hessian()
     return LossTraits(
         has_arbitrary_scale=(
@@ -200,9 +201,7 @@ def _find_traits(
         ),
         has_constant_hessian=has_constant_hessian,
         is_distribution=is_distribution,
-        quadratic_outputs=probe.quadratic_outputs()
-        if is_distribution and objective.support
-        else (),
+        quadratic_outputs=probe.quadratic_outputs() if is_density else (),
     )
 
 

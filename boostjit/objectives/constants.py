@@ -80,15 +80,14 @@ class ConstantSearch:
             step = min(max(step, -_MAX_LINKED_STEP), _MAX_LINKED_STEP)
         losses = self._losses(move_to(shift))
         is_inside = np.isfinite(losses)  # a row that has left the support mustn't block all steps
-        start = self._mean(np.where(is_inside, losses, 0.0))
+        start_loss = self._mean(np.where(is_inside, losses, 0.0))
 
         def gain_of(step: float) -> float:
             if self._is_allowed and not self._is_allowed(move_to(shift + step)):
                 return -math.inf
             if self._loss.has_loss:
-                return start - self._mean(
-                    np.where(is_inside, self._losses(move_to(shift + step)), 0.0)
-                )
+                moved_losses = self._losses(move_to(shift + step))
+                return start_loss - self._mean(np.where(is_inside, moved_losses, 0.0))
             middle, end = (
                 self._mean(self._derivatives(move_to(shift + share * step), output)[0])
                 for share in (0.5, 1.0)
@@ -99,7 +98,7 @@ class ConstantSearch:
         if hess > 0 and abs(gain / (-grad * step / 2) - 1) < _MODEL_ERROR:
             return step, True
         step, gain = _lengthen(gain_of, step, gain) if gain > 0 else _shorten(gain_of, step)
-        if gain > _PLATEAU_GAIN * abs(start):
+        if gain > _PLATEAU_GAIN * abs(start_loss):
             return step, False
         return (step if abs(step) < _LONG_STEP else 0.0), True
 

@@ -54,15 +54,10 @@ class FiniteStartSearch:
             return guess
         free = [output for output in range(len(guess)) if output not in fixed_outputs]
         locations, scales = self._typical_values
-        with_one_scale = _starts(guess, free, locations, scales)
-        with_all_scales = (_with_score(guess, free, each) for each in scales)
-        best = min(
-            (
-                self._improve(min(each, key=self._cost), free)
-                for each in (with_one_scale, with_all_scales)
-            ),
-            key=self._cost,
-        )
+        with_one_scale = min(_starts(guess, free, locations, scales), key=self._cost)
+        with_all_scales = min((_with_score(guess, free, each) for each in scales), key=self._cost)
+        improved = [self._improve(start, free) for start in (with_one_scale, with_all_scales)]
+        best = min(improved, key=self._cost)
         return guess if self._cost(best).share_not_finite or self._ignores_link(best) else best
 
     @functools.cached_property
@@ -76,14 +71,13 @@ class FiniteStartSearch:
         return tuple([each, math.log(each)] if each > 0 else [each] for each in (centre, deviation))
 
     def _improve(self, start: Array, free: list[int]) -> Array:
-        """Change one output at a time."""
+        """Lower the cost by coordinate descent, over a few typical values for each output."""
         locations, scales = self._typical_values
-        flanks = (locations[0] - scales[0], locations[0] + scales[0])
-        scores = (*_SMALL_SCORES, *locations, *scales, *flanks)
+        off_centre = (locations[0] - scales[0], locations[0] + scales[0])
+        scores = (*_SMALL_SCORES, *locations, *scales, *off_centre)
         for output in free * _NUM_SWEEPS:
-            start = min(
-                [start, *(_with_score(start, [output], each) for each in scores)], key=self._cost
-            )
+            changed = [_with_score(start, [output], each) for each in scores]
+            start = min([start, *changed], key=self._cost)
         return start
 
     def _ignores_link(self, start: Array) -> bool:
@@ -96,16 +90,19 @@ class FiniteStartSearch:
         return self._loss.values(self._offset + start[:, None])
 
     def _cost(self, start: Array) -> _Cost:
-        if start.tobytes() not in self._costs:
-            values = self._values(start)
-            is_finite = np.abs(values) < _HUGE_LOSS
-            share = self._mean(~is_finite)
-            num_idle = (
-                0 if share else sum(self._is_idle(start, k, values) for k in range(len(start)))
-            )
-            mean_loss = self._mean(np.where(is_finite, values, 0.0))
-            self._costs[start.tobytes()] = _Cost(share, num_idle, mean_loss)
-        return self._costs[start.tobytes()]
+        key = start.tobytes()
+        if key not in self._costs:
+            self._costs[key] = self._compute_cost(start)
+        return self._costs[key]
+
+    def _compute_cost(self, start: Array) -> _Cost:
+        values = self._values(start)
+        is_finite = np.abs(values) < _HUGE_LOSS
+        share_not_finite = self._mean(~is_finite)
+        num_idle = 0
+        if not share_not_finite:
+            num_idle = sum(self._is_idle(start, output, values) for output in range(len(start)))
+        return _Cost(share_not_finite, num_idle, self._mean(np.where(is_finite, values, 0.0)))
 
     def _is_idle(self, start: Array, output: int, values: Array) -> bool:
         """Return whether neither a step of 1 nor one on the labels' scale changes the loss."""

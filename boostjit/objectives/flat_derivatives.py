@@ -16,6 +16,7 @@ from boostjit.objectives.bound import LossError
 _MARGIN = 0.2
 # Scores are moved by about this much. The second reaches the kink of a piecewise linear loss.
 _DISTANCES = (0.5, 1e9)
+_GRAD = 0  # its position in what the function returns
 _CURE = 'Return arrays of shape (rows, classes), as `preds` is, or flatten them with ravel("F").'
 
 
@@ -44,8 +45,8 @@ def require_class_major(
         for position, values in enumerate(returned)
         if _is_flat(values, preds.shape)
     }
-    if all((values == values[0]).all() for values in flat.values()) and 0 not in flat:
-        return
+    if _GRAD not in flat and all((values == values[0]).all() for values in flat.values()):
+        return  # the order of a constant hessian doesn't matter
     for preferences in _find_evidence(function, preds, flat, label):
         if min(preferences) < -_MARGIN:
             raise LossError(
@@ -75,8 +76,8 @@ def _find_evidence(
         yield [_preference(change > np.median(change), is_moved) for change in changes]
 
     # The function may ignore `preds`. Only the gradient of a row's own class is negative.
-    if 0 in flat and label.ndim == 1:
-        yield [_preference(flat[0] < 0, label[:, None] == np.arange(preds.shape[1]))]
+    if _GRAD in flat and label.ndim == 1:
+        yield [_preference(flat[_GRAD] < 0, label[:, None] == np.arange(preds.shape[1]))]
 
 
 def _preference(observed: Array, expected: Array) -> float:

@@ -36,7 +36,7 @@ def find_locations(objective: BoundObjective, raw: Array) -> tuple[int, ...]:
     with np.errstate(all="ignore"):
         grad = loss.derivatives_or_nan(raw, range(len(raw)))[0][candidates]
         for step in _label_steps(loss, objective.spec.support):
-            is_location = _find_unit_coefficients(grad, _fall_along(loss, raw, step))
+            is_location = _find_unit_coefficients(grad, -_label_derivative(loss, raw, step))
             if is_location.any():
                 return tuple(np.compress(is_location, candidates).tolist())
         return (candidates[_most_correlated(grad, loss.targets.bounded_label)],)
@@ -49,36 +49,33 @@ def _label_steps(loss: RowLoss, support: str | None) -> list[Array]:
     return {"real": [shift], "positive": [_RELATIVE_STEP * label, shift]}.get(support or "", [])
 
 
-def _fall_along(loss: RowLoss, raw: Array, step: Array) -> Array:
-    """Return minus each row's derivative by its label, or by the label's logarithm."""
+def _label_derivative(loss: RowLoss, raw: Array, step: Array) -> Array:
+    """Return each row's derivative by its label, or by the label's logarithm."""
     label = loss.targets.label
     try:
         below, above = (loss.with_label(read_only(label + s)).values(raw) for s in (-step, step))
     except LossError:
         return np.full(len(label), np.nan)
     is_shift = np.ptp(step) == 0
-    return np.asarray((below - above) / (2 * (step.flat[0] if is_shift else _RELATIVE_STEP)))
+    return np.asarray((above - below) / (2 * (step.flat[0] if is_shift else _RELATIVE_STEP)))
 
 
-def _find_unit_coefficients(grad: Array, fall: Array) -> Array:
-    """Tell which rows of `grad` add up to `fall`, apart from a constant. None may."""
-    usable = np.isfinite(grad).all(axis=0) & np.isfinite(fall)
+def _find_unit_coefficients(grad: Array, target: Array) -> Array:
+    """Tell which rows of `grad` add up to `target`, apart from a constant. All may be False."""
+    usable = np.isfinite(grad).all(axis=0) & np.isfinite(target)
     if usable.sum() <= len(grad) + 1:
         return np.zeros(len(grad), bool)
     terms = np.column_stack([*grad[:, usable], np.ones(usable.sum())])
     sizes = np.abs(terms).max(axis=0) + np.finfo(float).tiny  # the outputs differ in their units
-    coefficients = np.linalg.lstsq(terms / sizes, fall[usable], rcond=None)[0] / sizes
+    coefficients = np.linalg.lstsq(terms / sizes, target[usable], rcond=None)[0] / sizes
     is_unit = np.abs(coefficients[:-1] - 1) < _TOLERANCE
-    rest = fall[usable] - grad[is_unit][:, usable].sum(axis=0)
-    return np.asarray(is_unit & (rest.std() < _TOLERANCE * fall[usable].std()))
+    rest = target[usable] - grad[is_unit][:, usable].sum(axis=0)
+    return np.asarray(is_unit & (rest.std() < _TOLERANCE * target[usable].std()))
 
 
 def _most_correlated(grad: Array, label: Array) -> int:
     """Return the row of `grad` that follows the label most closely, or the first if it is close."""
     centre = label if label.ndim == 1 else label.mean(axis=1)
     correlations = np.nan_to_num(np.abs(np.corrcoef(centre, grad)[0, 1:]))
-    return (
-        0
-        if correlations[0] >= (1 - _TOLERANCE) * correlations.max()
-        else int(correlations.argmax())
-    )
+    is_first_close = correlations[0] >= (1 - _TOLERANCE) * correlations.max()
+    return 0 if is_first_close else int(correlations.argmax())

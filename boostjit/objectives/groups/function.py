@@ -40,9 +40,9 @@ class GroupFunction(FunctionOnGroups):
     def __init__(self, spec: FunctionSpec, targets: Targets, *, differentiates: bool) -> None:
         super().__init__(spec, targets)
         label_width = 0 if targets.label.ndim == 1 else targets.label.shape[1]
-        dtypes = {name: column.dtype for name, column in columns_of(spec, targets).items()}
-        columns = [*np.atleast_2d(targets.label.T), *columns_of(spec, targets).values()]
-        self._columns = np.array(columns, np.float64)
+        extra = columns_of(spec, targets)
+        dtypes = {name: column.dtype for name, column in extra.items()}
+        self._columns = np.array([*np.atleast_2d(targets.label.T), *extra.values()], np.float64)
         value = trace(spec, label_width, dtypes, functools.cache(self._largest), _ADVICE)
         if differentiates and not value.has_gradient:
             raise CompileError(

@@ -11,14 +11,20 @@ from boostjit._errors import InputError, InputTypeError
 from boostjit._jit import Array
 from boostjit.metrics.groups import GroupMean, GroupMeanMetric
 from boostjit.metrics.metric import GroupMetric, Metric
-from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
+from boostjit.metrics.spec import (
+    DecoratedMetricSpec,
+    EvalSet,
+    MetricSpec,
+    MetricValue,
+    Reduction,
+    Scorer,
+)
 from boostjit.objectives import catalog
 from boostjit.objectives.array_style import function_name, prepare_array_function
 from boostjit.objectives.bound import BoundFunction, LossError
 from boostjit.objectives.builtin.classification import cross_entropy_lambda
 from boostjit.objectives.compiler.loops import value_loop
 from boostjit.objectives.describing import describe_row
-from boostjit.objectives.function import function_spec
 from boostjit.objectives.groups.spec import GroupLossSpec
 from boostjit.objectives.links import apply_inverse_link, to_user_layout
 from boostjit.objectives.objective import Objective, objective_spec
@@ -54,23 +60,10 @@ def loss_metric(objective: ObjectiveSpec) -> "LossMetric":
     return GroupLossMetric(objective) if is_group_loss else LossMetric(objective)
 
 
-class RowMetric(MetricSpec):
+class RowMetric(DecoratedMetricSpec):
     """The weighted mean of a `@bj.metric` function over the rows."""
 
     reduction = Reduction.WEIGHTED_MEAN
-
-    def __init__(self, metric: Metric) -> None:
-        self.name = metric.name
-        self._function = function_spec(metric)
-        self._higher_is_better = metric.higher_is_better
-
-    @property
-    def params(self) -> dict[str, Any]:
-        return self._function.params
-
-    @property
-    def variant(self) -> Hashable:
-        return self._function.function
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
         score_width = rows.num_outputs if rows.num_outputs > 1 else 0

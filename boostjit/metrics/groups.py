@@ -2,8 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,10 +12,15 @@ from boostjit._parallel import SINGLE_WORKER, ThreadPool
 from boostjit._warn import warn
 from boostjit.data.targets import Targets
 from boostjit.metrics.metric import GroupMetric
-from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue, Reduction, Scorer
+from boostjit.metrics.spec import (
+    DecoratedMetricSpec,
+    EvalSet,
+    MetricValue,
+    Reduction,
+    Scorer,
+)
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.compiler.errors import CompileError
-from boostjit.objectives.function import function_spec
 from boostjit.objectives.groups.function import GroupFunction
 from boostjit.objectives.groups.jitter import row_noise
 from boostjit.objectives.groups.plain import columns_of, hidden_warnings, without_weight_parameter
@@ -55,27 +59,18 @@ class PythonGroupFunction(FunctionOnGroups):
         return float(result)
 
 
-BoundFunction = GroupFunction | PythonGroupFunction
+_AnyGroupFunction = GroupFunction | PythonGroupFunction
 
 
-class GroupMeanMetric(MetricSpec):
+class GroupMeanMetric(DecoratedMetricSpec):
     """The mean of a `@bj.group_metric` function over the groups."""
 
     reduction = Reduction.COLLECTIVE
     works_on_groups = True
 
     def __init__(self, metric: GroupMetric) -> None:
-        self.name = metric.name
-        self._function = without_weight_parameter(function_spec(metric))
-        self._higher_is_better = metric.higher_is_better
-
-    @property
-    def params(self) -> dict[str, Any]:
-        return self._function.params
-
-    @property
-    def variant(self) -> Hashable:
-        return self._function.function
+        super().__init__(metric)
+        self._function = without_weight_parameter(self._function)
 
     def make_scorer(self, rows: EvalSet) -> Scorer:
         mean = GroupMean(self.name, rows, lambda: self._bind(rows.targets))
@@ -83,7 +78,7 @@ class GroupMeanMetric(MetricSpec):
             MetricValue(self.name, mean(rows.predictions(raw)), self._higher_is_better)
         ]
 
-    def _bind(self, targets: Targets) -> BoundFunction:
+    def _bind(self, targets: Targets) -> _AnyGroupFunction:
         try:
             return GroupFunction(self._function, targets, differentiates=False)
         except CompileError:  # a metric needs no derivatives, so any Python will do
@@ -93,7 +88,7 @@ class GroupMeanMetric(MetricSpec):
 class GroupMean:
     """Computes a function's weighted mean over all workers' groups, apart from undefined ones."""
 
-    def __init__(self, name: str, rows: EvalSet, bind: Callable[[], BoundFunction]) -> None:
+    def __init__(self, name: str, rows: EvalSet, bind: Callable[[], _AnyGroupFunction]) -> None:
         if rows.num_outputs > 1:
             raise InputError(
                 f"`{name}` takes one score for each row, but the model has {rows.num_outputs} "
@@ -114,7 +109,7 @@ class GroupMean:
         total, weight = self._pool.comm.allreduce(totals)
         return float(total / weight) if weight else np.nan
 
-    def _values(self, function: BoundFunction, scores: Array) -> Array:
+    def _values(self, function: _AnyGroupFunction, scores: Array) -> Array:
         """Return each group's value. Where equal scores make it 0/0, ties are broken at random."""
         if isinstance(function, GroupFunction) and not self._is_verified:
             function.verify(scores)

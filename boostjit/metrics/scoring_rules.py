@@ -74,6 +74,8 @@ class ScoringRule(BuiltinMetric):
 
 
 class NegativeLogLikelihood(ScoringRule):
+    """Minus the log density at the label, or for a censored row, minus the log survival."""
+
     def _score_rows(self, distributions: ScoredRows, label: Array, is_censored: Array) -> Array:
         values = np.empty(len(label))
         for mask, function in ((~is_censored, pointwise.logpdf), (is_censored, pointwise.logsf)):
@@ -86,6 +88,8 @@ class NegativeLogLikelihood(ScoringRule):
 
 @dataclass(frozen=True)
 class RankedProbabilityScore(ScoringRule):
+    """The continuous ranked probability score."""
+
     censoring: CensoringCurve | None = None  # of all workers' rows, if any of them is censored
 
     def bind(self, rows: EvalSet) -> Scorer:

@@ -12,6 +12,8 @@ from boostjit._jit import Array
 from boostjit._parallel import Communicator, ThreadPool
 from boostjit.data.dataset import Dataset
 from boostjit.data.targets import Targets
+from boostjit.metrics.metric import Metric
+from boostjit.objectives.function import function_spec
 from boostjit.objectives.links import Link, apply_inverse_link
 from boostjit.objectives.spec import ObjectiveSpec
 
@@ -105,6 +107,23 @@ class MetricSpec(ABC):
         if rows.dataset is None:
             return _mean_over_workers(lambda raw: [], 0.0, comm)
         return _mean_over_workers(self.make_scorer(rows), self.total_weight(rows), comm)
+
+
+class DecoratedMetricSpec(MetricSpec):
+    """A metric that `@bj.metric` or `@bj.group_metric` made."""
+
+    def __init__(self, metric: Metric) -> None:
+        self.name = metric.name
+        self._function = function_spec(metric)
+        self._higher_is_better = metric.higher_is_better
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self._function.params
+
+    @property
+    def variant(self) -> Hashable:
+        return self._function.function
 
 
 def _mean_over_workers(local_scorer: Scorer, local_weight: float, comm: Communicator) -> Scorer:

@@ -11,9 +11,9 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit.distributions.numerical import modes, panels
-from boostjit.distributions.numerical.density import Density
+from boostjit.distributions.numerical.density import MIN_FLOOR_DROP, Density
 from boostjit.distributions.numerical.panels import Axis, Partition
-from boostjit.distributions.numerical.polynomials import CONTINUOUS_LEVEL
+from boostjit.distributions.numerical.polynomials import CONTINUOUS_RULE
 from boostjit.distributions.numerical.tails import Tail
 from boostjit.objectives.bound import LossError
 
@@ -35,8 +35,7 @@ _LOG_REACH_IN_WIDTHS = 40.0
 _LOG_LIMITS = (-700.0, 300.0)  # the label's square must be finite
 _LOGIT_LIMITS = (-700.0, 21.0)  # beyond that, 1 − y has too few digits
 
-_LANDMARK_DROP = 50.0  # in log density below the mode; a landmark any lower starts no panel
-_MIN_FLOOR_DROP = 7.0  # a floor that is any closer to the mode is no mere guard
+_NEGLIGIBLE_DROP = 50.0  # in log density below the mode; a point any lower starts no panel
 
 
 @dataclass
@@ -102,8 +101,8 @@ def partition(density: Density, order: int, cut_label: Array | None) -> Partitio
     all_breaks = np.sort(np.fmin(np.fmax(all_breaks, edges[0]), edges[1]), axis=0)
     widths = np.diff(all_breaks, axis=0)
     number, row = np.nonzero(widths > 0)
-    level = np.full(len(row), CONTINUOUS_LEVEL)
-    first = panels.evaluate(axis, row, all_breaks[number, row], widths[number, row], level, order)
+    rule = np.full(len(row), CONTINUOUS_RULE)
+    first = panels.evaluate(axis, row, all_breaks[number, row], widths[number, row], rule, order)
 
     lower = _fit_tail(axis, density.support.lower, edges[0], inward=1)
     upper = _fit_tail(axis, density.support.upper, edges[1], inward=-1)
@@ -113,12 +112,12 @@ def partition(density: Density, order: int, cut_label: Array | None) -> Partitio
 
 def _cut_real_line(density: Density) -> tuple[Axis, Array, Array]:
     """Return the axis, the inner ends of the first panels, and the two edges of the tails."""
-    landmarks = np.nan_to_num(density.landmarks()).clip(-_REAL_REACH, _REAL_REACH)
+    likely = np.nan_to_num(density.likely_modes()).clip(-_REAL_REACH, _REAL_REACH)
     others = np.nan_to_num(_other_probes(density)).clip(-_REAL_REACH, _REAL_REACH)
-    mode, width, landmarks = _find_peak(density.log, landmarks, others, _REAL_GRID)
+    mode, width, likely = _find_peak(density.log, likely, others, _REAL_GRID)
     axis = _RealAxis(density, mode, width)
     steps = np.tile(_steps_for(density), len(mode))
-    breaks = np.vstack([steps, axis.position(landmarks), _far_components(axis, density)])
+    breaks = np.vstack([steps, axis.position(likely), _far_components(axis, density)])
     reach = np.arcsinh(_REAL_REACH * np.maximum(1, 1 / width))
     return axis, breaks, np.array([-reach, reach])
 
@@ -136,13 +135,11 @@ def _cut_logarithmically(density: Density) -> tuple[Axis, Array, Array]:
     def locate(y: Array) -> Array:
         return np.nan_to_num(axis.position(y)).clip(low, high)
 
-    landmarks = locate(density.landmarks())
+    likely = locate(density.likely_modes())
     grid = np.append(_LOG_GRID, axis.limits).clip(low, high)
-    mode, width, landmarks = _find_peak(
-        log_density, landmarks, locate(_other_probes(density)), grid
-    )
+    mode, width, likely = _find_peak(log_density, likely, locate(_other_probes(density)), grid)
     axis.centre = axis.label(mode)
-    breaks = np.vstack([mode + width * np.sinh(_steps_for(density)), landmarks])
+    breaks = np.vstack([mode + width * np.sinh(_steps_for(density)), likely])
     reach = np.maximum(_LOG_REACH, _LOG_REACH_IN_WIDTHS * width)
     return axis, breaks, np.array([mode - reach, mode + reach]).clip(low, high)
 
@@ -159,7 +156,7 @@ def _far_components(axis: Axis, density: Density) -> Array:
     positions = np.nan_to_num(
         axis.position(location + np.vstack([gaps, -gaps])), posinf=0, neginf=0
     )
-    is_high = density.log(axis.label(positions)) > density.log(axis.centre) - _LANDMARK_DROP
+    is_high = density.log(axis.label(positions)) > density.log(axis.centre) - _NEGLIGIBLE_DROP
     return np.where(is_high & (np.abs(positions) > _MIN_COMPONENT_DISTANCE), positions, 0.0)
 
 
@@ -183,14 +180,14 @@ def _other_probes(density: Density) -> Array:
 
 
 def _find_peak(
-    log_density: modes.LogDensity, landmarks: Array, others: Array, grid: Array
+    log_density: modes.LogDensity, likely: Array, others: Array, grid: Array
 ) -> tuple[Array, Array, Array]:
-    """Return a mode, its width, and the landmarks, with the mode for those of no probability."""
-    probes = np.vstack([landmarks, others, np.tile(grid[:, None], landmarks.shape[1])])
+    """Return a mode, its width, and `likely`, with the mode in place of improbable points."""
+    probes = np.vstack([likely, others, np.tile(grid[:, None], likely.shape[1])])
     values = log_density(probes, slice(None))
     mode, height = modes.find_mode(log_density, probes, values)
-    matters = values[: len(landmarks)] > height - _LANDMARK_DROP
-    return mode, modes.find_width(log_density, mode, height), np.where(matters, landmarks, mode)
+    matters = values[: len(likely)] > height - _NEGLIGIBLE_DROP
+    return mode, modes.find_width(log_density, mode, height), np.where(matters, likely, mode)
 
 
 def _with_floor(density: Density) -> Density:
@@ -209,7 +206,7 @@ def _with_floor(density: Density) -> Density:
 
 def _has_high_floor(axis: Axis) -> Array | bool:
     log_floor = axis.density.log_floor
-    return log_floor is not None and log_floor > axis.density.log(axis.centre) - _MIN_FLOOR_DROP
+    return log_floor is not None and log_floor > axis.density.log(axis.centre) - MIN_FLOOR_DROP
 
 
 def _fit_tail(axis: Axis, bound: float, edge: Array, *, inward: int) -> Tail:

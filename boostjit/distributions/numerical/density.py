@@ -13,6 +13,10 @@ from boostjit.objectives.bound import BoundFunction, LossError
 from boostjit.objectives.links import apply_inverse_link
 from boostjit.objectives.spec import ObjectiveSpec
 
+# A constant that the loss adds to the density, as in −log(pdf + 1e-12), is called its *floor*. It
+# only guards the logarithm if it is this far below the peak, in log density.
+MIN_FLOOR_DROP = 7.0
+
 
 @dataclass(frozen=True)
 class Density:
@@ -23,7 +27,7 @@ class Density:
     support: Support
     raw: Array  # (outputs, rows)
     extra: Mapping[str, Array]  # each (rows,)
-    # (rows,): the logarithm of a constant that the loss adds to the density, or else −inf.
+    # (rows,): the logarithm of the floor, or −inf if there is none.
     log_floor: Array | None = None
 
     @classmethod
@@ -70,8 +74,8 @@ class Density:
     def predictions(self) -> Array:
         return apply_inverse_link(self.objective.link_for(len(self.raw)), self.raw)
 
-    def landmarks(self) -> Array:
-        """Return the labels at which a peak is most likely, of shape (landmarks, rows).
+    def likely_modes(self) -> Array:
+        """Return the labels at which a peak is most likely, of shape (labels, rows).
 
         They are the numbers that the loss is given, since a peak's location is usually one of them.
         """

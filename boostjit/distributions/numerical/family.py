@@ -112,8 +112,8 @@ def find_normaliser(density: Density) -> Normaliser:
     return Normaliser(usual, is_shared=bool(agrees.all()))
 
 
-def _is_majority(holds: Array, counts: Array) -> bool:
-    return bool(2 * holds.sum() > counts.sum())
+def _is_majority(holds: Array, is_counted: Array) -> bool:
+    return bool(2 * holds.sum() > is_counted.sum())
 
 
 def _accurate_log_totals(density: Density) -> Array:

@@ -31,13 +31,13 @@ class Integral:
         self._lower = partition.lower.divided_by(self.log_total)
         self._upper = partition.upper.divided_by(self.log_total)
         self._values = panels.values * np.exp(panels.log_scale - self.log_total[panels.row])
-        self._mass = polynomials.totals(panels.level, self._values)
+        self._mass = polynomials.totals(panels.rule, self._values)
 
     def _find_log_total(self) -> Array:
         _, panels, lower, upper, _ = self._partition
         shift = largest_by(panels.row, panels.log_scale, self._num_rows)
         scale = np.exp(panels.log_scale - shift[panels.row])
-        inside = self._by_row(polynomials.totals(panels.level, panels.values) * scale)
+        inside = self._by_row(polynomials.totals(panels.rule, panels.values) * scale)
         tails = [lower.divided_by(shift), upper.divided_by(shift)]
         log_total = shift + np.log(inside + tails[0].mass + tails[1].mass)
         is_proper = np.isfinite(log_total) & ~tails[0].is_improper & ~tails[1].is_improper
@@ -91,8 +91,8 @@ class Integral:
         num_started = self._by_row(panels.left <= position[panels.row]).astype(np.intp)
         own = self._starts[:-1] + np.maximum(num_started - 1, 0)  # the panel that holds y
         fraction = np.clip((position - panels.left[own]) / panels.width[own], 0, 1)
-        totals = polynomials.totals(panels.level, values)
-        partial = polynomials.partial_totals(panels.level[own], values[:, own], fraction)
+        totals = polynomials.totals(panels.rule, values)
+        partial = polynomials.partial_totals(panels.rule[own], values[:, own], fraction)
         partial = np.where(fraction < 1, partial, totals[own])
         offset = np.arange(len(totals)) - own[panels.row]
         below = self._by_row(np.where(offset < 0, totals, 0.0)) + partial
@@ -120,7 +120,7 @@ class Integral:
         level = q * (1 - LEVEL_TOLERANCE)
         before = self._mass_before()
         own = self._last_panel_below(before, level)
-        fraction = polynomials.invert(panels.level, self._values, own, level - before[own])
+        fraction = polynomials.invert(panels.rule, self._values, own, level - before[own])
         labels = self._axis.label(panels.left[own] + fraction * panels.width[own])
         labels = np.where(level <= self._lower.mass, self._lower.label_with(q), labels)
         labels = np.where(1 - level < self._upper.mass, self._upper.label_with(1 - q), labels)
@@ -141,7 +141,7 @@ class Integral:
         """Return the mean of (y − origin)^order."""
         panels = self._panels
         integrand = self._values * (panels.labels - origin[panels.row]) ** order
-        inside = self._by_row(polynomials.totals(panels.level, integrand))
+        inside = self._by_row(polynomials.totals(panels.rule, integrand))
         return inside + self._lower.moment(origin, order) + self._upper.moment(origin, order)
 
     def mean(self) -> Array:
@@ -154,7 +154,7 @@ class Integral:
         CDF's errors in a panel without probability do no harm, however wide that panel is.
         """
         panels = self._panels
-        within = polynomials.transform(polynomials.rules().to_partial, panels.level, self._values)
+        within = polynomials.transform(polynomials.rules().to_partial, panels.rule, self._values)
         cdf = self._mass_before() + within
         sf = self._mass_after() + (self._mass - within)
         weighted_excess = self._values * (panels.labels - y[panels.row])

@@ -8,7 +8,7 @@ import numpy as np
 from boostjit._jit import Array, kernel
 from boostjit.distributions.numerical import polynomials
 from boostjit.distributions.numerical.density import Density
-from boostjit.distributions.numerical.polynomials import CONTINUOUS_LEVEL, EXACT_LEVEL
+from boostjit.distributions.numerical.polynomials import CONTINUOUS_RULE, EXACT_RULE
 from boostjit.distributions.numerical.tails import Tail
 
 # A panel may have the larger of these errors: as a share of its own integral, which keeps the
@@ -47,7 +47,7 @@ class Panels(NamedTuple):
     row: Array
     left: Array  # the coordinate of its start
     width: Array
-    level: Array  # see `polynomials`
+    rule: Array  # the number of its quadrature rule; see `polynomials`
     labels: Array  # (points, panels)
     values: Array  # (points, panels): the density times the width, divided by exp(log_scale)
     log_scale: Array
@@ -75,9 +75,9 @@ def join(parts: list[Panels]) -> Panels:
     return Panels(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
-def evaluate(axis: Axis, row: Array, left: Array, width: Array, level: Array, order: int) -> Panels:
+def evaluate(axis: Axis, row: Array, left: Array, width: Array, rule: Array, order: int) -> Panels:
     """Evaluate new panels. `order` is that of the moment that is to be accurate, or 0."""
-    fractions = polynomials.rules().fractions.T.take(level, axis=1)
+    fractions = polynomials.rules().fractions.T.take(rule, axis=1)
     labels, log_density = axis.evaluate(left + width * fractions, row)
     labels = labels[1:-1]
     highest = log_density[1:-1].max(axis=0)
@@ -87,15 +87,13 @@ def evaluate(axis: Axis, row: Array, left: Array, width: Array, level: Array, or
     integrands = [values]
     if order:
         integrands.append(values * np.abs(labels - axis.centre[row]) ** order)
-    totals = [np.abs(polynomials.totals(level, each)) for each in integrands]
-    errors = [polynomials.errors(level, each) for each in integrands]
+    totals = [np.abs(polynomials.totals(rule, each)) for each in integrands]
+    errors = [polynomials.errors(rule, each) for each in integrands]
     log_total = np.log([totals[0], totals[-1]]) + log_scale
     log_error = np.log([errors[0], errors[-1]]) + log_scale
     has_peak = np.zeros(len(row), bool)
     _mark_steep_peaks(log_density, has_peak)
-    return Panels(
-        row, left, width, level, labels, values, log_scale, log_total, log_error, has_peak
-    )
+    return Panels(row, left, width, rule, labels, values, log_scale, log_total, log_error, has_peak)
 
 
 @kernel
@@ -121,22 +119,22 @@ def refine(axis: Axis, first: Panels, order: int, cut: Array | None = None) -> P
     parts = [first]
     # A peak that is found later changes what is negligible, so each pass judges all panels. It
     # leaves out the points' arrays, which are too large to copy that often.
-    live = _without_points(first)
-    numbers = np.arange(len(first.row))  # of the live panels, among those of `parts`
+    current = _without_points(first)
+    numbers = np.arange(len(first.row))  # of the current panels, among those of `parts`
     num_evaluated = len(numbers)
     for halvings in range(_MAX_HALVINGS):
-        is_rough = _is_rough(live, len(axis.centre), cut)
+        to_halve = _is_inaccurate(current, len(axis.centre), cut)
         if halvings < _MAX_PEAK_HALVINGS:
-            is_rough |= live.has_peak
-        is_rough &= _can_be_halved(live)
-        if not is_rough.any():
+            to_halve |= current.has_peak
+        to_halve &= _can_be_halved(current)
+        if not to_halve.any():
             break
-        halves = _halve(axis, live.take(np.flatnonzero(is_rough)), order)
+        halves = _halve(axis, current.take(np.flatnonzero(to_halve)), order)
         parts.append(halves)
-        live = join([live.take(np.flatnonzero(~is_rough)), _without_points(halves)])
-        numbers = np.concatenate([numbers[~is_rough], num_evaluated + np.arange(len(halves.row))])
+        current = join([current.take(np.flatnonzero(~to_halve)), _without_points(halves)])
+        numbers = np.concatenate([numbers[~to_halve], num_evaluated + np.arange(len(halves.row))])
         num_evaluated += len(halves.row)
-    return join(parts).take(numbers[np.lexsort((live.left, live.row))])
+    return join(parts).take(numbers[np.lexsort((current.left, current.row))])
 
 
 def _without_points(panels: Panels) -> Panels:
@@ -150,25 +148,25 @@ def largest_by(group: Array, values: Array, num_groups: int) -> Array:
     return largest
 
 
-def _is_rough(panels: Panels, num_rows: int, cut: Array | None) -> Array:
+def _is_inaccurate(panels: Panels, num_rows: int, cut: Array | None) -> Array:
     side = 2 * panels.row
     if cut is not None:
         side += panels.left >= cut[panels.row]
-    is_rough = np.zeros(len(side), bool)
+    is_inaccurate = np.zeros(len(side), bool)
     for log_total, log_error in zip(panels.log_total, panels.log_error, strict=True):
         negligible = largest_by(side, log_total, 2 * num_rows) + _LOG_ROW_TOLERANCE
-        is_rough |= log_error > np.maximum(log_total + _LOG_OWN_TOLERANCE, negligible[side])
-    return is_rough
+        is_inaccurate |= log_error > np.maximum(log_total + _LOG_OWN_TOLERANCE, negligible[side])
+    return is_inaccurate
 
 
 def _can_be_halved(panels: Panels) -> Array:
     is_wide = panels.width > _MIN_RELATIVE_WIDTH * np.abs(panels.left)
-    has_room = np.bincount(panels.row)[panels.row] < _MAX_PANELS
-    return np.asarray(is_wide & has_room & (panels.level != EXACT_LEVEL))
+    is_below_limit = np.bincount(panels.row)[panels.row] < _MAX_PANELS
+    return np.asarray(is_wide & is_below_limit & (panels.rule != EXACT_RULE))
 
 
 def _halve(axis: Axis, panels: Panels, order: int) -> Panels:
     width = panels.width / 2
     left = np.concatenate([panels.left, panels.left + width])
-    level = np.maximum(panels.level - 1, CONTINUOUS_LEVEL)
-    return evaluate(axis, np.tile(panels.row, 2), left, np.tile(width, 2), np.tile(level, 2), order)
+    rule = np.maximum(panels.rule - 1, CONTINUOUS_RULE)
+    return evaluate(axis, np.tile(panels.row, 2), left, np.tile(width, 2), np.tile(rule, 2), order)

@@ -1,9 +1,9 @@
 """The points of a panel, and the matrices that integrate or sum the polynomial through them.
 
-A panel of *level* 0 is an interval. One of level j holds 2^j consecutive counts, so that at level 4
-its points are all of its counts, and its sums are exact. A panel's *cumulative polynomial* gives
-the integral or the sum over its first part, as a function of that part's fraction of the width. It
-is stored as the coefficients of Chebyshev polynomials.
+Each panel has a numbered quadrature *rule*. Rule 0 integrates over an interval. Rule j sums over
+2^j consecutive counts, so under rule 4 the points are all of the counts, and sums are exact. A
+panel's *cumulative polynomial* gives the integral or the sum over its first part, as a function of
+that part's fraction of the width. It is stored as the coefficients of Chebyshev polynomials.
 """
 
 import functools
@@ -15,46 +15,44 @@ from numpy.polynomial import chebyshev
 from boostjit._jit import Array, inline, kernel
 
 NUM_POINTS = 16
-CONTINUOUS_LEVEL = 0
-EXACT_LEVEL = 4
-MAX_LEVEL = 50
-# Beyond this level, a difference between neighbouring counts is as good as a derivative.
-_MAX_DIFFERENCED_LEVEL = 22
+CONTINUOUS_RULE = 0
+EXACT_RULE = 4
+MAX_RULE = 50
+# Beyond this rule, a difference between neighbouring counts is as good as a derivative.
+_MAX_DIFFERENCED_RULE = 22
 _NUM_BISECTIONS = 22  # linear interpolation then doubles the number of correct digits
 
 
 class Rules(NamedTuple):
-    """The constants of a panel. The first axis of each array is the level."""
+    """The constants of the quadrature rules. The first axis of each array is the rule."""
 
-    # (levels, points + 2): each point's fraction of the width, with one outside at either end.
+    # (rules, points + 2): each point's fraction of the width, with one outside at either end.
     fractions: Array
     # The others are matrices that take the values at the points, times the width.
-    to_cumulative: Array  # (levels, points + 1, points): gives the cumulative polynomial
-    to_total: Array  # (levels, 1, points): gives the whole integral or sum
-    # (levels, points, points): gives the part below each point, with half of a count's own value.
+    to_cumulative: Array  # (rules, points + 1, points): gives the cumulative polynomial
+    to_total: Array  # (rules, 1, points): gives the whole integral or sum
+    # (rules, points, points): gives the part below each point, with half of a count's own value.
     to_partial: Array
 
 
 @functools.cache
 def rules() -> Rules:
-    by_level = [
-        _rules_of(max(level, EXACT_LEVEL) if level else 0) for level in range(MAX_LEVEL + 1)
-    ]
-    return Rules(*map(np.array, zip(*by_level, strict=True)))
+    by_rule = [_make_rule(max(rule, EXACT_RULE) if rule else 0) for rule in range(MAX_RULE + 1)]
+    return Rules(*map(np.array, zip(*by_rule, strict=True)))
 
 
-def _rules_of(level: int) -> Rules:
+def _make_rule(rule: int) -> Rules:
     # These points include both ends, so that a jump in the density can't hide next to one.
     fractions = (1 - np.cos(np.linspace(0, np.pi, NUM_POINTS))) / 2
-    step = 2.0**-level if level else 0.0  # one count's fraction of the width
+    step = 2.0**-rule if rule else 0.0  # one count's fraction of the width
     margin = step or fractions[1]
-    if level:
-        fractions = (np.arange(NUM_POINTS) + np.round(fractions * (2**level - NUM_POINTS))) * step
+    if rule:
+        fractions = (np.arange(NUM_POINTS) + np.round(fractions * (2**rule - NUM_POINTS))) * step
 
     def basis(fraction: Array) -> Array:
         return np.asarray(chebyshev.chebvander(2 * fraction - 1, NUM_POINTS))
 
-    if 0 < level <= _MAX_DIFFERENCED_LEVEL:
+    if 0 < rule <= _MAX_DIFFERENCED_RULE:
         increments = (basis(fractions + step) - basis(fractions)) / step
     else:
         derivatives = chebyshev.chebder(np.eye(NUM_POINTS + 1))
@@ -70,14 +68,14 @@ def _rules_of(level: int) -> Rules:
 
 
 @kernel
-def _multiply(matrices: Array, level: Array, values: Array, result: Array) -> None:
-    # Runs of panels of one level are the inner loop, which then vectorises.
+def _multiply(matrices: Array, rule: Array, values: Array, result: Array) -> None:
+    # Runs of panels of one rule are the inner loop, which then vectorises.
     start = 0
-    while start < len(level):
+    while start < len(rule):
         stop = start + 1
-        while stop < min(len(level), start + 128) and level[stop] == level[start]:
+        while stop < min(len(rule), start + 128) and rule[stop] == rule[start]:
             stop += 1
-        matrix = matrices[level[start]]
+        matrix = matrices[rule[start]]
         for i in range(len(result)):
             if stop - start < NUM_POINTS:
                 for panel in range(start, stop):
@@ -95,27 +93,27 @@ def _multiply(matrices: Array, level: Array, values: Array, result: Array) -> No
         start = stop
 
 
-def transform(matrices: Array, level: Array, values: Array) -> Array:
-    """Multiply each panel's column of `values`, (points, panels), by the matrix of its level."""
-    result = np.zeros((matrices.shape[1], len(level)))
-    _multiply(np.ascontiguousarray(matrices), level, np.ascontiguousarray(values), result)
+def transform(matrices: Array, rule: Array, values: Array) -> Array:
+    """Multiply each panel's column of `values`, (points, panels), by the matrix of its rule."""
+    result = np.zeros((matrices.shape[1], len(rule)))
+    _multiply(np.ascontiguousarray(matrices), rule, np.ascontiguousarray(values), result)
     return result
 
 
-def totals(level: Array, values: Array) -> Array:
+def totals(rule: Array, values: Array) -> Array:
     """Return each panel's integral or sum."""
-    return np.asarray(transform(rules().to_total, level, values)[0])
+    return np.asarray(transform(rules().to_total, rule, values)[0])
 
 
-def errors(level: Array, values: Array) -> Array:
+def errors(rule: Array, values: Array) -> Array:
     """Estimate the error of each panel's cumulative polynomial, by its last coefficients."""
-    last = transform(rules().to_cumulative[:, -3:], level, values)
-    return np.where(level == EXACT_LEVEL, 0.0, np.abs(last).sum(axis=0))
+    last = transform(rules().to_cumulative[:, -3:], rule, values)
+    return np.where(rule == EXACT_RULE, 0.0, np.abs(last).sum(axis=0))
 
 
-def partial_totals(level: Array, values: Array, fraction: Array) -> Array:
+def partial_totals(rule: Array, values: Array, fraction: Array) -> Array:
     """Return the integral or sum over the first `fraction` of each panel."""
-    coefficients = transform(rules().to_cumulative, level, values)
+    coefficients = transform(rules().to_cumulative, rule, values)
     return np.where(fraction > 0, chebyshev.chebval(2 * fraction - 1, coefficients, False), 0.0)
 
 
@@ -133,29 +131,29 @@ def _evaluate(coefficients: Array, panel: int, fraction: float) -> float:
 
 
 @kernel
-def _bisect(coefficients: Array, level: Array, panels: Array, targets: Array, out: Array) -> None:
+def _bisect(coefficients: Array, rule: Array, panels: Array, targets: Array, out: Array) -> None:
     for i in range(len(out)):
         panel = panels[i]
         low = 0.0
         width = 1.0
-        for _ in range(level[panel] or _NUM_BISECTIONS):
+        for _ in range(rule[panel] or _NUM_BISECTIONS):
             width /= 2
             if _evaluate(coefficients, panel, low + width) < targets[i]:
                 low += width
         out[i] = low
-        if level[panel] == CONTINUOUS_LEVEL:
+        if rule[panel] == CONTINUOUS_RULE:
             at_low = _evaluate(coefficients, panel, low)
             rise = _evaluate(coefficients, panel, low + width) - at_low
             if rise > 0:
                 out[i] += width * min(1.0, max(0.0, (targets[i] - at_low) / rise))
 
 
-def invert(level: Array, values: Array, panels: Array, targets: Array) -> Array:
+def invert(rule: Array, values: Array, panels: Array, targets: Array) -> Array:
     """Return the fraction of each of `panels` at which its cumulative polynomial reaches a target.
 
     For counts, that is the start of the first count whose sum does.
     """
-    coefficients = transform(rules().to_cumulative, level, values)
+    coefficients = transform(rules().to_cumulative, rule, values)
     fractions = np.empty(panels.size)
-    _bisect(coefficients, level, panels.ravel(), targets.ravel(), fractions)
+    _bisect(coefficients, rule, panels.ravel(), targets.ravel(), fractions)
     return fractions.reshape(panels.shape)

@@ -12,6 +12,7 @@ from boostjit.conformal.calibration import Calibration, ranks_to_keep
 from boostjit.conformal.choosing import distribution_score, point_score
 from boostjit.conformal.scores import Predicted
 from boostjit.data.targets import Targets
+from boostjit.distributions.arguments import EVENT
 from boostjit.distributions.catalog import closed_form_of, support_of
 from boostjit.distributions.distribution import Distribution, build_distribution
 from boostjit.objectives import catalog
@@ -44,7 +45,7 @@ def calibrate_out_of_fold(
         targets = targets.take(rows)
     link = objective.link_for(len(raw))
     try:
-        # Doubts about a density are for whoever asks for it, and not for every training.
+        # Training doesn't warn about the density. `predict_distribution` does, if it is called.
         with redirect_warnings(lambda notice: None):
             return calibrate(objective, link, raw, targets, raw.mean(axis=1))
     except NoIntervalsError:
@@ -59,7 +60,7 @@ def calibrate(
     `objective` is None for a loss that is lost with a model file.
     """
     require_regression(objective, link, targets.label)
-    if objective is not None and "event" in objective.extra_names and "event" not in targets.extra:
+    if objective is not None and EVENT in objective.extra_names and EVENT not in targets.extra:
         raise NoIntervalsError(
             f"`{objective.name}` reads extra['event'], which tells the censored rows from the "
             "others. Pass it for these rows too."
@@ -168,9 +169,9 @@ def find_censored(objective: ObjectiveSpec | None, targets: Targets) -> Array:
 
     That is where `extra["event"]` is 0, unless the loss is known not to read it.
     """
-    names = ("event",) if objective is None else (*objective.extra_names, *objective.params)
-    if "event" in names and "event" in targets.extra:
-        return np.asarray(targets.extra["event"] == 0)
+    names = (EVENT,) if objective is None else (*objective.extra_names, *objective.params)
+    if EVENT in names and EVENT in targets.extra:
+        return np.asarray(targets.extra[EVENT] == 0)
     return np.zeros(targets.num_rows, bool)
 
 

@@ -30,9 +30,7 @@ class Predicted(NamedTuple):
     """What a model says about some rows."""
 
     predictions: Array  # (outputs, rows), after the link
-    distribution: Callable[
-        [], Distribution
-    ]  # made only if a score needs it, since it may need the loss
+    distribution: Callable[[], Distribution]  # made only on demand, since it may need the loss
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ class DistributionScore:
         def quantiles(knots: slice) -> Array:
             levels = [_NORMAL.cdf(score) for score in _DISTRIBUTION_SCORES[knots]]
             if self.is_discrete:
-                return _spread_quantiles(distribution, levels)
+                return _jittered_quantiles(distribution, levels)
             return np.asarray(distribution.ppf(levels).T)
 
         return _QuantileCurve(_DISTRIBUTION_SCORES, quantiles)
@@ -161,7 +159,7 @@ def _step_outward(start: Array, step: Array, direction: int) -> Array:
     return np.asarray(start + step + direction * _ROUNDING * size)
 
 
-def _spread_quantiles(distribution: Distribution, levels: list[float]) -> Array:
+def _jittered_quantiles(distribution: Distribution, levels: list[float]) -> Array:
     """Return quantiles, of shape (levels, rows), of the counts plus uniform noise within ±0.5.
 
     Unlike those of the counts themselves, they rise steadily.

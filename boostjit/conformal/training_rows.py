@@ -14,12 +14,12 @@ from boostjit.forest.forest import Forest
 
 _MAX_TREES = 300
 _TREES_PER_BATCH = 30
-_LEAVES_NEEDED = 80  # other rows fall short in each telling leaf at least one time in six
+_LEAVES_NEEDED = 80  # other rows fall short in each informative leaf at least one time in six
 
 
 def are_training_rows(forest: Forest, table: Table) -> bool:
     """Tell whether the table surely holds all the training rows, and not many others."""
-    num_telling = 0
+    num_informative = 0
     first = max(0, len(forest.trees) - _MAX_TREES)  # late trees have the smallest leaves
     for start in range(first, len(forest.trees), _TREES_PER_BATCH):
         indices = range(start, min(start + _TREES_PER_BATCH, len(forest.trees)))
@@ -31,16 +31,16 @@ def are_training_rows(forest: Forest, table: Table) -> bool:
             counts = tree.nodes["count"][tree.leaf_nodes()]
             if (np.bincount(leaf_of_row, minlength=len(counts)) < counts).any():
                 return False
-            num_telling += _count_telling_leaves(counts, table.num_rows)
-        if num_telling >= _LEAVES_NEEDED:
+            num_informative += _count_informative_leaves(counts, table.num_rows)
+        if num_informative >= _LEAVES_NEEDED:
             return True
     return False
 
 
-def _count_telling_leaves(counts: Array, num_rows: int) -> int:
+def _count_informative_leaves(counts: Array, num_rows: int) -> int:
     """Count the leaves where other rows' expected surplus is within one standard deviation."""
     ratio = num_rows / counts.sum()
     surplus = counts * (ratio - 1)
     variance = counts * ratio * (1 + ratio)
-    is_telling = (surplus**2 < variance) & (counts > 1)
-    return max(0, int(is_telling.sum()) - 1)  # the other leaves decide the last one
+    is_informative = (surplus**2 < variance) & (counts > 1)
+    return max(0, int(is_informative.sum()) - 1)  # the other leaves decide the last one

@@ -22,7 +22,7 @@ class ContaminatedLoss(WrappedLoss):
         self._outlier_loss = loss.values(wide) - math.log(share)  # (rows,)
 
     def take(self, rows: Array | slice, *, with_values: bool = False) -> Self:
-        part = super().take(rows, with_values=True)  # the derivatives need the values too
+        part: Self = super().take(rows, with_values=True)  # the derivatives need the values too
         part._outlier_loss = self._outlier_loss[rows]
         return part
 

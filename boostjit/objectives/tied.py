@@ -24,7 +24,7 @@ class TiedLoss(WrappedLoss):
         self._start = start
 
     def take(self, rows: Array | slice, *, with_values: bool = False) -> Self:
-        part = super().take(rows, with_values=with_values)
+        part: Self = super().take(rows, with_values=with_values)
         part._start = self._start[rows]
         return part
 

@@ -134,7 +134,7 @@ class GroupStart:
     def _depends_on_location(self) -> bool:
         """Tell whether good predictions get worse when shifted up or down.
 
-        The concordance correlation is the same for all constants, and is still best at the labels' mean.
+        The concordance correlation does, although it is the same for all constant scores.
         """
         if self._link != "identity":
             return False

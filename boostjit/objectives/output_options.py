@@ -37,7 +37,7 @@ def output_index(
     if isinstance(output, str) and not names:
         suggestion = "The objective doesn't name its outputs."
     message = f"{argument} must be {choices}, not {output!r}."
-    error = ValueError if is_position or isinstance(output, str) else TypeError
+    error = InputError if is_position or isinstance(output, str) else InputTypeError
     raise error(f"{message} {suggestion}" if suggestion else message)
 
 

@@ -94,13 +94,18 @@ def warn_if_misread(name: str, values: Array, counts: Array) -> None:
         )
     elif look_like_numbers(probes).any() and nearly_all(look_like_numbers(values)):
         unparsable = values[np.isnan(parse_numbers(values))]
-        examples = unparsable if len(unparsable) else values
-        listed = ", ".join(map(repr, examples[:_NUM_EXAMPLES]))
+        if len(unparsable):
+            problem = f"numbers, but holds text such as {_list_examples(unparsable)}"
+        else:
+            problem = f"numbers stored as text, such as {_list_examples(values)}"
         warn(
-            f"Column {name!r} is nearly all numbers, but holds text such as {listed}, so it is "
-            "read as categories. Convert it with pandas.to_numeric, or give it the dtype "
-            "'category' if that is what it is."
+            f"Column {name!r} is nearly all {problem}, so it is read as categories. Convert it "
+            "with pandas.to_numeric, or give it the dtype 'category' if that is what it is."
         )
+
+
+def _list_examples(texts: Array) -> str:
+    return ", ".join(map(repr, texts[:_NUM_EXAMPLES]))
 
 
 def _look_like_times(values: Array, probes: Array) -> Array:

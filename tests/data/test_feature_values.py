@@ -63,9 +63,9 @@ def test_stored_zeros_are_zeros():
     ("values", "example"),
     [
         ([f"{k},5" for k in range(100)], "'0,5'"),
-        ([*range(50), *["n/a"] * 50], "'n/a'"),
+        ([*range(50), *["n/a"] * 50], "but holds text such as 'n/a'"),
         (["1", "2"] * 49 + ["?", "?"], r"'\?'"),
-        ([str(k / 7) for k in range(100)], "'0.0'"),
+        ([str(k / 7) for k in range(100)], "stored as text, such as '0.0'"),
     ],
 )
 def test_text_that_is_nearly_numbers_gets_a_warning(values, example):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boostjit._jit import Array
 from boostjit.data.schema import Schema
 from boostjit.encoding.derived import (
     OPERATORS,
@@ -88,15 +89,15 @@ def _read_column(record: Any, schema: Schema) -> DerivedColumn:
 def _read_projection(record: Any, features: list[int], are_categorical: list[bool]) -> Projection:
     records = read_field(record, "terms", list)
     shares = _finite(read_array(record, "shares", float))
-    lengths_match = 0 < len(features) == len(records) == len(shares) <= _MAX_TERMS
+    require(len(features) <= _MAX_TERMS, f"a projection has over {_MAX_TERMS} features")
+    lengths_match = 0 < len(features) == len(records) == len(shares)
     require(lengths_match, "a projection's lists differ in length")
     are_shares = ((shares >= 0) & (shares <= 1)).all() and abs(shares.sum() - 1) < 1e-9
     require(are_shares, "a projection's 'shares' don't add up to 1")
     terms = tuple(map(_read_term, records, features, are_categorical))
     num_folds, *others = {len(term.coefficients) for term in terms}
-    require(
-        0 < num_folds <= _MAX_FOLDS and not others, "a projection's terms differ in their folds"
-    )
+    require(not others, "a projection's terms differ in their folds")
+    require(0 < num_folds <= _MAX_FOLDS, f"a projection must have from 1 to {_MAX_FOLDS} folds")
     return Projection(read_field(record, "output", int), terms, tuple(shares.tolist()))
 
 
@@ -116,6 +117,6 @@ def _read_number(record: Any, key: str) -> float:
     return number
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
+def _finite(values: Array) -> Array:
     require(np.isfinite(values).all(), "a derived column holds a number that isn't finite")
     return values

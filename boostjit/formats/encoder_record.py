@@ -99,7 +99,8 @@ def _read_targets(record: Any) -> tuple[EncodingTarget, ...]:
         for item in read_field(record, "signals", list)
     )
     are_known = all(kind in TARGET_KINDS and 0 <= number < 2**31 for kind, number in targets)
-    require(are_known and 0 < len(targets) <= _MAX_TARGETS, "its encoder's 'signals' are unknown")
+    require(targets and are_known, "its encoder's 'signals' are unknown")
+    require(len(targets) <= _MAX_TARGETS, f"its encoder has over {_MAX_TARGETS} encoding targets")
     return targets
 
 

@@ -145,6 +145,17 @@ def test_a_drawing_that_would_be_huge_is_refused():
         bj.plot_tree(model)
 
 
+def projection(num_features, num_folds):
+    term = {"low": 0, "high": 1, "mean": 0, "slope": [1] * num_folds}
+    return {
+        "kind": "projection",
+        "features": list(range(num_features)),
+        "output": 0,
+        "shares": [1 / num_features] * num_features,
+        "terms": [term] * num_features,
+    }
+
+
 def nested(depth):
     return [nested(depth - 1)] if depth else []
 
@@ -160,9 +171,15 @@ REFUSED = {
     "over 64 pairs": lambda: document(
         [categorical(str(f), 2) for f in range(12)], [], encoder=encoder(PAIRS)
     ),
-    "'signals' are unknown": lambda: document(
+    "over 64 encoding targets": lambda: document(
         [categorical("a", 2)], [], encoder=encoder([[0]], 65)
     ),
+    "'signals' are unknown": lambda: document(
+        [categorical("a", 2)], [], encoder=encoder([[0]]) | {"signals": []}
+    ),
+    "over 256 derived columns": lambda: document(numeric(1), [], derived=[projection(1, 5)] * 257),
+    "over 256 features": lambda: document(numeric(257), [], derived=[projection(257, 5)]),
+    "from 1 to 16 folds": lambda: document(numeric(1), [], derived=[projection(1, 17)]),
     "'sums' must be a list": lambda: document(
         [categorical("a", 2)], [], encoder=encoder([[0]], totals=None)
     ),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boostjit.data.columns import Column, DictionaryColumn
+from boostjit.data.columns import Column, DictionaryColumn, recode
 
 
 def set_index_aside(table: Any) -> tuple[Any, list[str]]:
@@ -110,8 +110,7 @@ def _sort_dictionary(column: DictionaryColumn, sizes: list[int]) -> None:
     if order is None:
         column.is_order_known = False
         return
-    position_of_id = np.append(np.argsort(order), -1)  # the id -1 is that of a missing value
-    column.codes = np.append(position_of_id[ids], -1)[column.codes]
+    column.codes = recode(column.codes, recode(ids, np.argsort(order)))
     column.values = distinct[order]
 
 

@@ -36,6 +36,8 @@ _TIME_TYPES = (
 # pandas 2 compares the values of an array of nothing but strings only up to their first NUL.
 _CUTS_STRINGS_SHORT = len(pd.unique(np.array(["\0a", "\0b"], object))) == 1
 
+MAX_EXACT_INTEGER = 2**53  # a float64 holds every integer up to this one exactly
+
 # If a dictionary has over this many categories for each row, the unused ones are dropped first.
 _MAX_CATEGORIES_PER_ROW = 8
 
@@ -207,7 +209,7 @@ def _factorize_dictionary(column: DictionaryColumn, name: str) -> tuple[Array, A
     new_codes, values = factorize(np.asarray(dictionary), name)
     if len(values) == len(dictionary):  # none was missing or repeated, so the codes still apply
         return codes, values
-    return np.append(new_codes, -1)[codes], values
+    return recode(codes, new_codes), values
 
 
 def _as_hashable(column: Column, name: str) -> Column:
@@ -247,6 +249,11 @@ def as_text(values: Array) -> Array:
         return str(int(value) if is_whole else value)
 
     return np.array([to_string(value) for value in values.tolist()], object)
+
+
+def recode(codes: Array, new_codes: Array) -> Array:
+    """Return `new_codes[codes]`, in which the code -1 of a missing value stays -1."""
+    return np.asarray(np.append(new_codes, -1)[codes])
 
 
 def count_rows(codes: Array, num_values: int) -> Array:

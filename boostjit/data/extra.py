@@ -10,12 +10,10 @@ from pandas.api.types import infer_dtype
 from boostjit._errors import InputTypeError
 from boostjit._jit import Array
 from boostjit._warn import warn
-from boostjit.data.columns import Column, DictionaryColumn
+from boostjit.data.columns import MAX_EXACT_INTEGER, Column, DictionaryColumn
 from boostjit.data.containers import as_column, as_frame, frame_column
 from boostjit.data.table import unique_names
 from boostjit.data.targets import per_row, warn_if_misaligned
-
-_EXACT_INTEGER_LIMIT = 2**53  # float64 holds every integer below this
 
 
 def read_extra(given: Any, num_rows: int, index: Any = None) -> dict[str, Any]:
@@ -52,7 +50,7 @@ def _find_kind(name: str, values: Any, floats: Array) -> str:
     if isinstance(column, DictionaryColumn):
         column = np.asarray(column.values)[column.codes[column.codes >= 0]]
     kind = infer_dtype(column)
-    if kind == "integer" and (np.abs(floats) >= _EXACT_INTEGER_LIMIT).any():
+    if kind == "integer" and (np.abs(floats) >= MAX_EXACT_INTEGER).any():
         _warn_if_merged(name, column, floats)
         return "floating"
     is_complete = not np.isnan(floats).any()

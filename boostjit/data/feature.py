@@ -12,6 +12,7 @@ from boostjit._jit import Array
 from boostjit._warn import warn
 from boostjit.data.category_source import CategorySource
 from boostjit.data.columns import (
+    MAX_EXACT_INTEGER,
     TIME_KINDS,
     Column,
     DictionaryColumn,
@@ -21,6 +22,7 @@ from boostjit.data.columns import (
     factorize,
     find_distinct,
     holds_times,
+    recode,
 )
 from boostjit.data.spelling import (
     MIN_RESPELLED_ROWS,
@@ -33,8 +35,6 @@ from boostjit.data.text import look_like_numbers
 # LightGBM reads every number of at most this magnitude as 0.
 LIGHTGBM_ZERO = float(np.float32(1e-35))
 
-# A float64 holds every integer up to this one exactly.
-_MAX_EXACT_INTEGER = 2**53
 # Up to this many rows, looking up each one is faster than factorizing the column.
 _MAX_DIRECT_LOOKUPS = 8
 _MAX_VALUES_CHECKED = 2000  # of a column's distinct values, to choose the words of an error
@@ -88,6 +88,10 @@ class Feature:
             values = self._encode_categories(column, check)
         else:
             values = self._encode_numbers(column)
+        return self.fill_missing(values)
+
+    def fill_missing(self, values: Array) -> Array:
+        """Return encoded values with 0 in place of NaN, if `missing_is_zero` asks for that."""
         return np.where(np.isnan(values), 0.0, values) if self.missing_is_zero else values
 
     def _encode_numbers(self, column: Column) -> Array:
@@ -210,7 +214,7 @@ class Feature:
         return has_booleans or bool(look_like_numbers(self.categories).any())
 
     def _check_exact_as_integers(self, values: Array) -> None:
-        if (np.abs(values[np.isfinite(values)]) > _MAX_EXACT_INTEGER).any():
+        if (np.abs(values[np.isfinite(values)]) > MAX_EXACT_INTEGER).any():
             raise InputError(
                 f"Column {self.name!r} had integers as categories in training, but has floats "
                 "here that are too large to be exact. Use a nullable dtype such as 'Int64'."
@@ -257,5 +261,5 @@ def _factorize_as_text(column: Column) -> tuple[Array, Array]:
     """Factorize a column of Python objects by their text, in which True is "True" and not "1"."""
     codes, values = find_distinct(np.asarray(_stored_values(column)))
     if isinstance(column, DictionaryColumn):
-        codes = np.append(codes, -1)[column.codes]
+        codes = recode(column.codes, codes)
     return codes, as_text(values)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boostjit._optional import require
-from boostjit.data.columns import Column, DictionaryColumn
+from boostjit.data.columns import Column, DictionaryColumn, recode
 from boostjit.data.table import Table
 
 
@@ -59,6 +59,6 @@ def _to_series(column: Column) -> pd.Series:
         return pd.Series(column, dtype=column.dtype)
     # A dictionary may hold repeated and missing values, which pandas' categories may not.
     positions, categories = pd.factorize(pd.Index(column.values))
-    codes = np.append(positions, -1)[column.codes]  # the code -1 stays missing
+    codes = recode(column.codes, positions)
     series = pd.Series(pd.Categorical.from_codes(codes, categories, ordered=column.ordered))
     return series if column.declared else series.astype(object)

@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype
 
 from boostjit._errors import InputError, InputTypeError
 from boostjit._jit import Array
-from boostjit.data.columns import Column, DictionaryColumn, find_distinct
+from boostjit.data.columns import Column, DictionaryColumn, find_distinct, recode
 from boostjit.data.containers import as_column, as_frame, frame_column
 from boostjit.data.contents import DatasetContents
 from boostjit.data.table import Table
@@ -104,8 +104,8 @@ def _codes_of(column: Column) -> Array:
     """Return each row's code, or -1 where its value is missing."""
     if isinstance(column, DictionaryColumn):
         if column.ordered:
-            return _renumber(column.codes, np.arange(len(column.values)))
-        return _renumber(column.codes, _codes_of(np.asarray(column.values)))
+            return column.codes.astype(np.int64)
+        return recode(column.codes, _codes_of(np.asarray(column.values)))
     if isinstance(column, np.ndarray) and column.dtype.kind in "SUT":
         column = column.astype(object)
     elif isinstance(column, np.ndarray) and not column.dtype.isnative:
@@ -115,12 +115,7 @@ def _codes_of(column: Column) -> Array:
         order = np.argsort(np.asarray(distinct))
     except TypeError:  # values that can't be compared stay in the order of their first rows
         order = np.arange(len(distinct))
-    return _renumber(positions, np.argsort(order))
-
-
-def _renumber(positions: Array, codes: Array) -> Array:
-    """Return `codes[positions]`, where the position -1 stays -1."""
-    return np.asarray(np.append(codes, -1)[positions], np.int64)
+    return recode(positions, np.argsort(order))
 
 
 def _combine(codes_by_column: list[Array]) -> Array:

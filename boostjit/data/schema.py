@@ -108,7 +108,7 @@ class Schema:
         )
 
     @cached_property
-    def _comparable_categories(self) -> list[Array]:
+    def comparable_pandas_categories(self) -> list[Array]:
         """`pandas_categories` in the form that a table's values get: a mixed list is all text."""
         lists = self.pandas_categories or ()
         return [as_text(each) if each.dtype == object else each for each in lists]
@@ -137,7 +137,7 @@ class Schema:
                 f"but the data has {len(categorical)}: {[names[f] for f in categorical]}. Give the "
                 "same columns the dtype 'category'."
             )
-        for f, categories in zip(categorical, self._comparable_categories, strict=True):
+        for f, categories in zip(categorical, self.comparable_pandas_categories, strict=True):
             columns[f] = Feature(names[f], categories=categories).encode(columns[f])
         encoded = [
             Feature(name).encode(column) for name, column in zip(names, columns, strict=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._warn import warn
+from boostjit.data.columns import MAX_EXACT_INTEGER
 from boostjit.data.text import parse_numbers
 
 # Accents, once they are decomposed; soft hyphens, zero-width characters and byte-order marks.
@@ -19,7 +20,6 @@ _IGNORED_CHARACTERS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]
 _POINT_ZERO_OF_EDGE = re.compile(r"\.0(?=, |[])]$)")
 # The usual words among those that pandas reads from a file as missing, while others keep them.
 _MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL", "nan", "NaN", "<NA>")
-_MAX_EXACT_INTEGER = 2**53  # in a float64
 _MAX_FLOAT32_WITH_FRACTION = 2**23
 _MAX_VALUES_CHECKED = 2000  # the most frequent of a column's unknown values
 
@@ -132,7 +132,7 @@ def _keys(values: Array) -> list[Hashable]:
     texts = np.array([_POINT_ZERO_OF_EDGE.sub("", fold(text)) for text in values], object)
     # "1", "01" and "1.0" are alike. "3.1" and "3.10" are not, since they may be versions.
     numbers = parse_numbers(texts)
-    is_whole = (np.abs(numbers) < _MAX_EXACT_INTEGER) & (numbers == np.trunc(numbers))
+    is_whole = (np.abs(numbers) < MAX_EXACT_INTEGER) & (numbers == np.trunc(numbers))
     texts[is_whole] = numbers[is_whole]
     return list(texts)
 

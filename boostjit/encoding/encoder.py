@@ -77,7 +77,7 @@ class CategoryStats:
 
 def read_codes(schema: Schema, table: Table, features: set[int]) -> dict[int, Array]:
     """Return the codes of some categorical features: (rows,) int64 for each feature's index."""
-    positions = schema.locate(table) or range(len(schema.features))
+    positions = schema.positions_in(table)
     codes = {}
     for index in sorted(features):
         feature = schema.features[index]
@@ -91,7 +91,7 @@ def read_codes(schema: Schema, table: Table, features: set[int]) -> dict[int, Ar
 
 def read_features(schema: Schema, table: Table) -> Callable[[int], Array]:
     """Return a function that gives a feature's values as float64, and reads each only once."""
-    positions = schema.locate(table) or range(len(schema.features))
+    positions = schema.positions_in(table)
 
     @cache
     def value_of(index: int) -> Array:
@@ -135,8 +135,7 @@ class _PreEncodedFeature(Feature):
     """A feature whose column already holds the numbers that trees see."""
 
     def encode(self, column: Column, *, check: bool = True) -> Array:
-        values = np.asarray(column)
-        return np.where(np.isnan(values), 0.0, values) if self.missing_is_zero else values
+        return self.fill_missing(np.asarray(column))
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,7 +242,7 @@ class TargetEncoder:
 
         The result is sparse if `table` is, and has some feature that can be copied as it is.
         """
-        positions = self.schema.locate(table) or range(len(self.schema.features))
+        positions = self.schema.positions_in(table)
         sparse_features = self._kept_as_is if table.is_sparse else []
         dense_columns = [
             self.schema.features[index].encode(table.column(positions[index]))

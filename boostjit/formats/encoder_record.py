@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from boostjit._jit import Array
+from boostjit.data.columns import MAX_EXACT_INTEGER
 from boostjit.data.schema import Schema
 from boostjit.encoding.encoder import (
     TARGET_KINDS,
@@ -58,7 +59,7 @@ def _sums_record(sums: Array) -> list[Array | None]:
 
 def _as_integers_if_whole(values: Array) -> Array:
     """Convert floats to integers if that is exact, since integers are shorter to write."""
-    is_exact = (values % 1 == 0).all() and (np.abs(values) < 2**53).all()
+    is_exact = (values % 1 == 0).all() and (np.abs(values) < MAX_EXACT_INTEGER).all()
     return values.astype(np.int64) if is_exact else values
 
 

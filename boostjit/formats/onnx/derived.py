@@ -57,6 +57,4 @@ class _Operations:
         return _Value(self._graph, found)
 
     def finite_or_missing(self, value: _Value) -> _Value:
-        op = self._graph.op
-        is_finite = op("Less", op("Abs", value.tensor), np.inf)
-        return _Value(self._graph, op("Where", is_finite, value.tensor, np.nan))
+        return _Value(self._graph, self._graph.finite_or_nan(value.tensor))

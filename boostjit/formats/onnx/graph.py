@@ -80,6 +80,11 @@ class Graph:
         """Return `matrix[:, start:stop]`."""
         return self.op("Slice", matrix, [start], [stop], [1])
 
+    def finite_or_nan(self, values: Tensor) -> Tensor:
+        """Return `values` with NaN in place of each infinity."""
+        is_finite = self.op("Less", self.op("Abs", values), np.inf)
+        return self.op("Where", is_finite, values, np.nan)
+
     def look_up(self, source: Tensor, keys: Array, values: Array, default: float) -> Tensor:
         """Return the value of each element's key, or `default` if it isn't among `keys`.
 

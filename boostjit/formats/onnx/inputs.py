@@ -8,6 +8,7 @@ import numpy as np
 from boostjit._errors import InputError
 from boostjit._jit import Array
 from boostjit._warn import warn
+from boostjit.data.columns import MAX_EXACT_INTEGER
 from boostjit.data.feature import LIGHTGBM_ZERO, Feature
 from boostjit.data.schema import Schema
 from boostjit.encoding.encoder import MISSING_CODE, UNSEEN
@@ -18,7 +19,6 @@ from boostjit.formats.onnx.graph import ROWS, Graph, Tensor
 _MISSING_TEXTS = ("", "nan", "None", "<NA>")
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")  # UTF-8 can't hold these
-_MAX_EXACT_INTEGER = 2**53  # in a double
 
 
 class Inputs:
@@ -117,7 +117,7 @@ def _keys_and_positions(name: str, categories: Array) -> tuple[Array, Array]:
 def _as_doubles(name: str, categories: Array) -> Array:
     """Return numeric categories as the doubles that the input holds."""
     doubles = categories.astype(np.float64)
-    if categories.dtype.kind != "i" or not (np.abs(doubles) >= _MAX_EXACT_INTEGER).any():
+    if categories.dtype.kind != "i" or not (np.abs(doubles) >= MAX_EXACT_INTEGER).any():
         return doubles
     cure = "Train with that column as text, for example with .astype(str)."
     if len(np.unique(doubles)) < len(doubles):

@@ -43,8 +43,7 @@ class LinearTrees:
         ones = graph.op("Expand", 1.0, graph.op("Shape", operands[0]))
         matrix = graph.stack([ones, *operands])
         # With infinities as NaN, a leaf's sum shows whether all its columns were finite.
-        is_finite = graph.op("Less", graph.op("Abs", matrix), np.inf)
-        self._matrix = graph.op("Where", is_finite, matrix, np.nan)
+        self._matrix = graph.finite_or_nan(matrix)
 
     def add_to(self, scores: Tensor, trees: Sequence[Tree]) -> Tensor:
         """Return `scores`, of shape (rows, 1), plus the values of one output's linear trees."""

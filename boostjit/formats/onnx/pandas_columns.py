@@ -10,7 +10,6 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._warn import warn
-from boostjit.data.columns import as_text
 from boostjit.forest.forest import Forest
 from boostjit.tree.tree import LEAF
 
@@ -32,7 +31,7 @@ def match_pandas_categories(forest: Forest) -> dict[int, Array]:
 
     One that is in doubt is left out, with a warning. Its input takes codes, as in an array.
     """
-    lists = forest.schema.pandas_categories or ()
+    lists = forest.schema.comparable_pandas_categories
     if not lists:
         return {}
     features = _match_features(forest, [len(each) for each in lists])
@@ -43,7 +42,7 @@ def match_pandas_categories(forest: Forest) -> dict[int, Array]:
             "value's position in its list, or NaN if it isn't there."
         )
     return {
-        feature: as_text(categories) if categories.dtype == object else categories
+        feature: categories
         for feature, categories in zip(features, lists, strict=True)
         if feature is not None
     }

@@ -63,21 +63,29 @@ def importance(forest: Forest, kind: str, output: int | str | None = None) -> Ar
 
 
 def intercept_in(forest: Forest, tree_index: int) -> float:
-    """Return what LightGBM's layout adds to a tree's values.
+    """Return what LightGBM's layout adds to a tree's values: the intercept, or 0."""
+    if not _holds_intercept(forest, tree_index):
+        return 0.0
+    return float(forest.intercept[forest.output_of(tree_index)])
 
-    That is the intercept in the first round, and in all rounds if they are averaged.
-    """
-    holds_intercept = forest.is_averaged or tree_index < forest.num_outputs
-    return float(forest.intercept[forest.output_of(tree_index)]) if holds_intercept else 0.0
+
+def _holds_intercept(forest: Forest, tree_index: int) -> bool:
+    """LightGBM stores the intercept in the first round, and in all rounds if they are averaged."""
+    return forest.is_averaged or tree_index < forest.num_outputs
 
 
 def shown_trees(forest: Forest) -> list[Tree]:
-    """Return the trees with `intercept_in` each. Without any, return one round of single leaves."""
+    """Return the trees as LightGBM stores them, with the intercept included.
+
+    A forest without trees gives one round of single leaves.
+    """
     trees = []
     for index, tree in enumerate(forest.trees or [Tree.constant()] * forest.num_outputs):
-        if intercept := intercept_in(forest, index):
-            # In LightGBM, a tree that holds an intercept has the rate 1.
-            tree = tree.shifted(intercept)._replace(learning_rate=1.0)
+        if _holds_intercept(forest, index):
+            intercept = intercept_in(forest, index)
+            # LightGBM's `refit` starts from a score of 0, so such a tree must take the whole step.
+            rate = 1.0 if intercept else tree.learning_rate
+            tree = tree.shifted(intercept)._replace(learning_rate=rate)
         trees.append(tree)
     return trees
 

@@ -1,7 +1,6 @@
 """`Forest`: the trees of a trained model, and everything else that a prediction needs."""
 
 from dataclasses import dataclass, field, replace
-from itertools import cycle
 
 import numpy as np
 
@@ -163,16 +162,6 @@ class Forest:
     def has_linear_leaves(self) -> bool:
         """Whether some tree has linear models in its leaves."""
         return any(tree.linear for tree in self.trees)
-
-    def trees_with_intercept(self) -> list[Tree]:
-        """Return the trees with the intercept added to the first round, as LightGBM stores them.
-
-        In an average, it is added to every round. A forest without trees yields one round of
-        single-leaf trees.
-        """
-        trees = self.trees or [Tree.constant()] * self.num_outputs
-        count = len(trees) if self.is_averaged else self.num_outputs
-        return [*map(Tree.shifted, trees[:count], cycle(self.intercept)), *trees[count:]]
 
     # Features and columns
 

@@ -8,6 +8,7 @@ import numpy as np
 from boostjit._jit import Array
 from boostjit.data.feature import LIGHTGBM_ZERO
 from boostjit.data.schema import Feature, Schema, lightgbm_name
+from boostjit.forest.describe import shown_trees
 from boostjit.forest.forest import Forest
 from boostjit.formats.lightgbm_categories import Numbering, number_categories
 from boostjit.formats.lightgbm_format import (
@@ -44,7 +45,7 @@ def write(forest: Forest, params: dict[str, Any]) -> str:
         raise unsupported("feature names that differ only in spaces or quotes. Rename them")
     training = describe_training(params, forest)
     objective = _objective_line(forest, training.objective_name)
-    trees = _trees_with_intercept(forest)
+    trees = shown_trees(forest)
     used = {index for tree in trees for index in _splits(tree)["feature"].tolist()}
     numberings = [
         number_categories(feature, is_used=index in used) for index, feature in enumerate(features)
@@ -85,17 +86,6 @@ def write(forest: Forest, params: dict[str, Any]) -> str:
             _pandas_categorical_line(forest.schema, numberings),
         ]
     )
-
-
-def _trees_with_intercept(forest: Forest) -> list[Tree]:
-    """Return the trees to write. As in LightGBM, one that holds an intercept has the rate 1.
-
-    LightGBM's `refit` starts from a score of 0, so such a tree has to take the whole step.
-    """
-    trees = forest.trees_with_intercept()
-    for output in np.flatnonzero(forest.intercept):
-        trees[output] = trees[output]._replace(learning_rate=1.0)
-    return trees
 
 
 def _splits(tree: Tree) -> Array:
@@ -178,7 +168,7 @@ def _feature_infos(trees: list[Tree], codes: _CategoryCodes) -> list[str]:
     lows = np.full(len(codes), np.inf)
     highs = np.full(len(codes), -np.inf)
     for tree in trees:
-        splits = tree.nodes[tree.nodes["left"] != LEAF]
+        splits = _splits(tree)
         thresholds = np.nan_to_num(splits["threshold"], posinf=0.0, neginf=0.0)
         np.minimum.at(lows, splits["feature"], thresholds)
         np.maximum.at(highs, splits["feature"], thresholds)

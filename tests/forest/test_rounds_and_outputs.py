@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from boostjit.data.schema import Feature, Schema
+from boostjit.forest.describe import shown_trees
 from boostjit.forest.forest import Forest
 from boostjit.tree.tree import Tree
 
@@ -48,5 +49,5 @@ def test_the_last_round(forest):
 
 
 def test_the_intercept_belongs_to_the_first_round(forest):
-    assert values(forest.slice(0, 2).trees_with_intercept()) == [10, 21, 2, 3]
-    assert values(forest.slice(1, 2).trees_with_intercept()) == [2, 3, 4, 5]
+    assert values(shown_trees(forest.slice(0, 2))) == [10, 21, 2, 3]
+    assert values(shown_trees(forest.slice(1, 2))) == [2, 3, 4, 5]

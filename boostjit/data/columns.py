@@ -33,7 +33,7 @@ _TIME_TYPES = (
     pd.Period,
 )
 
-# pandas 2 compares the values of an array of nothing but strings only up to their first NUL.
+# In an array that holds only strings, pandas 2 ignores everything after a string's first NUL.
 _CUTS_STRINGS_SHORT = len(pd.unique(np.array(["\0a", "\0b"], object))) == 1
 
 MAX_EXACT_INTEGER = 2**53  # a float64 holds every integer up to this one exactly

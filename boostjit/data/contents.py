@@ -16,7 +16,7 @@ from boostjit.data.inference import (
     require_zero_as_missing,
     with_zero_as_missing,
 )
-from boostjit.data.joining import distinct_names, join_columns
+from boostjit.data.joining import join_columns, join_names
 from boostjit.data.schema import Schema, feature_names, feature_positions
 from boostjit.data.table import Table, as_table
 from boostjit.data.targets import RowValues
@@ -78,12 +78,12 @@ class DatasetContents:
         added = other.names
         if other.table.names is None and added == feature_names(other.table, "auto"):
             added = tuple(f"Column_{offset + position}" for position in range(len(added)))
-        labels = distinct_names(self.table.names or self.names, other.table.names or added)
+        labels = join_names(self.table.names or self.names, other.table.names or added)
         settings = parse_settings(select_params(other.params, "categorical_feature"))
         declared = other.categorical | other.parse_categorical(settings.categorical_feature)
         self.source = join_columns(self.table, other.table, labels)
         self.table = as_table(self.source)
-        self.names = tuple(distinct_names(self.names, added))
+        self.names = tuple(join_names(self.names, added))
         self.categorical |= {offset + position for position in declared}
         self.categorical_as_given = None
         self.row_values = replace(self.row_values)  # a new record, so that a trainer notices

@@ -41,8 +41,8 @@ def join_columns(left: Table, right: Table, labels: Sequence[str]) -> Any:
     return np.hstack(matrices)
 
 
-def distinct_names(first: Sequence[str], added: Sequence[str]) -> list[str]:
-    """Return both lists as one. As in LightGBM, a name that is taken gets a prefix like "D2_"."""
+def join_names(first: Sequence[str], added: Sequence[str]) -> list[str]:
+    """Concatenate two lists of names. As in LightGBM, a repeated one gets a prefix like "D2_"."""
     names = dict.fromkeys(first)
     for name in added:
         candidate = name

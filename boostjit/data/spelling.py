@@ -31,7 +31,7 @@ _MIN_RESPELLED_FRACTION = 0.1
 _MAX_ROWS_OF_TYPO = 2
 
 
-def fold(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Return a text without its case, accents, quotes, extra spaces and invisible characters."""
     if not text.isascii():
         for encoding in ("cp1252", "latin-1"):  # undo the reading of UTF-8 as one of these
@@ -43,9 +43,10 @@ def fold(text: str) -> str:
 
 def near_names(wanted: tuple[str, ...], present: tuple[str, ...]) -> dict[str, str]:
     """Return, for each of `wanted` that `present` has only in another spelling, that spelling."""
-    by_key = {fold(name): name for name in sorted(set(present) - set(wanted))}
+    by_key = {normalize_text(name): name for name in sorted(set(present) - set(wanted))}
     absent = set(wanted) - set(present)
-    return {name: by_key[fold(name)] for name in wanted if name in absent and fold(name) in by_key}
+    keys = {name: normalize_text(name) for name in wanted if name in absent}
+    return {name: by_key[key] for name, key in keys.items() if key in by_key}
 
 
 def are_reordered(wanted: tuple[str, ...], present: tuple[str, ...]) -> bool:
@@ -60,7 +61,7 @@ def are_reordered(wanted: tuple[str, ...], present: tuple[str, ...]) -> bool:
 
 
 def _stem(name: str) -> str:
-    return fold(name).rstrip(string.digits)
+    return normalize_text(name).rstrip(string.digits)
 
 
 def find_missing_word(categories: Array) -> str | None:
@@ -104,7 +105,7 @@ class CategorySpellings:
             warn(
                 f"Column {self._name!r} has categories that were written differently in training, "
                 "so the model's trees take them for missing values. Write them as in training.",
-                example=f"For example, {_contrast(given, known)}.",
+                example=f"For example, {_show_pair(given, known)}.",
             )
 
     def _are_too_many(self, near_counts: Array, num_unknown: int, num_rows: int) -> bool:
@@ -116,7 +117,7 @@ class CategorySpellings:
 
 
 def are_more_than_typos(counts: Array, num_rows: int) -> bool:
-    """Return whether values with these numbers of a column's rows are too many to be strays."""
+    """Return whether values with these numbers of a column's rows are too many to be typos."""
     is_frequent = counts.max(initial=0) > _MAX_ROWS_OF_TYPO
     min_rows = max(MIN_RESPELLED_ROWS, _MIN_RESPELLED_FRACTION * num_rows)
     return bool(is_frequent or counts.sum() >= min_rows)
@@ -129,7 +130,7 @@ def _keys(values: Array) -> list[Hashable]:
         is_small = np.abs(values) < _MAX_FLOAT32_WITH_FRACTION
         rounded = np.where(is_small, values, 0).astype(np.float32)
         return list(np.where(is_small, rounded, values).tolist())
-    texts = np.array([_POINT_ZERO_OF_EDGE.sub("", fold(text)) for text in values], object)
+    texts = np.array([_POINT_ZERO_OF_EDGE.sub("", normalize_text(text)) for text in values], object)
     # "1", "01" and "1.0" are alike. "3.1" and "3.10" are not, since they may be versions.
     numbers = parse_numbers(texts)
     is_whole = (np.abs(numbers) < MAX_EXACT_INTEGER) & (numbers == np.trunc(numbers))
@@ -139,12 +140,12 @@ def _keys(values: Array) -> list[Hashable]:
 
 def describe_near_names(near: dict[str, str], limit: int) -> str:
     """Return a space and a sentence on the result of `near_names`, or "" if that is empty."""
-    pairs = [_contrast(given, known, " for ") for known, given in list(near.items())[:limit]]
+    pairs = [_show_pair(given, known, " for ") for known, given in list(near.items())[:limit]]
     return f" The data has {', '.join(pairs)}: rename to match." if pairs else ""
 
 
-def _contrast(given: Any, known: Any, link: str = " was ") -> str:
+def _show_pair(given: Any, known: Any, separator: str = " was ") -> str:
     """Show two values, with escapes if they would look the same."""
     appearances = {unicodedata.normalize("NFC", str(value)) for value in (given, known)}
     show = ascii if len(appearances) == 1 else repr
-    return f"{show(given)}{link}{show(known)}"
+    return f"{show(given)}{separator}{show(known)}"

@@ -14,7 +14,7 @@ from boostjit._warn import warn
 # A text column gets a warning if at least this fraction of it is numbers, or is times.
 _NEARLY_ALL = 0.9
 _MAX_VALUES_CHECKED = 2000  # of a column's distinct values
-_NUM_PROBES = 6  # of each of two kinds
+_NUM_PROBES = 6  # of the most frequent values, and again of evenly spaced ones
 _DIGIT = re.compile(r"\d")
 _MAX_LENGTH = 40  # only this many characters of a text are parsed
 _NUM_EXAMPLES = 3  # in a message
@@ -80,8 +80,8 @@ def warn_if_misread(name: str, values: Array, counts: Array) -> None:
 
     # A few values rule out most columns: the most frequent, and some from all over.
     most_frequent = np.argsort(-counts, kind="stable")[:_NUM_PROBES]
-    spread = np.linspace(0, len(values) - 1, _NUM_PROBES).astype(np.intp)
-    probes = values[np.union1d(most_frequent, spread)]
+    evenly_spaced = np.linspace(0, len(values) - 1, _NUM_PROBES).astype(np.intp)
+    probes = values[np.union1d(most_frequent, evenly_spaced)]
     if not any(map(_DIGIT.search, probes)):
         return
 

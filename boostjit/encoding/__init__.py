@@ -1,1 +1,1 @@
-"""Target encoding of categorical features."""
+"""Columns that are computed from the user's features: target encoding and derived columns."""

@@ -9,6 +9,7 @@ their positions, with NaN for a missing value or an unseen category.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -30,6 +31,8 @@ ValueOf: TypeAlias = Callable[[int], Value]  # gives a feature's values by its i
 
 
 class Operations(Protocol):
+    """What a formula needs besides arithmetic operators."""
+
     def floor(self, value: Value) -> Value: ...
 
     def clip(self, value: Value, low: float, high: float, if_missing: float) -> Value: ...
@@ -199,16 +202,17 @@ class Projection:
         column = np.empty(len(folds))
         for fold in range(num_folds):
             rows = np.flatnonzero(folds == fold)
-            column[rows] = self._sum(
-                lambda feature, rows=rows: value_of(feature)[rows],  # type: ignore[misc]
-                ARRAYS,
-                lambda coefficients, fold=fold: coefficients[fold],  # type: ignore[misc]
-            )
+            column[rows] = self._compute_without_fold(value_of, fold, rows)
         return column
+
+    def _compute_without_fold(self, value_of: ValueOf, fold: int, rows: Array) -> Value:
+        """Return the column for some rows, from the fit that lacked `fold`."""
+        return self._sum(lambda feature: value_of(feature)[rows], ARRAYS, itemgetter(fold))
 
     def _sum(
         self, value_of: ValueOf, operations: Operations, select: Callable[[Array], Any]
     ) -> Value:
+        """Add up the terms. `select` reduces a term's coefficients by fold to those to use."""
         total = None
         for term in self.terms:
             value = value_of(term.feature)

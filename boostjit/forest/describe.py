@@ -37,8 +37,8 @@ _FRAME_COLUMNS = (
 def importance(forest: Forest, kind: str, output: int | str | None = None) -> Array:
     """Return each feature's number of splits (`kind="split"`) or their total gain (`"gain"`).
 
-    A split on the target encoding of a pair of features counts for both, and they share its gain.
-    So does one on a derived column, but a projection's count for each feature by its share.
+    The gain of a column that is computed from several features is divided among them by their
+    shares. A split on it counts once for each of two features, and is divided likewise among more.
     With an `output`, only its trees count.
     """
     if kind not in ("split", "gain"):

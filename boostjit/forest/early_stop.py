@@ -28,12 +28,14 @@ def raw_scores(
     # Some of a random forest's rounds don't add up to a part of its score.
     if forest.objective_name not in _OBJECTIVES or forest.is_averaged:
         return predicting.raw_scores(forest, trees, table, start, pool)
-    forest.predictor()  # packs all trees once, and not each step's on every call
+    forest.predictor()  # packs all trees once, and not each batch on every call
     rows = np.arange(table.num_rows)
-    step = stop.period * forest.num_outputs
-    for first in range(0, max(1, len(trees)), step):  # even without trees, the table is checked
+    batch_size = stop.period * forest.num_outputs
+    # The loop runs even without trees, so that the table is checked.
+    for first in range(0, max(1, len(trees)), batch_size):
         scores = np.ascontiguousarray(start[:, rows])
-        predicting.raw_scores(forest, trees[first : first + step], table.take(rows), scores, pool)
+        batch = trees[first : first + batch_size]
+        predicting.raw_scores(forest, batch, table.take(rows), scores, pool)
         start[:, rows] = scores
         rows = rows[_margins(scores) <= stop.margin]
         if not len(rows):

@@ -66,7 +66,8 @@ class ModelMetadata:
     best_score: dict[str, dict[str, float]] = field(default_factory=dict)  # by set, then metric
     history: dict[int, dict[str, float]] = field(default_factory=dict)  # by round, then column
     calibration: Calibration | None = None  # None unless the model is conformalized
-    # False for a pickle whose text had only the objective's name, which is then written unchanged.
+    # Whether a built-in distribution that was given as an object is written with its parameters.
+    # False for a pickle whose text had only the objective's name, so that this text stays the same.
     spells_out_builtin: bool = True
     # What `write` made of the trees and of the history's rows before. Copies share them.
     tree_texts: TextCache = field(default_factory=TextCache, compare=False, repr=False)

@@ -35,7 +35,7 @@ def parse_settings(params: Mapping[str, Any], loss_names: Collection[str] = ()) 
     values = _parse_values(params, loss_names)
     if values.get("grow_policy") == "levelwise":
         values = _LEVELWISE_DEFAULTS | values
-    return _resolve_sampling(Settings(**values))
+    return _resolve(Settings(**values))
 
 
 def change_settings(settings: Settings, params: Mapping[str, Any]) -> Settings:
@@ -43,7 +43,7 @@ def change_settings(settings: Settings, params: Mapping[str, Any]) -> Settings:
     values = _parse_values(merge_params(params))
     if settings.boosting == "goss" and "boosting" in values:  # undo what the old value implied
         values.setdefault("data_sample_strategy", "bagging")
-    return _resolve_sampling(replace(settings, **values))
+    return _resolve(replace(settings, **values))
 
 
 def apply_output_params(settings: Settings, params: Mapping[str, Any]) -> Settings:
@@ -119,6 +119,18 @@ def _check_foreign_param(key: Any, value: Any, loss_names: Collection[str]) -> N
         raise InputError(f"Unknown parameter {key!r}. {advice}")
 
 
+def _resolve(settings: Settings) -> Settings:
+    """Apply what one setting implies for another, and refuse those that can't be combined."""
+    settings = _resolve_sampling(settings)
+    _check_preset(settings)
+    if settings.boosting == "rf" and not _has_random_trees(settings):
+        raise InputError(
+            "With boosting='rf' and no sampling, all trees would be the same. Set "
+            "bagging_fraction or feature_fraction below 1."
+        )
+    return settings
+
+
 def _resolve_sampling(settings: Settings) -> Settings:
     """Apply `boosting="goss"`, and refuse ways of sampling rows that can't be combined."""
     if settings.boosting == "goss":
@@ -137,6 +149,10 @@ def _resolve_sampling(settings: Settings) -> Settings:
         )
     if settings.bags_by_class and settings.bagging_by_query:
         raise InputError("A query has both classes, so bagging_by_query needs bagging_fraction.")
+    return settings
+
+
+def _check_preset(settings: Settings) -> None:
     if settings.boosting in ("dart", "rf") and settings.preset:
         raise InputError(
             f"The preset averages plain boosted models, so it can't use boosting="
@@ -146,12 +162,6 @@ def _resolve_sampling(settings: Settings) -> Settings:
         raise InputError(
             "time_budget bounds a preset's work. Add preset='accurate' or preset='best'."
         )
-    if settings.boosting == "rf" and not _has_random_trees(settings):
-        raise InputError(
-            "With boosting='rf' and no sampling, all trees would be the same. Set "
-            "bagging_fraction or feature_fraction below 1."
-        )
-    return settings
 
 
 def _has_random_trees(settings: Settings) -> bool:

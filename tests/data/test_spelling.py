@@ -108,10 +108,10 @@ def test_a_category_that_pandas_read_as_missing_gets_a_warning(word):
 
 def test_one_row_is_never_searched_for_near_matches(monkeypatch):
     model = fit(CITIES)
-    folded = []
-    monkeypatch.setattr(spelling, "fold", folded.append)
+    normalized = []
+    monkeypatch.setattr(spelling, "normalize_text", normalized.append)
     model.predict(frame(["paris"]))
-    assert folded == []
+    assert normalized == []
 
 
 def test_intervals_from_another_cut_get_a_warning():

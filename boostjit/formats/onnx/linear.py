@@ -17,7 +17,7 @@ from boostjit.formats.onnx.trees import TreeEnsembles
 from boostjit.tree.tree import LEAF, Tree
 
 # The intermediate tensors hold a value for each row, tree and term, so they take a few trees each.
-_TREES_PER_STEP = 32
+_TREES_PER_BATCH = 32
 
 
 class _Terms(NamedTuple):
@@ -47,10 +47,9 @@ class LinearTrees:
 
     def add_to(self, scores: Tensor, trees: Sequence[Tree]) -> Tensor:
         """Return `scores`, of shape (rows, 1), plus the values of one output's linear trees."""
-        for start in range(0, len(trees), _TREES_PER_STEP):
-            scores = self._graph.op(
-                "Add", scores, self._sum(trees[start : start + _TREES_PER_STEP])
-            )
+        for start in range(0, len(trees), _TREES_PER_BATCH):
+            batch = trees[start : start + _TREES_PER_BATCH]
+            scores = self._graph.op("Add", scores, self._sum(batch))
         return scores
 
     def _sum(self, trees: Sequence[Tree]) -> Tensor:

@@ -7,7 +7,8 @@ on the loss. The trial is free, since the next round needs the gradients at the 
     -----------------------------------------  ---------------------------------------------------
     about as the hessians predict              Newton's steps, as they are
     far more, as under a strong penalty        a joint Newton step, which allows for interactions
-    far less, or there are no hessians         their steps times one factor, from a line search
+    far less, as under a penalty on roughness  their steps times one factor, from a line search
+    not at all: there are no hessians          the same
     abruptly, at a kink that blocks them       steps along the kink, from a bundle method
 """
 
@@ -28,7 +29,7 @@ from boostjit.tree.histogram.quantize import FloatGradients
 from boostjit.tree.tree import Tree
 
 # Newton's steps are kept if the loss's curvature along them, over the predicted one, is in between.
-_MIN_CURVATURE = 0.05
+_MIN_CURVATURE = 1 / 3
 _MAX_CURVATURE = 3.0
 _ROUNDING = 1e-13  # of the total loss
 _NO_SLOPE = 1e-12  # as a share of what it would be if no rows' gradients cancelled
@@ -39,6 +40,7 @@ _REMAINING_GAIN = 0.1  # they stop once this share of their gain is all that is 
 _PROBE_LENGTH = 1e-4  # as a share of Newton's step, to measure curvature over
 _MAX_DISAGREEMENT = 5.0  # between the curvatures over a probe and over the whole step
 _SUFFICIENT_FALL = 0.25  # as a share of the fall that the slope promises
+_MIN_JOINT_LENGTH = 0.05  # as a share of the way to the minimum along the joint step
 
 # A kink blocks the steps if a search cuts them to this share, and the slope changes abruptly there.
 _BLOCKED_SHARE = 0.25
@@ -245,7 +247,7 @@ class GroupSteps:
         wanted_rise = _SUFFICIENT_FALL * self._slope * self._learning_rate
         has_fallen = trial is not None and self._rise_to(trial) <= wanted_rise < 0
         # A probe that crossed a kink may also have made the step far too short.
-        if has_fallen and self._true_curvature(trial) > _MIN_CURVATURE * -self._slope:
+        if has_fallen and self._true_curvature(trial) > _MIN_JOINT_LENGTH * -self._slope:
             return True
         self._set_steps(separate_steps)
         return False

@@ -138,6 +138,24 @@ def test_a_loss_without_hessians_trains_as_well_as_the_built_in(unit):
     assert ours < 1.02 * built_in
 
 
+@bj.group_loss
+def smooth_errors(y, raw, strength=1.0):
+    return np.mean((y - raw) ** 2) + strength * np.mean(np.diff(y - raw) ** 2)
+
+
+@pytest.mark.parametrize("strength", [3, 8])
+def test_a_penalty_on_differences_learns_as_fast_as_the_squared_error(strength):
+    """Neighbours share a leaf, so the hessians' diagonal predicts far too much curvature."""
+    X, _, group = simulate()
+    X = X.reshape(-1, SIZE, X.shape[1])
+    X = (X[:, :1] + 0.02 * X.cumsum(axis=1)).reshape(-1, X.shape[2])
+    y = X[:, 0] + np.sin(2 * X[:, 1])
+    loss = smooth_errors.with_params(strength=strength)
+    models = [fit(each, X, y, group, 30) for each in (loss, "regression")]
+    ours, squared_error = [mean_over_groups(loss, y, each.predict(X)) for each in models]
+    assert ours < 1.5 * squared_error
+
+
 @pytest.mark.parametrize("size", [SIZE, 3000])
 @pytest.mark.parametrize(("strength", "learning_rate"), [(1, 0.1), (1, 1), (1e4, 0.1), (30, 3)])
 def test_squared_totals_never_diverge(size, strength, learning_rate):

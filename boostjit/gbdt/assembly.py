@@ -60,7 +60,7 @@ class LoopAssembler:
     is_stage: bool  # whether this is a stage of the preset, which held-out rows tell when to stop
 
     def assemble(self, settings: Settings, monitor: TrainingMonitor | None) -> Loops:
-        """Return a loop with these settings, which goes on with `monitor` if one is given."""
+        """Return a loop with these settings, which keeps `monitor` if one is given."""
         objective = self.objective
         policy = HessianPolicy(
             objective, settings.leaf_step, self.pool.comm, is_averaged=self.forest.is_averaged

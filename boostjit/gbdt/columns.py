@@ -113,9 +113,8 @@ def settings_for_columns(settings: Settings, encoder: TargetEncoder | None) -> S
 
     factors = lowest_of_sources(factors)
     for column, features in enumerate(encoder.sources[first_derived:], first_derived):
-        if constraints.directions[
-            list(features)
-        ].any():  # a split on it could break that constraint
+        # A split on a derived column could break the monotone constraint of one of its features.
+        if constraints.directions[list(features)].any():
             factors[column] = 0.0
     return replace(
         settings,

@@ -2,7 +2,7 @@
 
 A round is grown on the scores without the k dropped rounds, so it learns their work again. It then
 gets 1/(k + 1) of the learning rate, and they keep k/(k + 1) of their weight. A round's *weight* is
-its trees' `learning_rate`, which model files keep, so that training can go on from a file.
+its trees' `learning_rate`, which model files keep, so that training can continue from a file.
 
 Taking trees out of the scores would leave rounding errors, and a continued training would differ
 from an uninterrupted one. So values are rounded, at about their 13th digit, to multiples of a power
@@ -62,9 +62,8 @@ class Dart:
     def _choose_rounds(self, iteration: int) -> list[int]:
         """Return the earlier rounds to drop, with LightGBM's probabilities."""
         settings = self._settings
-        draws = uniforms(
-            random_key("dart", settings.seed, settings.drop_seed, iteration), 1 + iteration
-        )
+        key = random_key("dart", settings.seed, settings.drop_seed, iteration)
+        draws = uniforms(key, 1 + iteration)
         if iteration == 0 or draws[0] < settings.skip_drop or not self._outputs:
             return []
         if settings.uniform_drop:

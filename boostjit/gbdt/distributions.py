@@ -61,9 +61,8 @@ class _DistributionGradients:
         start = objective.initial_scores()
         self._initial_loss = self._mean_loss(start)
         # All workers follow the one with the most rows.
-        _, self._locations = max(
-            comm.allgather((targets.num_rows, find_locations(objective, start)))
-        )
+        own_locations = find_locations(objective, start)
+        _, self._locations = max(comm.allgather((targets.num_rows, own_locations)))
         self._quadratic = set(self._locations) & set(objective.traits.quadratic_outputs)
 
     def compute(self, scores: Array, iteration: int) -> RoundGradients:

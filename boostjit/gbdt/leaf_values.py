@@ -65,9 +65,8 @@ class LeafEstimator:
         exact = gradients.exact_values
         if exact is None and gradients.for_line_search is not None and self._params.smoothing:
             assert isinstance(gradients.values, FloatGradients)
-            exact = (
-                gradients.values
-            )  # a line search must start downhill, as a smoothed step may not
+            # A line search must start downhill, as a smoothed step may not.
+            exact = gradients.values
         if exact is not None:
             self._renew_steps(grown, gradients, exact)
         self._replace_unsafe_steps(grown, gradients, learning_rate, previous)

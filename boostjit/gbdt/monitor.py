@@ -17,7 +17,7 @@ from boostjit.gbdt.gradients import RoundGradients
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.groups.loss import AutodiffGroupLoss
-from boostjit.objectives.links import without_factors
+from boostjit.objectives.links import are_logarithms
 from boostjit.objectives.losses import RowLoss
 from boostjit.objectives.spec import ObjectiveSpec
 
@@ -58,9 +58,8 @@ class TrainingMonitor:
         self._objective = objective
         self._is_safeguarded = policy.is_safeguarded
         # The line search of a group loss lowers it in every round, however large the scores get.
-        self._cannot_diverge = policy.is_safeguarded and isinstance(
-            objective.loss, AutodiffGroupLoss
-        )
+        is_group_loss = isinstance(objective.loss, AutodiffGroupLoss)
+        self._cannot_diverge = policy.is_safeguarded and is_group_loss
         self._comm = comm
         self._start: _Start | None = None
         self._num_rounds = 0
@@ -120,7 +119,7 @@ class TrainingMonitor:
 
     def _measure_start(self, abs_grad: float, scores: Array) -> _Start:
         scale = _largest(scores)
-        if not set(without_factors(self._objective.link)) <= {"log", "logit", "softmax"}:
+        if not are_logarithms(self._objective.link).all():
             scale = max(scale, _largest(self._objective.loss.targets.bounded_label))
         count = len(scores) * self._comm.total_rows(scores.shape[1])
         return _Start(abs_grad, abs_grad / count, max(self._comm.allgather(scale)))

@@ -20,7 +20,7 @@ from boostjit.forest.forest import Forest
 from boostjit.gbdt.columns import prepare_columns
 from boostjit.gbdt.feature_values import FeatureValues
 from boostjit.gbdt.gradient_probe import GradientProbe
-from boostjit.gbdt.refit import update_leaves
+from boostjit.gbdt.leaf_updates import update_leaves
 from boostjit.gbdt.scores import ScoreUpdater, predict_dataset, predict_scores
 from boostjit.gbdt.trainer import Trainer, bind_to_forest
 from boostjit.objectives.links import apply_inverse_link, without_factors

@@ -134,9 +134,8 @@ class ScoreUpdater:
         for tracked in self._tracked.values():
             nodes = _route(grown, tracked)
             columns = tracked.features.columns(tree.linear.features)
-            tracked.scores[output] += evaluate(tree.linear, values, columns, nodes, ThreadPool(1))[
-                0
-            ]
+            deltas, _ = evaluate(tree.linear, values, columns, nodes, ThreadPool(1))
+            tracked.scores[output] += deltas
 
     def add_shared(self, deltas: Array, grown: GrownTree, pool: ThreadPool) -> None:
         """Do what `add` does for all outputs at once, with `deltas` of shape (outputs, nodes)."""

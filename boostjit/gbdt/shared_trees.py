@@ -21,7 +21,7 @@ from boostjit.gbdt.shared_quantiles import quantile_steps
 from boostjit.gbdt.sketch import GradientSketch
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.direct import PinballLoss
-from boostjit.objectives.links import without_factors
+from boostjit.objectives.links import are_logarithms
 from boostjit.params import Settings
 from boostjit.tree.grown import GrownTree
 from boostjit.tree.histogram.quantize import FloatGradients
@@ -76,8 +76,7 @@ class SharedTreeLoop(BoostingLoop):
         """Tell whether no output needs a line search, if long steps in logarithms are clipped."""
         if gradients.is_sequential or self.objective.traits.is_distribution:
             return False
-        are_logarithms = set(without_factors(self.objective.link)) <= {"softmax", "logit", "log"}
-        return are_logarithms or not self.policy.checks_large_steps
+        return not self.policy.checks_large_steps or bool(are_logarithms(self.objective.link).all())
 
     def _newton_steps(self, grown: GrownTree, gradients: RoundGradients) -> tuple[Array, NodeSums]:
         sums = self._sum_by_node(grown, gradients)

@@ -55,6 +55,11 @@ def without_factors(link: Link) -> Link:
     return tuple(split_factor(name)[0] for name in link)
 
 
+def are_logarithms(link: Link) -> Array:
+    """Tell for each output whether its raw score is a logarithm, of a mean, of odds or the like."""
+    return np.isin(without_factors(link), ("log", "logit", "softmax"))
+
+
 def apply_inverse_link(link: Link, raw: Array) -> Array:
     """Return the predictions for the raw scores, in a new array. Both are (outputs, rows)."""
     if len(set(link)) == 1:

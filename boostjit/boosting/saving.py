@@ -119,11 +119,7 @@ class SavingMixin(Model):
         ['tree', 'version=v4']
         """
         text = lightgbm_writer.write(self._state.select_rounds(), self.params)
-        if self._state.metadata.calibration:
-            warn(
-                "LightGBM's format can't hold conformal scores, so the export predicts alike but "
-                "has no intervals. To keep them, use save_model."
-            )
+        _warn_if_conformalized(self._state, "LightGBM's format")
         if self.params.get("output_params"):
             warn(
                 "LightGBM has no output_params. The export predicts alike, but refitting it or "
@@ -162,11 +158,7 @@ class SavingMixin(Model):
         from boostjit.formats.onnx.writer import build_model
 
         model = build_model(self._state.select_rounds())
-        if self._state.metadata.calibration:
-            warn(
-                "An ONNX model can't hold conformal scores, so the export predicts alike but has "
-                "no intervals. To keep them, use save_model."
-            )
+        _warn_if_conformalized(self._state, "An ONNX model")
         if path is not None:
             write_atomically(path, model.SerializeToString())
         return model
@@ -197,6 +189,19 @@ class SavingMixin(Model):
             except Exception as error:
                 _warn_if_objective_is_lost(metadata.params, repr(error))
         self._set_state(ModelState(forest, metadata))
+
+
+def _warn_if_conformalized(state: ModelState, destination: str) -> None:
+    """Warn that an export drops the conformal scores that the user has asked for.
+
+    A preset conformalizes every distribution unasked, so that model gets no warning.
+    """
+    is_automatic = state.forest.support and state.metadata.params.get("preset")
+    if state.metadata.calibration and not is_automatic:
+        warn(
+            f"{destination} can't hold conformal scores, so the export predicts alike but has no "
+            "intervals. To keep them, use save_model."
+        )
 
 
 def _category_sources(schema: Schema) -> dict[int, tuple[Any, ...]]:

@@ -46,6 +46,7 @@ _OPTION_OF_KEYWORD = {
     for option, (keywords, _) in _OPTION_TABLE.items()
     for keyword in keywords.split()
 }
+_OUTPUT_OPTIONS = ("raw_score", "pred_leaf", "pred_contrib")
 # Frameworks pass a model's whole `params` on to `predict`, where these can't change anything.
 _TRAINING_NAMES = frozenset(
     [
@@ -93,6 +94,15 @@ def apply_keywords(
                 "same option of predict. Keep one of them."
             )
     return options
+
+
+def asks_for_other_output(keywords: Mapping[str, Any]) -> bool:
+    """Tell whether keywords of `predict` ask for raw scores, leaves or SHAP values by any name."""
+    for keyword, given in keywords.items():
+        option = _OPTION_OF_KEYWORD.get(keyword, "")
+        if option in _OUTPUT_OPTIONS and given is not None and _parse(option, keyword, given):
+            return True
+    return bool(keywords.get("pred_interactions"))
 
 
 def _is_lightgbm_default(option: str, value: Any) -> bool:

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin
 from boostjit._errors import InputError
 from boostjit._jit import Array
 from boostjit._warn import warn
+from boostjit.boosting.predict_options import asks_for_other_output
 from boostjit.params import parsers
 from boostjit.params.help import DocEntry
 from boostjit.sklearn.callers import is_read_by_sklearn
@@ -269,7 +270,7 @@ class BoostJITClassifier(ClassifierMixin, LGBMModel):
             num_threads=num_threads,
             **kwargs,
         )
-        if raw_score or pred_leaf or pred_contrib or kwargs.get("pred_interactions"):
+        if raw_score or pred_leaf or pred_contrib or asks_for_other_output(kwargs):
             return result
         return self._map_predictions(partial(likeliest_class, self.classes_, self._grades), result)
 
@@ -318,7 +319,7 @@ class BoostJITClassifier(ClassifierMixin, LGBMModel):
             num_threads=num_threads,
             **kwargs,
         )
-        if raw_score or pred_leaf or pred_contrib or kwargs.get("pred_interactions"):
+        if raw_score or pred_leaf or pred_contrib or asks_for_other_output(kwargs):
             return result
         if self._owes_link_warning and not is_read_by_sklearn():
             self._owes_link_warning = False

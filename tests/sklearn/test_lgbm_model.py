@@ -35,6 +35,21 @@ def test_other_keywords_reach_the_booster(method):
     assert (given["pred_interactions"], given["nthread"], given["num_threads"]) == (True, 1, None)
 
 
+@pytest.mark.parametrize("method", ["predict", "predict_proba"])
+@pytest.mark.parametrize(
+    ("keywords", "arguments"),
+    [
+        ({"predict_raw_score": True}, {"raw_score": True}),
+        ({"leaf_index": "true"}, {"pred_leaf": True}),
+        ({"predict_contrib": True}, {"pred_contrib": True}),
+        ({"predict_raw_score": "false", "contrib": None}, {}),
+    ],
+)
+def test_an_alias_chooses_a_classifiers_output_as_the_argument_does(method, keywords, arguments):
+    predict = getattr(bj.LGBMClassifier(n_estimators=2).fit(X, Y > 0), method)
+    np.testing.assert_array_equal(predict(X, **keywords), predict(X, **arguments))
+
+
 def test_the_shape_check_can_be_switched_off():
     model = bj.LGBMRegressor(n_estimators=2).fit(X, Y)
     wider = model.predict(np.hstack([X, X]), predict_disable_shape_check=True)

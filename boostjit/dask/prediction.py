@@ -60,7 +60,8 @@ def predict(
     init_score : Dask Series or Dask array, default=None
         An offset for each row's raw score, as in training.
     **kwargs : dict, optional
-        More keywords for `Booster.predict`, such as `pred_interactions`.
+        More keywords for `Booster.predict`, such as `pred_interactions`. Each task uses one thread,
+        whatever `num_threads` is.
 
     Returns
     -------
@@ -136,8 +137,9 @@ def _predict_partition(
         init_score = np.zeros((X.shape[0], model.num_model_per_iteration()))
     X = X.tocsr() if hasattr(X, "tocsr") else X
     # One thread, since Dask runs a task on each of a worker's threads.
+    keywords = keywords | {"num_threads": 1}
     with redirect_warnings(relay):
-        result = model.predict(X, *options, init_score=init_score, num_threads=1, **keywords)
+        result = model.predict(X, *options, init_score=init_score, **keywords)
     if isinstance(result, list):  # sparse SHAP values, a matrix for each output
         return require("scipy.sparse", "sparse").hstack(result, format="csr")
     return result

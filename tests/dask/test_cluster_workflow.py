@@ -251,6 +251,13 @@ def test_a_prediction_keeps_its_persisted_rows_alive(client):
     np.testing.assert_array_equal(client.compute(lazy).result(), model.predict(X))
 
 
+def test_prediction_accepts_a_number_of_threads():
+    X, y = tables.numbers(300)
+    model = bj.train({}, bj.Dataset(X, y), 3)
+    lazy = bj.dask.predict(None, model, da.from_array(X, 100), num_threads=2)
+    np.testing.assert_array_equal(lazy.compute(scheduler="sync"), model.predict(X))
+
+
 def test_prediction_with_offsets_and_missing_columns(client):
     X, y = tables.mixed_frame()
     model, table = bj.train({}, bj.Dataset(X, y, init_score=y / 2), 3), dd.from_pandas(X, 2)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -79,6 +79,11 @@ class EarlyStopException(Exception):
         super().__init__(best_iteration, best_score)
         self.best_iteration = best_iteration
         self.best_score = best_score
+
+
+def list_callbacks(given: Iterable[Callback] | Callback | None) -> list[Callback]:
+    """Return a new list from None, one callback or several."""
+    return [given] if callable(given) else list(given or ())
 
 
 def describe_result(value: Sequence[Any], show_stdv: bool = True) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from boostjit._errors import InputTypeError
 from boostjit._warn import warn
 from boostjit.boosting.callback_state import callback_state, end_callbacks
-from boostjit.boosting.callbacks import Callback, CallbackEnv
+from boostjit.boosting.callbacks import Callback, CallbackEnv, list_callbacks
 from boostjit.boosting.early_stopping import early_stopping
 from boostjit.boosting.lightgbm_callbacks import stop_exceptions, translate_callback
 from boostjit.boosting.session import TrainingSession
@@ -22,7 +22,7 @@ _OUT_OF_TIME = (
 
 def collect_callbacks(given: Iterable[Callback] | None, settings: Settings) -> list[Callback]:
     """Return the user's callbacks and any that the parameters imply, in the order to call them."""
-    callbacks = [given] if callable(given) else list(given or ())
+    callbacks = list_callbacks(given)
     if not all(map(callable, callbacks)):
         raise InputTypeError(
             "callbacks must be a list of functions, such as [bj.early_stopping(30)]."

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from boostjit._errors import InputError, InputTypeError
 from boostjit._jit import Array
-from boostjit.boosting.callbacks import record_evaluation
+from boostjit.boosting.callbacks import list_callbacks, record_evaluation
 from boostjit.dask import labels
 from boostjit.dask.partitions import require_collection
 from boostjit.dask.prediction import empty_partition, predict
@@ -84,9 +84,7 @@ class DaskModel(LGBMModel):
                 "those held out as eval_set."
             )
         classes = self._find_classes(training.y, init_model)
-        objective, params = self._train_params(classes, fit_params)
-        metric_names, metric_functions = self._choose_metrics(params, eval_metric)
-        params["metric"] = metric_names
+        objective, params, feval = self._train_arguments(classes, fit_params, eval_metric)
         settings = parse_settings(select_params(params, "early_stopping_round"))
         if settings.early_stopping_round > 0 and not validation:
             raise InputError("Early stopping needs an eval_set in fit.")
@@ -96,7 +94,6 @@ class DaskModel(LGBMModel):
             train_set if each.is_same_as(training) else self._to_collections(each, classes)
             for each in validation
         ]
-        callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
         evals_result: dict[str, dict[str, list[float]]] = {}
         self.booster_ = train(
             self.client,
@@ -104,18 +101,15 @@ class DaskModel(LGBMModel):
             **train_set,
             valid_sets=valid_sets,
             valid_names=eval_names,
-            feval=metric_functions,
+            feval=feval,
             init_model=init_model,
-            callbacks=[*callbacks, record_evaluation(evals_result)],
+            callbacks=[*list_callbacks(callbacks), record_evaluation(evals_result)],
             feature_name=training.feature_name,
             categorical_feature=training.categorical_feature,
         )
+        self._set_fit_results(objective, evals_result, classes)
         no_rows = empty_partition(training.X, self.n_features_in_)
-        self.objective_ = objective
-        self.evals_result_ = evals_result
         self._set_feature_names_in(training._replace(X=no_rows))
-        if classes is not None:
-            self._set_classes(classes)
         return self
 
     def _to_collections(self, data: FitData, classes: Array | None) -> dict[str, Any]:

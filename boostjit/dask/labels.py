@@ -11,7 +11,7 @@ import pandas as pd
 
 from boostjit._errors import InputError
 from boostjit._jit import Array
-from boostjit.sklearn.labels import apply_class_weight, encode_labels
+from boostjit.sklearn.labels import apply_class_weight, balanced_weights, encode_labels
 
 
 def count_labels(client: Any, y: Any, weight: Any) -> pd.Series:
@@ -51,8 +51,7 @@ def weighted_by_class(client: Any, class_weight: Any, y: Any, weight: Any) -> An
     counts = count_labels(client, y, weight)
     labels = counts.index.to_numpy()
     if isinstance(class_weight, str) and class_weight == "balanced":
-        sizes = counts.to_numpy()
-        factors = sizes.sum() / np.maximum(1, np.count_nonzero(sizes) * sizes)
+        factors = balanced_weights(counts.to_numpy())
     else:
         factors = apply_class_weight(class_weight, labels, None)
     weigh = partial(_weigh, dict(zip(labels.tolist(), factors.tolist(), strict=True)))

@@ -1,4 +1,4 @@
-"""What the three estimators share: calling `train`, predicting, and the fitted attributes."""
+"""What all estimators share: calling `train`, predicting, and the fitted attributes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from boostjit._errors import InputError
 from boostjit._jit import Array
 from boostjit.boosting.booster import Booster
-from boostjit.boosting.callbacks import record_evaluation
+from boostjit.boosting.callbacks import list_callbacks, record_evaluation
 from boostjit.boosting.online import learn_online
 from boostjit.boosting.train import name_sets, train
 from boostjit.data.containers import as_frame
@@ -57,11 +57,9 @@ class BaseBoostJIT(EstimatorParameters):
         """
         training.require_labels()
         classes = self._find_classes(training.y, init_model)
-        objective, params = self._train_params(classes, fit_params)
-        metric_names, metric_functions = self._choose_metrics(params, eval_metric)
-        params["metric"] = metric_names
+        objective, params, feval = self._train_arguments(classes, fit_params, eval_metric)
         train_set = build_train_set(training, classes, params["objective"])
-        callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
+        callbacks = list_callbacks(callbacks)
 
         settings = parse_settings(select_params(params, "seed", "early_stopping_round"))
         held_out = None
@@ -86,15 +84,12 @@ class BaseBoostJIT(EstimatorParameters):
             train_set,
             valid_sets=list(valid_sets.values()),
             valid_names=list(valid_sets),
-            feval=metric_functions,
+            feval=feval,
             init_model=init_model,
             callbacks=[*callbacks, record_evaluation(evals_result)],
         )
-        self.objective_ = objective
-        self.evals_result_ = evals_result
+        self._set_fit_results(objective, evals_result, classes)
         self._set_feature_names_in(training)
-        if classes is not None:
-            self._set_classes(classes)
         return self
 
     def _call_train(self, *args: Any, **keywords: Any) -> Booster:
@@ -103,9 +98,7 @@ class BaseBoostJIT(EstimatorParameters):
 
     def _partial_fit(self, batch: FitData, classes: Array | None) -> Self:
         """Update the model with one batch. If that fails, the estimator is left as it was."""
-        objective, params = self._train_params(classes, fit_params=None)
-        metric_names, _ = self._choose_metrics(params, eval_metric=None)
-        params["metric"] = metric_names
+        objective, params, _ = self._train_arguments(classes, fit_params=None, eval_metric=None)
         settings = parse_settings(select_params(params, "early_stopping_round"))
         if self.validation_fraction is not None or settings.early_stopping_round > 0:
             raise InputError(
@@ -118,23 +111,31 @@ class BaseBoostJIT(EstimatorParameters):
             self._validate_table(batch.X)
         train_set = build_train_set(batch, classes, params["objective"])
         self.booster_ = learn_online(params, train_set, init_model, self.max_trees)
-        self.objective_ = objective
-        self.evals_result_ = {}
+        self._set_fit_results(objective, {}, classes)
         if init_model is None:
             self._set_feature_names_in(batch)
-        if classes is not None:
-            self._set_classes(classes)
         return self
 
-    def _train_params(
-        self, classes: Array | None, fit_params: Mapping[str, Any] | None
-    ) -> tuple[Any, dict[str, Any]]:
-        """Return the objective for `objective_`, and the parameters for `train`."""
+    def _train_arguments(
+        self, classes: Array | None, fit_params: Mapping[str, Any] | None, eval_metric: Any
+    ) -> tuple[Any, dict[str, Any], list[Any]]:
+        """Return the objective for `objective_`, and the `params` and `feval` for `train`."""
         params = merge_params(fit_params, self._given_params())
         given = parsers.single(pop_param(params, "objective"))
         objective = given or self._choose_objective(classes)
         params |= self._objective_params(objective, classes, params)
-        return objective, params
+        metric_names, metric_functions = self._choose_metrics(params, eval_metric)
+        params["metric"] = metric_names
+        return objective, params, metric_functions
+
+    def _set_fit_results(
+        self, objective: Any, evals_result: dict[str, Any], classes: Array | None
+    ) -> None:
+        """Set the fitted attributes that every kind of fit has, beside `booster_`."""
+        self.objective_ = objective
+        self.evals_result_ = evals_result
+        if classes is not None:
+            self._set_classes(classes)
 
     def _set_classes(self, classes: Array) -> None:
         self.classes_ = classes

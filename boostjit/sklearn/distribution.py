@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 
 from boostjit.boosting.distribution import distribution_rows, objective_of
 from boostjit.boosting.model import state_of
+from boostjit.distributions.blocks import ScoredRows
 from boostjit.distributions.catalog import predicts_parameters
 from boostjit.distributions.distribution import Distribution
 from boostjit.distributions.pointwise import mean_or_median
@@ -45,10 +46,7 @@ class DistributionMixin(RegressorMixin, BaseBoostJIT):
         >>> model.predict_distribution(X).mean().shape
         (244,)
         """
-        table = self._validate_table(X)
-        return Distribution(
-            distribution_rows(self.booster_, table, extra, init_score, num_threads=self.n_jobs)
-        )
+        return Distribution(self._distribution_rows(X, extra, init_score))
 
     def score(
         self,
@@ -87,18 +85,19 @@ class DistributionMixin(RegressorMixin, BaseBoostJIT):
         True
         """
         if self._predicts_parameters():
-            table = self._validate_table(X)
-            rows = distribution_rows(
-                self.booster_, table, extra, init_score, num_threads=self.n_jobs
-            )
-            predictions = mean_or_median(rows)
+            predictions = mean_or_median(self._distribution_rows(X, extra, init_score))
         elif init_score is None:  # a subclass's `predict` may take only X
             predictions = self.predict(X)
         else:
             predictions = self.predict(X, init_score=init_score)
         return float(r2_score(y, predictions, sample_weight=sample_weight))
 
+    def _distribution_rows(self, X: Any, extra: Any, init_score: Any) -> ScoredRows:
+        table = self._validate_table(X)
+        return distribution_rows(self.booster_, table, extra, init_score, num_threads=self.n_jobs)
+
     def _predicts_parameters(self) -> bool:
+        """Tell whether `predict` returns a distribution's parameters, and not the target."""
         state = state_of(self._fitted_booster())
         if state.forest.support is None and state.forest.num_outputs == 1:
             return False

@@ -104,7 +104,8 @@ def apply_class_weight(class_weight: Any, y: Any, weight: Array | None) -> Array
     if isinstance(class_weight, Mapping):
         weight_of_class = _weights_from_dict(class_weight, labels)
     elif isinstance(class_weight, str) and class_weight == "balanced":
-        weight_of_class = _balanced_weights(codes, weight)
+        is_counted = None if weight is None else weight > 0
+        weight_of_class = balanced_weights(np.bincount(codes, weights=is_counted))
     else:
         raise InputError(f"class_weight must be 'balanced' or a dict, not {class_weight!r}.")
     return np.asarray(weight_of_class[codes] * (1.0 if weight is None else weight))
@@ -135,10 +136,8 @@ def _weights_from_dict(class_weight: Mapping[Any, float], labels: list[Any]) -> 
     return np.array([class_weight.get(label, 1) for label in labels], np.float64)
 
 
-def _balanced_weights(codes: Array, weight: Array | None) -> Array:
-    """Return rows / (classes × the class's rows) for each class, ignoring zero-weight rows."""
-    is_counted = None if weight is None else weight > 0
-    counts = np.bincount(codes, weights=is_counted)
+def balanced_weights(counts: Array) -> Array:
+    """Return rows / (classes × the class's rows), given each class's rows of positive weight."""
     num_classes = np.count_nonzero(counts)
     return np.asarray(counts.sum() / np.maximum(1, num_classes * counts))
 

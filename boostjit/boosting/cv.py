@@ -15,9 +15,9 @@ from boostjit.boosting.booster import make_booster
 from boostjit.boosting.callbacks import Callback, record_evaluation
 from boostjit.boosting.conversion import read_init_model
 from boostjit.boosting.cv_booster import CVBooster
-from boostjit.boosting.folds import FoldRunner, attempt
+from boostjit.boosting.folds import FoldRunner, capture
 from boostjit.boosting.interrupts import InterruptGuard
-from boostjit.boosting.rounds import collect_callbacks, read_only_results, run_rounds
+from boostjit.boosting.rounds import collect_callbacks, need_only_results, run_rounds
 from boostjit.boosting.session import TrainingSession
 from boostjit.config import TrainConfig, parse_config
 from boostjit.data.dataset import Dataset, contents_of, require_dataset
@@ -128,10 +128,7 @@ def cv(
     params = merge_params(contents_of(train_set).params, params, {"metric": metrics})
     config = parse_config(params, fobj)
     if init_model is None and config.objective.has_output_per_class:
-        # Count the classes on all rows, since a fold's own may lack the last one.
-        targets = TrainingData(train_set).targets
-        num_class = config.objective.count_outputs(targets, config.settings.num_class)
-        params = merge_params({"num_class": num_class}, params)
+        params = merge_params({"num_class": _count_classes(config, train_set)}, params)
     label = train_set.get_label()
     is_stratified = stratified and label is not None and config.is_classification(label)
     strata = label if is_stratified else None
@@ -162,7 +159,7 @@ def cv(
 
     history: dict[str, dict[str, list[float]]] = {}
     all_callbacks = [record_evaluation(history), *collect_callbacks(callbacks, config.settings)]
-    max_concurrent = len(all_folds) if _can_share_threads(config, feval, fpreproc) else 1
+    max_concurrent = len(all_folds) if _can_train_concurrently(config, feval, fpreproc) else 1
     pool = NestedPool(config.settings.thread_count, len(all_folds), max_concurrent)
     with (
         InterruptGuard(init_model) as guard,
@@ -176,7 +173,7 @@ def cv(
         plan = sessions[0].plan
         starts = [partial(start_fold, index, plan) for index in range(1, len(all_folds))]
         if pool.size > 1:
-            sessions += [outcome.deliver() for outcome in pool.map(attempt, starts)]
+            sessions += [outcome.unwrap() for outcome in pool.map(capture, starts)]
         else:
             sessions += [start() for start in starts]
         for session in sessions:
@@ -186,7 +183,7 @@ def cv(
         guard.keep(model, sessions)
         first_round = sessions[0].state.forest.num_rounds
         num_rounds = plan.rounds if plan else config.count_rounds(num_boost_round)
-        may_run_ahead = read_only_results(all_callbacks) and not budget.is_limited
+        may_run_ahead = need_only_results(all_callbacks) and not budget.is_limited
         runner = FoldRunner(sessions, pool, num_rounds, may_run_ahead=may_run_ahead)
         stack.callback(runner.drop_unreported)
         run_rounds(
@@ -218,7 +215,12 @@ def cv(
     return result
 
 
-def _can_share_threads(config: TrainConfig, feval: Any, fpreproc: Any) -> bool:
+def _count_classes(config: TrainConfig, dataset: Dataset) -> int:
+    """Count the classes on all rows, since a fold's own may lack the last one."""
+    return config.objective.count_outputs(TrainingData(dataset).targets, config.settings.num_class)
+
+
+def _can_train_concurrently(config: TrainConfig, feval: Any, fpreproc: Any) -> bool:
     """Tell whether the folds may train side by side, each on its share of the threads.
 
     The user's plain Python may not expect calls from two threads, and a preset's members already

@@ -22,13 +22,13 @@ _MAX_ROUNDS_PER_REPORT = 16
 
 
 class Outcome(NamedTuple, Generic[Value]):
-    """What some work on another thread came to, kept for the user's thread."""
+    """A call's result or error, and its warnings, which are kept for the user's thread."""
 
     value: Value | Exception
     notices: list[Notice]
 
-    def deliver(self) -> Value:
-        """Issue the work's warnings, and return its value or raise its error."""
+    def unwrap(self) -> Value:
+        """Issue the call's warnings, and return its value or raise its error."""
         for notice in self.notices:
             warn(*notice)
         if isinstance(self.value, Exception):
@@ -36,12 +36,12 @@ class Outcome(NamedTuple, Generic[Value]):
         return self.value
 
 
-def attempt(work: Callable[[], Value]) -> Outcome[Value]:
-    """Do some work, and keep its warnings and any error instead of giving them."""
+def capture(function: Callable[[], Value]) -> Outcome[Value]:
+    """Call a function, and store its warnings and any error instead of issuing them."""
     notices: list[Notice] = []
     try:
         with redirect_warnings(notices.append):
-            return Outcome(work(), notices)
+            return Outcome(function(), notices)
     except Exception as error:
         return Outcome(error, notices)
 
@@ -78,7 +78,7 @@ class FoldRunner:
             return [session.advance() for session in self._sessions]
         if not all(self._unreported):
             self._train_ahead()
-        by_fold = [outcomes.popleft().deliver() for outcomes in self._unreported]
+        by_fold = [outcomes.popleft().unwrap() for outcomes in self._unreported]
         self._num_reported += 1
         return by_fold
 
@@ -100,7 +100,10 @@ class FoldRunner:
             self._rounds_per_report = max(1, min(affordable, _MAX_ROUNDS_PER_REPORT))
 
     def _work(self, wanted: int, limit: int) -> None:
-        """Advance the idle fold that is furthest behind, again and again."""
+        """Keep advancing the idle fold that is furthest behind. Each thread runs this.
+
+        It ends when all folds have `wanted` rounds to report. No fold gets more than `limit`.
+        """
         while not self._is_done(wanted):
             with self._lock:
                 candidates = [fold for fold in self._idle_folds if self._needs_more(fold, limit)]
@@ -111,7 +114,7 @@ class FoldRunner:
             outcomes = self._unreported[fold]
             slice_end = monotonic() + _SLICE_SECONDS
             while self._needs_more(fold, limit) and monotonic() < slice_end:
-                outcomes.append(attempt(self._sessions[fold].advance))
+                outcomes.append(capture(self._sessions[fold].advance))
                 if len(outcomes) >= wanted and self._is_done(wanted):
                     break
             with self._lock:
@@ -124,6 +127,7 @@ class FoldRunner:
         return len(outcomes) < count and not has_failed
 
     def _is_done(self, wanted: int) -> bool:
+        """Tell whether no fold needs more rounds to reach `wanted`, or the pool was aborted."""
         folds = range(len(self._sessions))
         is_ready = not any(self._needs_more(fold, wanted) for fold in folds)
         return is_ready or is_aborted(self._pool.barrier)

@@ -69,8 +69,9 @@ class IntervalMixin(DistributionMixin):
         forest = self._state.select_rounds()
         # Only the loss tells whether several plain outputs are quantiles.
         may_be_quantiles = targets.label.ndim == 1 and forest.link[:2] == ("identity", "identity")
-        find = objective_of if forest.support or may_be_quantiles else objective_if_known
-        spec = find(self._state, objective)
+        needs_loss = forest.support or may_be_quantiles
+        find_objective = objective_of if needs_loss else objective_if_known
+        spec = find_objective(self._state, objective)
         raw = self._raw_scores(table, init_score)
         calibration = calibrate(spec, forest.link, raw, targets, forest.intercept)
         if are_training_rows(forest, table):

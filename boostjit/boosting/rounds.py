@@ -44,7 +44,7 @@ def runs_before_round(callback: Callback) -> bool:
     return bool(getattr(callback, "before_iteration", False))
 
 
-def read_only_results(callbacks: list[Callback]) -> bool:
+def need_only_results(callbacks: list[Callback]) -> bool:
     """Tell whether all callbacks are known neither to look at the model nor to change it."""
     return all(getattr(each, "reads_only_results", False) for each in callbacks)
 
@@ -70,22 +70,23 @@ def run_rounds(
     results: list[Any] = []
     budget = sessions[0].budget
     callback_state(model).train_set_name = train_set_name
-    progress.begin(rounds.stop - rounds.start)  # `len` overflows for a huge number of rounds
+    num_rounds = rounds.stop - rounds.start  # `len` overflows for a huge number of rounds
+    progress.begin(num_rounds)
     try:
         for iteration in rounds:
             for callback in before:
                 callback(CallbackEnv(model, params, iteration, rounds.start, rounds.stop, None))
             results = advance()
-            is_last = budget.is_used_up
-            if is_last and iteration + 1 - rounds.start < min(
-                _FEW_ROUNDS, (rounds.stop - rounds.start) / 2
-            ):
+            is_out_of_time = budget.is_used_up
+            num_done = iteration + 1 - rounds.start
+            if is_out_of_time and num_done < min(_FEW_ROUNDS, num_rounds / 2):
                 warn(_OUT_OF_TIME)
-            stop = iteration + 1 if is_last else rounds.stop  # so that callbacks see the end
+            # Callbacks must be able to tell that this round is the last.
+            stop = iteration + 1 if is_out_of_time else rounds.stop
             for callback in after:
                 callback(CallbackEnv(model, params, iteration, rounds.start, stop, results))
             progress.count_round(results)
-            if is_last:
+            if is_out_of_time:
                 break
     except stop_exceptions() as early:
         model.best_iteration = early.best_iteration + 1

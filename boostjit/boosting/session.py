@@ -100,7 +100,7 @@ class TrainingSession:
                 "keep_training_booster=True, or continue with bj.train(..., init_model=model)."
             )
         if self._is_edited:
-            self._set_trainer(Trainer(self.trainer.config, self.trainer.dataset, self.state.forest))
+            self._set_trainer(_trainer_like(self.trainer, self.state.forest))
         return self.trainer
 
     def edit_forest(self, forest: Forest) -> None:
@@ -163,7 +163,7 @@ class TrainingSession:
             self.release()
             self.state.forest = self.state.select_rounds()
         elif self.trainer is not None and self.trainer.forest is not self.state.forest:
-            self._set_trainer(Trainer(self.trainer.config, self.trainer.dataset, self.state.forest))
+            self._set_trainer(_trainer_like(self.trainer, self.state.forest))
 
     def _conformalize(self) -> None:
         """Store the errors of the out-of-fold scores that the preset has for a distribution."""
@@ -206,10 +206,7 @@ class TrainingSession:
         if self.trainer is None:
             self.state.forest = forest
         else:  # Subtracting trees would leave rounding errors, so scores are restored or predicted.
-            saved = self._scores_before_update
-            self._set_trainer(
-                Trainer(self.trainer.config, self.trainer.dataset, forest, saved=saved)
-            )
+            self._set_trainer(_trainer_like(self.trainer, forest, self._scores_before_update))
             self._expects_rollback = True
         metadata = self.state.metadata
         metadata.history = self.state.history_until(forest.num_rounds)
@@ -250,6 +247,13 @@ class TrainingSession:
         self.evaluate_round = None
         if trainer is not None:
             self.state.forest = trainer.forest
+
+
+def _trainer_like(
+    trainer: RoundTrainer, forest: Forest, saved: SavedScores | None = None
+) -> Trainer:
+    """Return a new trainer with the same parameters and data, which continues from `forest`."""
+    return Trainer(trainer.config, trainer.dataset, forest, saved=saved)
 
 
 def _can_continue(trainer: RoundTrainer, dataset: Dataset, fobj: Any) -> bool:

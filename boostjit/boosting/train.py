@@ -11,7 +11,7 @@ from boostjit.boosting.booster import Booster, make_booster
 from boostjit.boosting.callbacks import Callback, save_checkpoints
 from boostjit.boosting.conversion import read_init_model
 from boostjit.boosting.interrupts import InterruptGuard
-from boostjit.boosting.rounds import collect_callbacks, read_only_results, run_rounds
+from boostjit.boosting.rounds import collect_callbacks, need_only_results, run_rounds
 from boostjit.boosting.session import TrainingSession
 from boostjit.boosting.unlabeled import with_placeholder_labels
 from boostjit.data.dataset import Dataset, contents_of, require_dataset
@@ -94,7 +94,7 @@ def train(
             session.validate_on(named_sets, feval)
             session.train_set_name = _name_of(train_set, named_sets)
             all_callbacks = collect_callbacks(callbacks, trainer.config.settings)
-            is_unobserved = not named_sets and read_only_results(all_callbacks)
+            is_unobserved = not named_sets and need_only_results(all_callbacks)
             if is_unobserved and isinstance(trainer, Trainer):
                 trainer.run_unobserved(rounds.stop - rounds.start)
             results = run_rounds(

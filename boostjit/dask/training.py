@@ -128,8 +128,17 @@ def train(
     init_forest = init_forest and as_init_forest(init_forest, config.settings)
     num_rounds = config.count_rounds(num_boost_round)
     callbacks = collect_callbacks(callbacks, config.settings)
-    fields = {"weight": weight, "init_score": init_score, "extra": extra}
-    train_set = validate_set({"X": X, "y": y, "group": group, "group_id": group_id, **fields})
+    train_set = validate_set(
+        {
+            "X": X,
+            "y": y,
+            "group": group,
+            "group_id": group_id,
+            "weight": weight,
+            "init_score": init_score,
+            "extra": extra,
+        }
+    )
     sets = _collect_sets(train_set, valid_sets, valid_names)
     metrics = collect_metrics(config, functions)
     require_distributable(config, metrics, init_forest, train_set, sets.validation_sets())

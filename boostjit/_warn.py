@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 
 class Notice(NamedTuple):
-    """The text of a warning."""
+    """The text of a warning, in a form that can be sent to another thread or process."""
 
     message: str  # the cause and the cure, which tell one warning from another
     example: str = ""  # a sentence that may differ from one part of the data to the next

@@ -93,6 +93,7 @@ class BoundCall:
     def _bind_all(self, num_threads: int, args: tuple[Any, ...]) -> Self:
         flats = [_flatten(each, _Flat([], [])) for each in args]
         kinds = [flat.kinds for flat in flats]
+        # The addresses are cached on the function, so that all its calls share them.
         entries = vars(self.function).setdefault("entry_addresses", {})
         key = tuple(map(tuple, kinds))
         if key not in entries:

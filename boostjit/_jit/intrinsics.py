@@ -206,7 +206,7 @@ def atomic_exchange(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def replace_if_equal(_: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
+def compare_and_swap(_: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
     """Set the int64 `array[index]` to `value` if it equals `expected`, in one atomic step."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:

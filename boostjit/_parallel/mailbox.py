@@ -12,7 +12,7 @@ import numpy as np
 
 from boostjit._jit.calls import RAISED, make_call
 from boostjit._jit.decorators import Array, inline, kernel
-from boostjit._jit.intrinsics import atomic_exchange, atomic_load, data_address, replace_if_equal
+from boostjit._jit.intrinsics import atomic_exchange, atomic_load, compare_and_swap, data_address
 from boostjit._parallel.barrier import abort_from_kernel, back_off
 
 ASLEEP = 0
@@ -56,7 +56,7 @@ def serve(mailbox: Array, barrier: Array) -> None:
             atomic_exchange(mailbox, _STATE, _WAITING)
             spins = 0
         elif spins > _IDLE_SPINS:
-            replace_if_equal(mailbox, _STATE, _WAITING, ASLEEP)
+            compare_and_swap(mailbox, _STATE, _WAITING, ASLEEP)
         else:
             spins = back_off(spins)
 

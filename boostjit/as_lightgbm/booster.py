@@ -7,6 +7,7 @@ from boostjit.boosting.booster import Booster
 
 
 def rename_booster() -> None:
+    """Give `Booster` LightGBM's module path, and keep its pickles loadable anywhere."""
     Booster.__module__ = "lightgbm.basic"
     # An ordinary pickle would name that path, which in another process may be the real LightGBM.
     copyreg.pickle(Booster, _reduce)

@@ -27,6 +27,8 @@ class _AcceptsOwnEstimators(ABCMeta):
 
 
 class _Renamed(metaclass=_AcceptsOwnEstimators):
+    """What an estimator needs to train and to be pickled under LightGBM's module path."""
+
     def _call_train(self, *args: Any, **keywords: Any) -> Booster:
         # MLflow's autologging replaces that module's `train`.
         function = sys.modules[_MODULE].train if is_installed() else train

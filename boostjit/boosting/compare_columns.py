@@ -26,8 +26,8 @@ class ScoreMeaning(NamedTuple):
     is_censored: bool = False  # whether the columns are just flags that qualify the label
 
     def can_score(self, model: "ScoreMeaning") -> bool:
-        """Tell whether a metric that reads scores this way can judge that model."""
-        # A loss with censoring is the fair judge of a model that ignored it, too.
+        """Tell whether a metric that reads scores this way applies to that model."""
+        # A loss with censoring also applies to a model that ignored it.
         return self == model or (self.is_censored and not model.columns)
 
 

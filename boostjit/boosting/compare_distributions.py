@@ -1,4 +1,4 @@
-"""Keeping `compare` fair where some candidates predict distributions."""
+"""Choosing the metrics of `compare` where some candidates predict distributions."""
 
 from dataclasses import replace
 
@@ -13,7 +13,8 @@ from boostjit.metrics.spec import MetricSpec
 from boostjit.objectives.catalog import builtin_of
 from boostjit.objectives.spec import ObjectiveSpec
 
-# These keep a column for their own loss, which programs read, unless another family is there too.
+# Programs read the column with these objectives' own loss, so it stays unless a candidate has
+# another family of distributions.
 _WITH_OWN_COLUMN = ("gaussian", "multi_quantile")
 
 
@@ -45,7 +46,7 @@ def with_shared_censoring(
 
 
 def warn_if_exposure_is_unequal(configs: list[TrainConfig], targets: Targets) -> None:
-    """Warn if `poisson` would lose only because it ignores the exposure that a rival reads."""
+    """Warn if `poisson` would lose only because it ignores the exposure that others read."""
     builtins = [each for config in configs if (each := builtin_of(config.objective.source))]
     is_read = any(builtin.optional_column == "exposure" for builtin in builtins)
     has_poisson = any(builtin.objective.name == "poisson" for builtin in builtins)

@@ -71,13 +71,13 @@ class SharedMetrics:
     ) -> list[dict[str, float]]:
         """Return every metric of one candidate on each fold, by the title of its column."""
         meaning = find_meaning(config.objective, self._targets)
-        are_fair = [self._can_judge(metric, meaning, config) for metric in self._metrics]
+        applicable = [self._applies(metric, meaning, config) for metric in self._metrics]
         return [
-            self._evaluate_fold(config, model, test, are_fair)
+            self._evaluate_fold(config, model, test, applicable)
             for model, test in zip(models, tests, strict=True)
         ]
 
-    def _can_judge(self, metric: MetricSpec, meaning: ScoreMeaning, config: TrainConfig) -> bool:
+    def _applies(self, metric: MetricSpec, meaning: ScoreMeaning, config: TrainConfig) -> bool:
         """Tell whether to show `metric` for a model whose scores have this meaning."""
         if isinstance(metric, LossMetric):
             if is_other_family(metric.objective, config.objective):
@@ -99,7 +99,7 @@ class SharedMetrics:
         return self._must_suit_all
 
     def _evaluate_fold(
-        self, config: TrainConfig, model: Booster, test: Dataset, are_fair: list[bool]
+        self, config: TrainConfig, model: Booster, test: Dataset, applicable: list[bool]
     ) -> dict[str, float]:
         table = contents_of(test).table
         raw = model.predict(table, raw_score=True, init_score=test.get_init_score())
@@ -114,9 +114,9 @@ class SharedMetrics:
                 pool=pool,
                 objective=config.objective,
             )
-            for metric, is_fair in zip(self._metrics, are_fair, strict=True):
+            for metric, applies in zip(self._metrics, applicable, strict=True):
                 params = metric.params if self._num_settings[metric.name] > 1 else {}
-                scores = self._score(metric, rows, raw) if is_fair else _no_score(metric)
+                scores = self._score(metric, rows, raw) if applies else _no_score(metric)
                 for score in scores:
                     title = format_call(score.name, params)
                     while title in values or title in OTHER_COLUMNS:
@@ -186,6 +186,6 @@ def _metrics_named(name: str, configs: list[TrainConfig]) -> list[MetricSpec]:
     """Return the candidates' own metrics of this name, or else the built-in one."""
     own = [metric for config in configs for metric in config.metrics if metric.name == name]
     if name == "nll" and any(config.objective.support for config in configs):
-        own = []  # a density of that name would judge only its own candidate
+        own = []  # a density of that name would score only its own candidate
     first = configs[0]
     return own or [metric_named(name).configured(first.metric_params, first.settings.eval_at)]

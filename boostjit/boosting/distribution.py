@@ -102,10 +102,10 @@ def objective_of(state: ModelState, given: Any = None) -> ObjectiveSpec:
 
 
 def _assume_builtin(state: ModelState) -> str | None:
-    """Return the built-in that an older file probably means, if it has the name of a function.
+    """Return the built-in objective to assume for an older file that names a function, or None.
 
-    Such a file doesn't tell `bj.objectives.gaussian` from a user's loss of that name. Nor does it
-    hold the parameters that other built-ins' distributions depend on.
+    Such a file doesn't tell `bj.objectives.gaussian` from a user's loss of that name. Only
+    `gaussian` and `poisson` are assumed, since the others need parameters that the file lacks.
     """
     forest = state.forest
     name = forest.objective_name

@@ -12,7 +12,7 @@ from boostjit.params import merge_params, parse_settings, select_params
 
 
 def override_params(saved: Mapping[str, Any], *layers: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Merge like `merge_params`, but let an objective that is replaced take its parameters along.
+    """Merge like `merge_params`, but drop the parameters of an objective that is replaced.
 
     Otherwise a quantile's `alpha` would stay behind, and be read as the L1 penalty.
     """

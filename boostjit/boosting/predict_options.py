@@ -13,7 +13,7 @@ from boostjit.params.spelling import did_you_mean
 
 
 class PredictOptions(NamedTuple):
-    """Those arguments of `predict` that have other names, and the options that have only those."""
+    """The options of `predict` that keywords can set, under LightGBM's names or their aliases."""
 
     start_iteration: int = 0
     num_iteration: int | None = None
@@ -106,10 +106,9 @@ def asks_for_other_output(keywords: Mapping[str, Any]) -> bool:
 
 
 def _is_lightgbm_default(option: str, value: Any) -> bool:
-    """Tell whether a value is the one in a list of all parameters, which asks for nothing."""
-    return bool(
-        value == (-1 if option == "num_iteration" else PredictOptions._field_defaults[option])
-    )
+    """Tell whether a value is LightGBM's default, which counts as not given."""
+    default = -1 if option == "num_iteration" else PredictOptions._field_defaults[option]
+    return bool(value == default)
 
 
 def _parse(option: str, keyword: str, given: Any) -> Any:

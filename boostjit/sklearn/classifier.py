@@ -91,7 +91,7 @@ class BoostJITClassifier(ClassifierMixin, LGBMModel):
     _grades: Array | None = None  # with `ordinal`, the classes from the lowest to the highest
     _default_metric = "logloss"
     # Whether `predict_proba` has yet to say that, unlike LightGBM's, it applies the link.
-    _owes_link_warning = False
+    _is_link_warning_pending = False
 
     @document_method(_CLASSIFIER_ARGUMENTS)
     def fit(  # type: ignore[override]
@@ -166,7 +166,7 @@ class BoostJITClassifier(ClassifierMixin, LGBMModel):
             callbacks=callbacks,
             init_model=init_model,
         )
-        self._owes_link_warning = is_array_function(self.objective_)
+        self._is_link_warning_pending = is_array_function(self.objective_)
         return self
 
     @document_method(_CLASSIFIER_ARGUMENTS)
@@ -321,8 +321,8 @@ class BoostJITClassifier(ClassifierMixin, LGBMModel):
         )
         if raw_score or pred_leaf or pred_contrib or asks_for_other_output(kwargs):
             return result
-        if self._owes_link_warning and not is_read_by_sklearn():
-            self._owes_link_warning = False
+        if self._is_link_warning_pending and not is_read_by_sklearn():
+            self._is_link_warning_pending = False
             warn(
                 "predict_proba returns probabilities, also with a custom objective, where LightGBM "
                 "returns raw scores. They are already probabilities, so apply no sigmoid or "

@@ -85,7 +85,7 @@ _FITTED_ATTRIBUTES = {
         "`feature_name` was given.",
     ),
     "n_features_in_": DocEntry("int", "The number of features."),
-    "fitted_": DocEntry("bool", "True."),
+    "fitted_": DocEntry("bool", "Always True, since it doesn't exist before `fit`."),
     "n_features_": DocEntry("int", "The same as `n_features_in_`."),
 }
 

@@ -21,7 +21,7 @@ def use_all(cells, codes, rows, buffer, counter, mask, a, b):
     value = load_cell(cells, u64(0))
     add_to_cell(ops.prevent_hoisting(cells, u64(mask)), u64(1), value)
     store_cell(cells, u64(0), subtract_cells(value, add_cells(value, value)))
-    ops.replace_if_equal(counter, 0, ops.atomic_exchange(counter, 0, 7) + 7, 0)
+    ops.compare_and_swap(counter, 0, ops.atomic_exchange(counter, 0, 7) + 7, 0)
     ops.prefetch(codes, u64(10**9))
     ops.partition_eight(rows, u64(0), u64(mask), u64(0), buffer, u64(0))
     before = ops.atomic_add(counter, 0, 5)

@@ -11,6 +11,7 @@ import boostjit as bj
 
 X, Y = tables.numbers(400)
 PARAMS = {"learning_rate": 0.5, "num_leaves": 8}
+WITH_MODELS = {"eval_train_metric": True, "return_cvbooster": True}
 
 
 def train(callbacks, rounds=20, **keywords):
@@ -21,9 +22,6 @@ def train(callbacks, rounds=20, **keywords):
 
 def cv(callbacks=(), rounds=20):
     return bj.cv(PARAMS, bj.Dataset(X, Y), rounds, nfold=2, callbacks=callbacks, **WITH_MODELS)
-
-
-WITH_MODELS = {"eval_train_metric": True, "return_cvbooster": True}
 
 
 @pytest.mark.parametrize("patience", [3, 1000])

@@ -15,9 +15,7 @@ LOSSES = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["correlation", *(pytest.param(n, marks=pytest.mark.slow) for n in list(LOSSES)[1:])]
-)
+@pytest.mark.parametrize("name", LOSSES)
 def test_the_model_and_its_metrics_are_those_of_one_machine(client, name):
     X, y = tables.numbers(1000)
     group_id = np.arange(1000) // 50

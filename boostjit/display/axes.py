@@ -72,11 +72,17 @@ def label_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def add_legend(ax: Axes) -> None:
-    """Add a legend of the lines that were given a label."""
+def add_swatch(ax: Axes, name: str, color: str, alpha: float = 1.0) -> None:
+    """Add a legend entry for a filled area."""
+    ax.plot([], [], color=color, alpha=alpha, linewidth=8, solid_capstyle="butt", label=name)
+
+
+def add_legend(ax: Axes, *, beside: bool = False) -> None:
+    """Add a legend of the lines that were given a label, inside the axes or `beside` them."""
     # matplotlib labels the other lines "_child0", "_child1" and so on.
     lines = [line for line in ax.get_lines() if not line.get_label().startswith("_child")]
+    position = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
     # Start with placeholders, because `legend` drops any label that begins with an underscore.
-    legend = ax.legend(lines, ["placeholder"] * len(lines), frameon=False)
+    legend = ax.legend(lines, ["placeholder"] * len(lines), frameon=False, **position)
     for text, line in zip(legend.get_texts(), lines, strict=True):
         text.set(text=shorten(line.get_label()), **PLAIN_TEXT)

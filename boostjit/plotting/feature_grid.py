@@ -15,6 +15,7 @@ from boostjit.data.columns import as_numbers, holds_categories
 from boostjit.data.joining import to_matrix, to_pandas
 from boostjit.data.table import Table
 from boostjit.display.columns import as_series
+from boostjit.plotting.rows import zero_offset
 
 _MAX_ROWS = 1000  # the mean of more would hardly differ
 _MAX_NUMBERS = 60
@@ -84,8 +85,7 @@ def predict_on_grid(model: Booster, table: Table, grid: FeatureGrid, raw_score: 
     num_points = len(grid.all_rows)
     both = table.take(np.concatenate([grid.all_rows, sample]))
     data = _copy_rows(both)
-    forest = state_of(model).forest
-    offset = np.zeros((len(sample), forest.num_outputs)) if forest.uses_offset else None
+    offset = zero_offset(state_of(model).forest, len(sample))
     predictions = [
         model.predict(
             _with_value(data, grid.column, point, num_points),

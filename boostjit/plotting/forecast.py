@@ -1,11 +1,11 @@
 """What `plot_calibration` and `plot_distribution` read of a model, whatever its kind."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from boostjit._cached import cached_property
 from boostjit._errors import InputError
 from boostjit._jit import Array
 from boostjit.boosting.conversion import as_booster
@@ -18,7 +18,7 @@ from boostjit.display.text import format_value
 from boostjit.distributions.catalog import has_distribution
 from boostjit.objectives.links import without_factors
 from boostjit.objectives.spec import require_classes
-from boostjit.plotting.shap_values import read_table
+from boostjit.plotting.rows import read_table
 
 
 class Forecast:

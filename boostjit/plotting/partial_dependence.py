@@ -25,7 +25,7 @@ from boostjit.display.colors import COLOR_CYCLE, GREY
 from boostjit.display.text import format_value, shorten
 from boostjit.forest.forest import Forest
 from boostjit.plotting.feature_grid import FeatureGrid, make_grid, predict_on_grid
-from boostjit.plotting.shap_values import read_table
+from boostjit.plotting.rows import read_table
 
 _NUMERIC_FIGSIZE = (6.4, 3.8)
 _CATEGORY_ROW_HEIGHT = 0.28  # in inches
@@ -122,9 +122,8 @@ def plot_partial_dependence(
         decorate_axes(ax, title=name, xlabel=quantity, grid="both")
     has_missing_line = grid.num_categories is None and grid.missing_row is not None
     if forest.num_outputs > 1 or individual or has_missing_line:
-        add_legend(ax)
-        if grid.num_categories is not None:  # inside, its dots would look like results
-            ax.get_legend().set(loc="upper left", bbox_to_anchor=(1, 1))
+        # Among the categories' dots, the legend's would look like results.
+        add_legend(ax, beside=grid.num_categories is not None)
     return ax
 
 

@@ -11,10 +11,10 @@ from boostjit._optional import require
 from boostjit.boosting.booster import Booster
 from boostjit.boosting.model import state_of
 from boostjit.data.columns import Column
-from boostjit.data.dataset import Dataset, contents_of
-from boostjit.data.table import Table, as_table
+from boostjit.data.table import Table
 from boostjit.display.columns import as_series
 from boostjit.forest.forest import Forest
+from boostjit.plotting.rows import read_table, zero_offset
 
 # Larger data is sampled: more rows would take longer, and their dots would only hide each other.
 _MAX_ROWS = 2000
@@ -84,19 +84,6 @@ def _choose_output(output: int | str | None, forest: Forest) -> int:
     return forest.find_output(0 if output is None else output)
 
 
-def read_table(data: Any) -> Table:
-    """Return the Table of a Dataset, of a user's table, or of one row such as `X.iloc[0]`."""
-    if isinstance(data, pd.Series):
-        data = data.to_frame().T.infer_objects()
-    elif getattr(data, "ndim", None) == 1 and not data.dtype.names:
-        # A structured array is 1-D too, but it is a whole table.
-        data = data.reshape(1, -1)
-    table = contents_of(data).table if isinstance(data, Dataset) else as_table(data)
-    if table.num_rows == 0:
-        raise InputError("The data has no rows. It needs at least one.")
-    return table
-
-
 def _sample_rows(table: Table) -> Table:
     """Return at most `_MAX_ROWS` rows in their original order, the same ones at every call."""
     if table.num_rows <= _MAX_ROWS:
@@ -112,9 +99,7 @@ def _predict_contributions(model: Booster, table: Table, output: int) -> Any:
     """
     num_outputs = model.num_model_per_iteration()
     # Set any offset to zero, since it isn't the contribution of a feature.
-    init_score = None
-    if state_of(model).forest.uses_offset:
-        init_score = np.zeros((table.num_rows, num_outputs))
+    init_score = zero_offset(state_of(model).forest, table.num_rows)
     values = model.predict(table, pred_contrib=True, init_score=init_score)
     rows = np.arange(table.num_rows)
     sources = _source_outputs(model, table, init_score, output)

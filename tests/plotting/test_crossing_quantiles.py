@@ -1,6 +1,5 @@
 """Plots of SHAP values explain the sorted quantiles that `predict` returns."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import sparse
@@ -14,8 +13,7 @@ y = 2 * X[:, 0] + X[:, 1] ** 2 + 0.1 * rng.normal(size=300)
 
 @pytest.fixture(scope="module")
 def model():
-    yield bj.train({"objective": "multi_quantile", "learning_rate": 0.5}, bj.Dataset(X, y), 20)
-    plt.close("all")
+    return bj.train({"objective": "multi_quantile", "learning_rate": 0.5}, bj.Dataset(X, y), 20)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])

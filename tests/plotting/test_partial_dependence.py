@@ -1,6 +1,5 @@
 """`plot_partial_dependence` draws the means of real predictions."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -14,12 +13,6 @@ import boostjit as bj
 X, Y = tables.mixed_frame(300)
 X["day"] = pd.Timestamp("2020-01-01", tz="Asia/Tokyo") + pd.to_timedelta(Y.round(), "D")
 X["grade"] = pd.cut(X["a"], [-9, -1, 1, 9], labels=["low", "$\\frac{$", "high"])
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")

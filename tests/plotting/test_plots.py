@@ -15,13 +15,6 @@ import boostjit as bj
 ODD = r"_$\frac$ <b>"  # matplotlib raises an error if it reads this as a formula
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    plt.close("all")
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def X_y():
     X, y = mixed_frame()

@@ -4,7 +4,6 @@ import re
 import shutil
 from xml.etree import ElementTree
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,12 +13,6 @@ from forests import with_linear_leaves
 import boostjit as bj
 
 X, Y = tables.mixed_frame(600)
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")

@@ -17,13 +17,6 @@ TEST = slice(1000, 1500)
 COUNTS = np.random.default_rng(0).poisson(np.exp(X[:, 0] / 2))
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    plt.close("all")
-    yield
-    plt.close("all")
-
-
 def train(objective, y=Y, **columns):
     return bj.train({"objective": objective}, bj.Dataset(X[TRAIN], y[TRAIN], **columns), 10)
 

@@ -45,7 +45,7 @@ def plot_calibration(
     ----------
     model : Booster or fitted estimator
         A classifier, or a model with a distribution, quantiles or conformal intervals.
-    X : array-like, DataFrame or sparse matrix of shape (rows, features)
+    X : array-like, DataFrame, sparse matrix or Dataset of shape (rows, features)
         Rows that the model was neither trained nor conformalized on.
     y : array-like of shape (rows,) or (rows, labels)
         Their labels.
@@ -62,7 +62,7 @@ def plot_calibration(
     extra : dict or DataFrame, default=None
         Per-row columns for the loss, by name, such as "exposure" or "event".
     init_score : array-like of shape (rows,) or (rows, outputs), default=None
-        An offset for each row's raw score, as in training.
+        An offset for each row's raw score, as in training. None takes a Dataset's own.
     objective : callable, default=None
         Your own loss again, for a model from a file.
     figsize : tuple of (float, float), default=None

@@ -38,7 +38,7 @@ def plot_distribution(
     ----------
     model : Booster or fitted estimator
         A classifier, or a model with a distribution, quantiles or conformal intervals.
-    X : array-like, DataFrame, sparse matrix or Series
+    X : array-like, DataFrame, sparse matrix, Series or Dataset
         The rows to predict. Of more than 300, a sample is drawn.
     y : array-like of shape (rows,), default=None
         The rows' labels, to mark beside a regression model's predictions. None marks none.
@@ -47,7 +47,8 @@ def plot_distribution(
     extra : dict or DataFrame, default=None
         Per-row columns for the loss, by name, such as "exposure".
     init_score : array-like of shape (rows,) or (rows, outputs), default=None
-        An offset for each row's raw score, as in training.
+        An offset for each row's raw score, as in training. None takes a Dataset's own, or else 0,
+        which for a count is an exposure of 1.
     objective : callable, default=None
         Your own loss again, for a model from a file.
     figsize : tuple of (float, float), default=None
@@ -83,5 +84,5 @@ def plot_distribution(
     else:
         draw = draw_bars if has_few_rows else draw_fan
         drawn = draw(forecast, choose_bands(forecast), axes(has_named_rows=has_few_rows))
-    decorate_axes(drawn, title=_TITLE)
+    decorate_axes(drawn, title=f"{_TITLE}, at an offset of 0" if forecast.lacks_offset else _TITLE)
     return drawn

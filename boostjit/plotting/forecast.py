@@ -1,5 +1,6 @@
 """What `plot_calibration` and `plot_distribution` read of a model, whatever its kind."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,24 @@ import pandas as pd
 from boostjit._cached import cached_property
 from boostjit._errors import InputError
 from boostjit._jit import Array
+from boostjit._warn import warn
 from boostjit.boosting.conversion import as_booster
 from boostjit.boosting.intervals import objective_if_known, read_held_out
 from boostjit.boosting.model import state_of
 from boostjit.conformal.calibrating import find_censored
 from boostjit.conformal.choosing import quantile_levels
+from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.targets import Targets
 from boostjit.display.text import format_value
 from boostjit.distributions.catalog import has_distribution
 from boostjit.objectives.links import without_factors
 from boostjit.objectives.spec import require_classes
-from boostjit.plotting.rows import read_table
+from boostjit.plotting.rows import read_table, zero_offset
+
+_MISSING_OFFSET = (
+    "The model was trained with init_score, so its predictions match these labels only with their "
+    "offset. Pass init_score= for these rows too."
+)
 
 
 class Forecast:
@@ -30,8 +38,6 @@ class Forecast:
         self._model = model
         self._booster = as_booster(model, "model")
         self._table = read_table(X)
-        self._init_score = init_score
-        self._arguments = {"extra": extra, "init_score": init_score, "objective": objective}
         self._classes = getattr(model, "classes_", None)  # a classifier's own labels
 
         state = state_of(self._booster)
@@ -46,10 +52,31 @@ class Forecast:
         else:
             self.has_distribution = has_distribution(self._objective)
         self.is_discrete = self._forest.support == "count"
+
+        if isinstance(X, Dataset):
+            row_values = contents_of(X).row_values
+            extra = row_values.extra if extra is None else extra
+            init_score = row_values.init_score if init_score is None else init_score
         self._targets = self._read_targets(y, extra)
         self.is_censored = find_censored(self._objective, self._targets)
+        self.lacks_offset = init_score is None and self._forest.uses_offset
+        self._init_score = self._default_offset() if self.lacks_offset else init_score
+        self._arguments = {"extra": extra, "init_score": self._init_score, "objective": objective}
+
+    def _default_offset(self) -> Array | None:
+        """Return zeros for a missing `init_score`. Only labels need the real one."""
+        if self.has_labels:
+            if self.is_conformalized:
+                raise InputError(_MISSING_OFFSET)  # as `predict_interval` does
+            warn(_MISSING_OFFSET)
+        return zero_offset(self._forest, self.num_rows)
 
     def _read_targets(self, y: Any, extra: Any) -> Targets:
+        if isinstance(extra, Mapping):  # one number may stand for all rows
+            extra = {
+                name: np.full(self.num_rows, each) if np.isscalar(each) else each
+                for name, each in extra.items()
+            }
         if y is None:
             return read_held_out(self._table, np.ones(self.num_rows), extra)
         if np.ndim(y) == 0:  # the label of a single row

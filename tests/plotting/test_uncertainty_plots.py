@@ -149,6 +149,51 @@ def test_a_conformalized_regressor_gets_a_bar_for_each_interval():
     np.testing.assert_allclose(ends, np.vstack(expected))
 
 
+@pytest.fixture(scope="module")
+def with_offset():
+    return train("poisson", COUNTS, init_score=np.ones(500))
+
+
+def drawn_mean(*arguments, **options):
+    return line(bj.plot_distribution(*arguments, **options), "mean")[1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_without_labels_are_shown_at_an_offset_of_0(with_offset):
+    assert bj.plot_distribution(with_offset, X[:3]).get_title().endswith("at an offset of 0")
+    expected = np.sort(with_offset.predict(X[:50], init_score=np.zeros(50)))
+    np.testing.assert_allclose(drawn_mean(with_offset, X[:50]), expected)
+    classifier = bj.BoostJITClassifier(n_estimators=2).fit(X, Y > 0, init_score=np.ones(len(Y)))
+    assert bj.plot_distribution(classifier, X[:3]).get_title().endswith("at an offset of 0")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_dataset_brings_its_own_offset(with_offset):
+    offset = np.linspace(0, 2, 50)
+    data = bj.Dataset(X[:50], init_score=offset)
+    expected = np.sort(with_offset.predict(X[:50], init_score=offset))
+    np.testing.assert_allclose(drawn_mean(with_offset, data, COUNTS[:50]), expected)
+    assert bj.plot_calibration(with_offset, data, COUNTS[:50]).get_title() == "PIT histogram"
+
+
+@pytest.mark.parametrize("plot", [bj.plot_calibration, bj.plot_distribution])
+def test_labels_need_their_offset(with_offset, plot):
+    with pytest.warns(UserWarning, match="Pass init_score= for these rows") as caught:
+        plot(with_offset, X[TEST], COUNTS[TEST])
+    assert len(caught) == 1
+    conformal = with_offset.conformalize(X[HELD_OUT], COUNTS[HELD_OUT], init_score=np.ones(500))
+    with pytest.raises(ValueError, match="Pass init_score= for these rows"):
+        plot(conformal, X[TEST], COUNTS[TEST])
+
+
+def test_an_exposure_may_be_one_number_or_come_from_a_dataset():
+    model = train("negative_binomial", COUNTS, extra={"exposure": np.ones(500)})
+    doubled = 2 * drawn_mean(model, X[:50])
+    np.testing.assert_allclose(drawn_mean(model, X[:50], extra={"exposure": 2}), doubled)
+    data = bj.Dataset(X[:50], extra={"exposure": np.full(50, 2)})
+    np.testing.assert_allclose(drawn_mean(model, data), doubled)
+
+
 def test_errors_leave_no_figure():
     for plot in (bj.plot_calibration, bj.plot_distribution):
         with pytest.raises(ValueError, match="no uncertainty to plot"):

@@ -131,6 +131,16 @@ def test_a_few_rows_get_their_densities_or_probabilities():
     )
 
 
+def test_counts_are_never_joined_by_slopes(with_offset):
+    for offset, linestyle, drawstyle in [(4.0, "None", "default"), (9.0, "-", "steps-mid")]:
+        ax = bj.plot_distribution(with_offset, X[:1], init_score=[offset])
+        [drawn] = ax.lines
+        assert (drawn.get_linestyle(), drawn.get_drawstyle()) == (linestyle, drawstyle)
+        counts, probabilities = drawn.get_data()
+        mean = with_offset.predict(X[:1], init_score=[offset])
+        np.testing.assert_allclose(probabilities, scipy.stats.poisson.pmf(counts, mean))
+
+
 def test_many_rows_are_sorted_and_sampled_with_their_labels():
     model = train("gaussian")
     mean = model.predict(X)[:, 0]

@@ -153,8 +153,8 @@ def _draw_pit(density: Array, num_rows: int, ax: Axes) -> Axes:
         xlabel="Predicted CDF at the label",
         ylabel="Density",
         xlim=(0, 1),
-        ylim=(0, 1.2 * max(density.max(), 1 + noise)),
     )
+    ax.margins(y=0.2)  # a fixed limit would clip another panel that shares this axis
     return ax
 
 
@@ -230,9 +230,12 @@ def _draw_against_diagonal(curves: _Curves, rows_per_point: float, end: float, a
     """Draw curves of observed against predicted shares, from 0 to `end`."""
     shares = np.linspace(0, end, 101)
     noise = _NOISE_Z * np.sqrt(shares * (1 - shares) / max(1.0, rows_per_point))
-    ax.fill_between(shares, shares - noise, shares + noise, **_NOISE_STYLE)
+    low = np.maximum(shares - noise, 0)
+    high = np.minimum(shares + noise, end)
+    ax.fill_between(shares, low, high, **_NOISE_STYLE)
     for (name, points), color in zip(curves.items(), COLOR_CYCLE, strict=False):
         ax.plot(*points, color=color, label=name, **_LINE_STYLE)
     ax.plot([0, end], [0, end], zorder=1, **_IDEAL_STYLE)
     add_legend(ax)
-    decorate_axes(ax, xlim=(0, end), ylim=(0, end), grid="both")
+    ax.margins(0)  # fixed limits would clip another panel that shares these axes
+    decorate_axes(ax, grid="both")

@@ -58,6 +58,25 @@ def test_the_pit_histogram_of_censored_times_is_flat_if_the_model_is_right():
         bj.plot_calibration(*arguments, extra={"event": time < 1.5}, kind="coverage")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_shared_axis_clips_no_panel(order):
+    gaussian = train("gaussian")
+    common = Y > 0
+    rare = Y > 2.5
+    pairs = [
+        (bj.plot_calibration, [(gaussian, X, Y + 9), (gaussian, X, Y)]),
+        (bj.plot_calibration, [(train("binary", y), X, y) for y in (common, rare)]),
+        (bj.plot_distribution, [(train("gaussian", y), X[:2], None) for y in (Y, 9 * Y)]),
+    ]
+    for plot, panels in pairs:
+        _, axes = plt.subplots(1, 2, sharey=True)
+        for ax, arguments in zip(axes, panels[::order], strict=True):
+            plot(*arguments, ax)
+        bottom, top = axes[0].get_ylim()
+        assert bottom == 0
+        assert top >= max(ax.dataLim.y1 for ax in axes)
+
+
 def test_coverage_is_drawn_as_far_as_the_held_out_rows_allow():
     model = train("gaussian").conformalize(X[500:530], Y[500:530])
     ax = bj.plot_calibration(model, X[TEST], Y[TEST])

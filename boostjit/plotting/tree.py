@@ -91,7 +91,7 @@ def plot_tree(
 
 
 def _default_figsize(tree: Tree, layout: TreeLayout) -> tuple[float, float]:
-    """Return the size that holds the tree at the default font size, with margins and a title."""
+    """Return the size that holds the tree at the default font size, with its title and note."""
     inches_per_unit = _FONT_SIZE / _POINTS_PER_INCH
     width = layout.width * inches_per_unit
     height = layout.height * inches_per_unit
@@ -100,16 +100,16 @@ def _default_figsize(tree: Tree, layout: TreeLayout) -> tuple[float, float]:
             f"This tree of {tree.num_leaves:,} leaves is too large to draw legibly. Read it with "
             "trees_to_dataframe(), or give a figsize."
         )
-    return width + 0.1, height + 0.35
+    return width + 0.1, height + 0.55
 
 
 def _set_up_axes(ax: Axes, tree: Tree, layout: TreeLayout, tree_index: int) -> None:
-    """Give the axes the layout's coordinates and a title, and hide their frame."""
-    ax.set(xlim=(0, layout.width), ylim=(layout.height, 0))
-    ax.set_axis_off()
+    """Give the axes the layout's coordinates, a title and a note, and hide their frame."""
+    ax.set(xlim=(0, layout.width), ylim=(layout.height, 0), xticks=[], yticks=[], frame_on=False)
     leaves = format_count(tree.num_leaves, "leaf", "leaves")
-    title = f"Tree {tree_index}: {leaves}.  Missing values follow the dots."
-    ax.set_title(title, loc="left", fontsize=_FONT_SIZE + 1)
+    # In the default position, so that the user's own `set_title` replaces it.
+    ax.set_title(f"Tree {tree_index}: {leaves}", fontsize=_FONT_SIZE + 1)
+    ax.set_xlabel("Missing values follow the dots.", fontsize=_FONT_SIZE - 1, alpha=0.7)
 
 
 def _fit_font_size(ax: Axes, layout: TreeLayout) -> float:

@@ -105,6 +105,21 @@ def test_a_tree_of_31_leaves_is_legible(shape, model):
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
 
 
+@pytest.mark.parametrize("orientation", ["horizontal", "vertical"])
+def test_a_trees_title_overprints_nothing(orientation, X_y):
+    model = bj.train({"num_leaves": 3}, bj.Dataset(*X_y), 1)
+    figure, axes = plt.subplots(1, 3, figsize=(8, 2), layout="constrained")
+    for ax in axes:
+        bj.plot_tree(model, ax, orientation=orientation, show_info=["split_gain", "leaf_count"])
+    axes[1].set_title("My own title")
+    figure.draw_without_rendering()
+    texts = [text for text in figure.findobj(plt.Text) if text.get_text()]
+    titles = [text for text in texts if text.get_text().startswith(("Tree 0", "My own"))]
+    assert len(titles) == 3
+    for title, other in itertools.product(titles, texts):
+        assert title is other or not title.get_window_extent().overlaps(other.get_window_extent())
+
+
 def test_a_tree_names_categories_and_marks_a_rows_path():
     size = pd.Categorical.from_codes(np.arange(600) // 200, ["S", "M", "L"], ordered=True)
     X = pd.DataFrame({"size": size, "pet": ["cat", "dog", "eel"] * 200})

@@ -24,6 +24,7 @@ from boostjit.display.axes import (
 from boostjit.display.colors import COLOR_CYCLE, GREY
 from boostjit.display.text import format_value, shorten
 from boostjit.forest.forest import Forest
+from boostjit.objectives.links import without_factors
 from boostjit.plotting.feature_grid import FeatureGrid, make_grid, predict_on_grid
 from boostjit.plotting.rows import read_table
 
@@ -105,10 +106,13 @@ def plot_partial_dependence(
     curves = []
     for index, color in zip(outputs, COLOR_CYCLE, strict=False):
         values = predictions[:, :, index]
-        curves.append(_Curve(labels[index], color, values.mean(axis=1), values[:, :num_drawn]))
+        label = labels[index] if len(outputs) > 1 else "mean"
+        curves.append(_Curve(label, color, values.mean(axis=1), values[:, :num_drawn]))
 
     name = shorten(forest.schema.names[position])
     quantity = _quantity(forest, outputs, raw_score, individual)
+    if len(outputs) < forest.num_outputs:
+        quantity += f" ({shorten(labels[outputs[0]])})"
     if grid.num_categories is None:
         ax = _plot_numbers(grid, curves, ax, figsize)
         is_date = _holds_dates(grid.values.iloc[grid.rows])
@@ -121,7 +125,7 @@ def plot_partial_dependence(
             name += f" ({len(grid.rows)} most frequent of {grid.num_categories:,})"
         decorate_axes(ax, title=name, xlabel=quantity, grid="both")
     has_missing_line = grid.num_categories is None and grid.missing_row is not None
-    if forest.num_outputs > 1 or individual or has_missing_line:
+    if len(curves) > 1 or individual or has_missing_line:
         # Among the categories' dots, the legend's would look like results.
         add_legend(ax, beside=grid.num_categories is not None)
     return ax
@@ -139,9 +143,7 @@ def _choose_outputs(forest: Forest, output: int | str | None) -> list[int]:
 
 
 def _output_labels(model: Any, forest: Forest) -> list[str]:
-    """Return what the legend calls each output: a classifier's class, or the output's name."""
-    if forest.num_outputs == 1:
-        return ["mean"]
+    """Return what the plot calls each output: a classifier's class, or the output's name."""
     classes = getattr(model, "classes_", ())
     # The outputs of ordered grades are in their own order, which needn't be that of `classes_`.
     if len(classes) == forest.num_outputs and forest.link[0] != "cumulative_logit":
@@ -151,7 +153,7 @@ def _output_labels(model: Any, forest: Forest) -> list[str]:
 
 def _quantity(forest: Forest, outputs: list[int], raw_score: bool, individual: bool) -> str:
     """Return the label of the axis that shows the predictions."""
-    links = {forest.link[index].partition(":")[0] for index in outputs}
+    links = {without_factors(forest.link)[index] for index in outputs}
     is_probability = links <= {"logit", "softmax", "cumulative_logit"} and not forest.support
     quantity = "raw score" if raw_score else "probability" if is_probability else "prediction"
     return quantity.capitalize() if individual else f"Mean {quantity}"
@@ -171,7 +173,7 @@ def _plot_numbers(
         ax.plot(x, curve.mean[:num_points], label=curve.label, **style)
     for curve in curves:
         if curve.individual.size:
-            ax.plot(x, curve.individual[:num_points], color=curve.color, **_INDIVIDUAL_STYLE)
+            _plot_individual(x, curve.individual[:num_points], curve.color, len(curves), ax)
         if grid.missing_row is not None:
             ax.axhline(curve.mean[-1], color=curve.color, linestyle="--", linewidth=1.2)
     if grid.missing_row is not None:  # one entry in the legend for all outputs
@@ -180,6 +182,13 @@ def _plot_numbers(
     if x.dtype.kind == "M":
         ax.tick_params(axis="x", labelrotation=30)
     return ax
+
+
+def _plot_individual(x: Array, y: Array, color: str, num_outputs: int, ax: Axes) -> None:
+    """Draw a thin line for each row. With one output, the legend tells them from the mean."""
+    lines = ax.plot(x, y, color=color, **_INDIVIDUAL_STYLE)
+    if num_outputs == 1:
+        lines[0].set_label("single rows")
 
 
 def _holds_dates(values: pd.Series) -> bool:
@@ -213,6 +222,6 @@ def _plot_categories(
         ax.plot(curve.mean[order], y, "o", color=curve.color, label=curve.label)
     for curve in curves:
         if curve.individual.size:
-            ax.plot(curve.individual[order], y, color=curve.color, **_INDIVIDUAL_STYLE)
+            _plot_individual(curve.individual[order], y, curve.color, len(curves), ax)
     label_rows(ax, names)
     return ax

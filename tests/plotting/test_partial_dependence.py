@@ -91,6 +91,16 @@ def test_each_class_of_a_classifier_gets_a_curve(convert):
     assert raw.get_ydata()[-1] == pytest.approx(model.decision_function(before)[:, 2].mean())
 
 
+@pytest.mark.parametrize("feature", ["a", "grade"])
+def test_a_legend_never_has_a_single_entry(feature):
+    model = bj.train({"objective": "gaussian"}, bj.Dataset(X, Y), 2)
+    ax = bj.plot_partial_dependence(model, X, feature, output="sigma")
+    assert ax.get_legend() is None
+    assert "Mean prediction (sigma)" in (ax.get_xlabel(), ax.get_ylabel())
+    ax = bj.plot_partial_dependence(model, X, feature, output="sigma", individual=True)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["mean", "single rows"]
+
+
 def test_a_model_from_lightgbm_shows_its_categories(model):
     frame = X.drop(columns="day")
     own = bj.train({}, bj.Dataset(frame, Y), 5)

@@ -23,14 +23,12 @@ from boostjit.gbdt.scores import predict_dataset
 from boostjit.gbdt.trainer import Trainer, bind_to_forest
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.bound import LossError
-from boostjit.objectives.catalog import builtin_of
 from boostjit.objectives.constants import ConstantSearch
-from boostjit.objectives.contamination import ContaminatedLoss
 from boostjit.objectives.losses import RowLoss
-from boostjit.objectives.tied import TiedLoss
 from boostjit.preset.averaging import pool_for_trainers
 from boostjit.preset.folds import Folds
 from boostjit.preset.holdout import PATIENCE, RunSpec
+from boostjit.preset.stage_loss import NEGLIGIBLE_SHARE, StageLoss
 from boostjit.progress.report import Progress
 
 # The loss is evaluated after each of the first rounds, and then whenever they grow by this share.
@@ -41,44 +39,6 @@ _FINAL_SWEEPS = 5
 # A run goes on only while the mean loss falls by this many nats, or this share of its fall so far.
 _MIN_GAIN = 5e-4
 _MIN_RELATIVE_GAIN = 0.01
-ONLY_IMPOSSIBLE_ROWS = 1e-30  # as a share of outliers
-
-
-class StageLoss(NamedTuple):
-    """What a stage minimises, and over which outputs."""
-
-    outputs: tuple[int, ...]
-    outlier_share: float  # see `ContaminatedLoss`
-    followers: tuple[int, ...] = ()  # they get copies of the trees of the only one of `outputs`
-
-    @property
-    def moved_outputs(self) -> list[int]:
-        return [*self.outputs, *self.followers]
-
-    def adapt(self, objective: BoundObjective) -> BoundObjective:
-        """Return the objective with this loss, and with all other outputs held."""
-        held = tuple(k for k in range(objective.num_outputs) if k not in self.outputs)
-        has_fixed_support = (
-            builtin_of(objective.spec.source) is not None
-            or objective.spec.support == "count"
-            or set(self.outputs) <= set(objective.traits.quadratic_outputs)
-        )
-        if self.followers:
-            return objective._replace(loss=self.tied_loss(objective), held_outputs=held)
-        if not held or (has_fixed_support and self.outlier_share == ONLY_IMPOSSIBLE_ROWS):
-            return objective._replace(held_outputs=held)
-        return objective._replace(loss=self.contaminate(objective), held_outputs=held)
-
-    def contaminate(self, objective: BoundObjective) -> RowLoss:
-        """Return the loss in which outliers follow the distribution without any trees."""
-        assert isinstance(objective.loss, RowLoss)
-        return ContaminatedLoss(objective.loss, objective.initial_scores(), self.outlier_share)
-
-    def tied_loss(self, objective: BoundObjective) -> RowLoss:
-        """Return the loss of a first stage in which the followers move with the output."""
-        [leader] = self.outputs
-        start = objective.initial_scores()[leader]
-        return TiedLoss(self.contaminate(objective), leader, self.followers, start)
 
 
 class ShiftPath(NamedTuple):
@@ -138,16 +98,16 @@ class OutOfFold:
     """
 
     def __init__(self, folds: Folds) -> None:
-        config = self._config = folds.config
-        self._source = folds
-        self._folds = folds.rows
+        config = folds.config
+        self._folds = folds
+        self._fold_rows = folds.rows
         with ThreadPool(config.settings.thread_count) as pool:
             self.objective = bind_to_forest(config, folds.data, folds.init_forest, pool)
             self._base = predict_dataset(folds.init_forest, folds.data.dataset, pool)
         self.from_trees = np.zeros_like(self._base)  # (outputs, rows); replaced, never edited
         self.shifts = np.zeros(len(self._base))  # (outputs,)
         # A fold's own trees, on its training rows too. A later stage continues from those.
-        self._by_fold = [np.zeros_like(self._base) for _ in self._folds]
+        self._by_fold = [np.zeros_like(self._base) for _ in self._fold_rows]
 
     @property
     def scores(self) -> Array:
@@ -159,10 +119,10 @@ class OutOfFold:
 
         Meanwhile the other outputs are shifted to suit the held-out rows.
         """
-        config = replace(self._config, settings=spec.settings, derived=spec.derived)
-        forests = self._source.forests(num_folds, with_derived=bool(spec.derived))
-        budget = self._source.budget
-        held_out = _HeldOut(stage_loss, self.objective, self._folds[:num_folds])
+        config = replace(self._folds.config, settings=spec.settings, derived=spec.derived)
+        forests = self._folds.forests(num_folds, with_derived=bool(spec.derived))
+        budget = self._folds.budget
+        held_out = _HeldOutRows(stage_loss, self.objective, self._fold_rows[:num_folds])
         start = (self._base + self.from_trees)[:, held_out.rows]
         path = ShiftPath([0], [self.shifts])
         best = Trial(stage_loss, math.inf, path, [])
@@ -179,7 +139,7 @@ class OutOfFold:
                 began = monotonic()
                 added = pool.map(partial(_FoldRun.advance, num_rounds=count), runs)
                 budget.record_rounds(count * num_folds, monotonic() - began)
-                scores = self.test_scores(stage_loss, added)
+                scores = self.held_out_scores(stage_loss, added)
                 shifts, loss = held_out.fit_shifts(scores, path.shifts[-1])
                 for run in runs:
                     run.trainer.add_offset((shifts - path.shifts[-1])[:, None])
@@ -195,11 +155,11 @@ class OutOfFold:
         """Return a trial of all folds, averaged fold by fold with other trials if that helps."""
         added = [
             np.mean([each.added[k] for each in (best, *others) if k < len(each.added)], axis=0)
-            for k in range(len(self._folds))
+            for k in range(len(self._fold_rows))
         ]
         averaged = best._replace(added=added)
-        held_out = _HeldOut(best.stage_loss, self.objective, self._folds)
-        scores = self.test_scores(best.stage_loss, added)
+        held_out = _HeldOutRows(best.stage_loss, self.objective, self._fold_rows)
+        scores = self.held_out_scores(best.stage_loss, added)
         shifts, loss = held_out.fit_shifts(scores, best.path.shifts[-1])
         path = ShiftPath(best.path.rounds, [*best.path.shifts[:-1], shifts])
         return averaged._replace(loss=loss, path=path) if loss < best.loss else best
@@ -220,14 +180,14 @@ class OutOfFold:
         for scores, added in zip(self._by_fold, trial.added, strict=True):
             scores[trial.stage_loss.moved_outputs] += added
 
-    def settle_shifts(self, fixed: tuple[int, ...], outlier_share: float) -> None:
+    def refit_shifts(self, fixed: tuple[int, ...], outlier_share: float) -> None:
         """Refit the shifts of all but the `fixed` outputs, allowing for outliers if that helps.
 
         Allowing for them in a model that is right would make its tails too light.
         """
         fits = []
-        for share in (ONLY_IMPOSSIBLE_ROWS, outlier_share):
-            held_out = _HeldOut(StageLoss(fixed, share), self.objective, self._folds)
+        for share in (NEGLIGIBLE_SHARE, outlier_share):
+            held_out = _HeldOutRows(StageLoss(fixed, share), self.objective, self._fold_rows)
             scores = (self._base + self.from_trees)[:, held_out.rows]
             shifts = self.shifts
             for _ in range(_FINAL_SWEEPS):
@@ -238,7 +198,7 @@ class OutOfFold:
     def _from_trees_after(self, trial: Trial) -> Array:
         from_trees = self.from_trees.copy()
         outputs = np.array(trial.stage_loss.moved_outputs)[:, None]
-        for fold, added in zip(self._folds, trial.added, strict=True):
+        for fold, added in zip(self._fold_rows, trial.added, strict=True):
             from_trees[outputs, fold.test] += added[:, fold.test]
         return from_trees
 
@@ -250,26 +210,26 @@ class OutOfFold:
         stage_loss: StageLoss,
         pool: ThreadPool,
     ) -> _FoldRun:
-        train, test = self._source.sets(index)
+        train, test = self._folds.sets(index)
         own = list(stage_loss.outputs)
         trainer = Trainer(config, train, forest, pool, adapt=stage_loss.adapt)
         offset = self.from_trees.copy()
         offset[own] = self._by_fold[index][own]
-        trainer.add_offset(offset[:, self._folds[index].train] + self.shifts[:, None])
-        return _FoldRun(trainer, self._folds[index], test, own)
+        trainer.add_offset(offset[:, self._fold_rows[index].train] + self.shifts[:, None])
+        return _FoldRun(trainer, self._fold_rows[index], test, own)
 
-    def test_scores(self, stage_loss: StageLoss, added: list[Array]) -> Array:
-        """Return the scores of the first folds' test rows with their new trees, without shifts."""
+    def held_out_scores(self, stage_loss: StageLoss, added: list[Array]) -> Array:
+        """Return the scores of the first folds' held-out rows with new trees, without shifts."""
         by_fold = []
-        for fold, new in zip(self._folds, added, strict=False):
+        for fold, new in zip(self._fold_rows, added, strict=False):
             scores = self._base[:, fold.test] + self.from_trees[:, fold.test]
             scores[stage_loss.moved_outputs] += new[:, fold.test]
             by_fold.append(scores)
         return np.hstack(by_fold)
 
 
-class _HeldOut:
-    """The loss on the test rows of some folds."""
+class _HeldOutRows:
+    """The loss on the held-out rows of some folds."""
 
     def __init__(self, stage_loss: StageLoss, objective: BoundObjective, folds: list[Fold]) -> None:
         self.rows = np.concatenate([fold.test for fold in folds])

@@ -30,8 +30,9 @@ from boostjit.preset.derive.finder import with_derived_columns
 from boostjit.preset.folds import NUM_FOLDS, Folds
 from boostjit.preset.holdout import HoldoutSearch, RunSpec
 from boostjit.preset.members import MANY_CLASSES, MemberSearch, list_candidates
-from boostjit.preset.out_of_fold import ONLY_IMPOSSIBLE_ROWS, OutOfFold, StageLoss
+from boostjit.preset.out_of_fold import OutOfFold
 from boostjit.preset.schedule import Schedule
+from boostjit.preset.stage_loss import NEGLIGIBLE_SHARE, StageLoss
 from boostjit.preset.staged_trainer import StagedTrainer, count_rounds
 from boostjit.preset.stages import RoundLimit, StagedPlan, plan_stages
 from boostjit.preset.tuning import ENCODING, CoordinateSearch, FreeSettings, empty_forest
@@ -212,7 +213,5 @@ class _Planner:
         search_rounds = max(1, round(total_rate / tuning.total_rate_for(1)))
         spec = RunSpec(self._free.for_search(params), first.derived)
         state = OutOfFold(self._folds)
-        state.accept(
-            state.run(StageLoss((0,), ONLY_IMPOSSIBLE_ROWS), spec, search_rounds, NUM_FOLDS)
-        )
+        state.accept(state.run(StageLoss((0,), NEGLIGIBLE_SHARE), spec, search_rounds, NUM_FOLDS))
         return state.scores

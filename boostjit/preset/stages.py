@@ -26,8 +26,9 @@ from boostjit.preset.holdout import (
     RunSpec,
 )
 from boostjit.preset.members import MemberSearch, Pick, list_candidates
-from boostjit.preset.out_of_fold import ONLY_IMPOSSIBLE_ROWS, OutOfFold, ShiftPath, StageLoss, Trial
+from boostjit.preset.out_of_fold import OutOfFold, ShiftPath, Trial
 from boostjit.preset.schedule import Schedule
+from boostjit.preset.stage_loss import NEGLIGIBLE_SHARE, StageLoss
 from boostjit.preset.tuning import FreeSettings
 
 _MAX_SWEEPS = 2
@@ -86,7 +87,7 @@ def plan_stages(folds: Folds, params: Mapping[str, Any], limit: RoundLimit | Non
             break
         if block.try_stage(initial | _SMALL_TREES, blocks[0].derived):
             last_changed = block
-    state.settle_shifts(blocks[0].outputs, _OUTLIER_SHARE)
+    state.refit_shifts(blocks[0].outputs, _OUTLIER_SHARE)
     stages = [stage for block in blocks for stage in block.make_stages()]
     return StagedPlan(stages, state.shifts, state.scores)
 
@@ -156,7 +157,7 @@ class _Block:
         self._limit = limit
         self._was_cut_short = False  # whether time ran out while the location was being tried
         self._accepted: list[_Accepted] = []
-        self._loss = StageLoss(outputs, ONLY_IMPOSSIBLE_ROWS)
+        self._loss = StageLoss(outputs, NEGLIGIBLE_SHARE)
         self._trials: list[tuple[RunSpec, Trial]] = []  # of the stage being planned
 
     def fit_location(self, initial: dict[str, Any], *, may_tie: bool) -> bool:
@@ -166,7 +167,7 @@ class _Block:
         """
         has_own_settings = any(params for _, params in self._free.apply({}).output_params)
         if may_tie and not has_own_settings:
-            self._loss = StageLoss(self.outputs[:1], ONLY_IMPOSSIBLE_ROWS, self.outputs[1:])
+            self._loss = StageLoss(self.outputs[:1], NEGLIGIBLE_SHARE, self.outputs[1:])
         self._budget.allow_search(_SEARCH_SHARE)
         chosen = initial
         if self._data.num_rows >= tuning.MIN_ROWS_TO_SEARCH and self._budget.may_start(1):
@@ -247,7 +248,7 @@ class _Block:
         """Plan a stage. The stages share a given number of rounds, in proportion to their size."""
         free = self._free
         rate = tuning.total_rate_for(stage.rounds)
-        is_location = stage.loss.outlier_share == ONLY_IMPOSSIBLE_ROWS
+        is_location = stage.loss.outlier_share == NEGLIGIBLE_SHARE
         if is_location and self._was_cut_short:
             guess = tuning.total_rate_without_search(self._data.num_rows)
             rate = max(guess, CUT_SHORT_FACTOR * rate)
@@ -282,7 +283,9 @@ class _Block:
 
     def _search(self, settings: Settings) -> Outcome:
         trial = self._run(RunSpec(settings, self.derived), self._folds.num_for_search)
-        return Outcome(trial.loss, trial.rounds, self._state.test_scores(self._loss, trial.added))
+        return Outcome(
+            trial.loss, trial.rounds, self._state.held_out_scores(self._loss, trial.added)
+        )
 
     def _run_all_folds(self, chosen: dict[str, Any]) -> Trial:
         return self._run(RunSpec(self._free.for_search(chosen), self.derived), NUM_FOLDS)

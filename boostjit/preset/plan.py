@@ -76,7 +76,9 @@ def make_plan(
     With `shared`, the plan of another fold, the result has as many rounds as that.
     """
     has_given_rounds = num_boost_round is not None or config.settings.num_iterations is not None
-    limit = RoundLimit(config.count_rounds(num_boost_round), False) if has_given_rounds else None
+    limit = None
+    if has_given_rounds:
+        limit = RoundLimit(config.count_rounds(num_boost_round), averages=False)
     planner = _Planner(config, params, dataset, init_forest, budget)
     if shared is None:
         return planner.plan(limit)
@@ -189,23 +191,26 @@ class _Planner:
         candidates = list_candidates(free, tuned.params, num_rows, num_classes)
         members = MemberSearch(self._search, free, tuned, candidates)
         if limit is None:
-            size = (num_rows, self._forest.num_outputs)
-            varied = schedules.make_varied_schedule(free, tuned.params, members, *size)
+            num_outputs = self._forest.num_outputs
+            varied = schedules.make_varied_schedule(
+                free, tuned.params, members, num_rows, num_outputs
+            )
             return varied[0] if varied else None
-        for candidate, outcome in members.select(1):
-            total_rate = tuning.total_rate_for(outcome.rounds, candidate.search_rate)
-            params = tuned.params | candidate.params
-            single = schedules.schedule_for_rounds(free, params, total_rate, limit.rounds)
-            return single._replace(members=[Member({}, limit.rounds, candidate.derived)])
-        return None
+        picks = members.select(1)
+        if not picks:
+            return None
+        [(candidate, outcome)] = picks
+        total_rate = tuning.total_rate_for(outcome.rounds, candidate.search_rate)
+        params = tuned.params | candidate.params
+        single = schedules.schedule_for_rounds(free, params, total_rate, limit.rounds)
+        return single._replace(members=[Member({}, limit.rounds, candidate.derived)])
 
     def _predict_out_of_fold(self, schedule: Schedule) -> Array | None:
         """Cross-validate a quick copy of a model with one output, and return its raw scores."""
         groups = self._data.targets.group
         self._budget.allow_search(_OUT_OF_FOLD_SHARE)
-        if (groups is not None and len(groups) < NUM_FOLDS) or not self._budget.may_start(
-            NUM_FOLDS
-        ):
+        has_too_few_groups = groups is not None and len(groups) < NUM_FOLDS
+        if has_too_few_groups or not self._budget.may_start(NUM_FOLDS):
             return None
         first = schedule.members[0]
         params = schedule.params | first.params

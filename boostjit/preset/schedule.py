@@ -28,6 +28,7 @@ _BEST_TARGET_ROUNDS = 350
 _BEST_MEMBER_COUNT = 8
 _BEST_ROW_TREE_BUDGET = 4e8
 _ROWS_PER_TREE = 20_000  # what a tree costs beside its rows, in rows
+_SHARED_OUTPUT_COST = 0.25  # what each output adds to the cost of a shared tree, in trees
 _MAX_LEAVES = 1.5e6
 
 
@@ -93,9 +94,8 @@ def _is_affordable(schedule: Schedule, free: FreeSettings, num_rows: int, num_ou
         settings = free.apply(schedule.params | member.params)
         num_trees = member.rounds * num_outputs
         is_shared = settings.multi_strategy == "multi_output_tree"
-        row_trees += (num_rows + _ROWS_PER_TREE) * (
-            member.rounds + num_trees / 4 if is_shared else num_trees
-        )
+        cost_in_trees = member.rounds + _SHARED_OUTPUT_COST * num_trees if is_shared else num_trees
+        row_trees += (num_rows + _ROWS_PER_TREE) * cost_in_trees
         num_leaves += num_trees * min(settings.num_leaves, LEAF_COUNTS[-1])
     return row_trees <= _BEST_ROW_TREE_BUDGET and num_leaves <= _MAX_LEAVES
 

@@ -173,7 +173,6 @@ class StagedTrainer:
         return np.asarray(first.path.at(progress / first_share) + progress * later)
 
     def _score_last_round(self) -> None:
+        trees = self.forest.tree_range(self.forest.num_rounds - 1, 1)
         for values, scores in self._tracked.values():
-            trees = self.forest.tree_range(self.forest.num_rounds - 1, 1)
-            predictor, indices = self.forest.predictor_for(trees)
-            predictor.add_scores(indices, values, scores, self.pool)
+            self.forest.add_scores(trees, values, scores, self.pool)

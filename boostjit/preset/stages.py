@@ -70,7 +70,7 @@ class RoundLimit(NamedTuple):
 
 
 def plan_stages(folds: Folds, params: Mapping[str, Any], limit: RoundLimit | None) -> StagedPlan:
-    """Choose the stages."""
+    """Fit the location, and then try a stage for each output in turn until none helps."""
     config = folds.config
     init_forest = folds.init_forest
     state = OutOfFold(folds)
@@ -107,7 +107,8 @@ def _free_settings(
 ) -> FreeSettings:
     """Return the user's settings for some outputs. What they all set for themselves is fixed."""
     own = own_params(config.settings, config.objective, forest.num_outputs)
-    first, *rest = entries = [own.get(output, {}) for output in outputs]
+    entries = [own.get(output, {}) for output in outputs]
+    first, *rest = entries
     shared = {
         name: value
         for name, value in first.items()
@@ -189,17 +190,18 @@ class _Block:
         num_rows = self._data.num_rows
         self._budget.allow_search(_SEARCH_SHARE)
         is_best = self._folds.config.settings.preset == "best"
-        if not (
-            is_best and num_rows >= tuning.MIN_ROWS_TO_SEARCH and self._budget.may_start(NUM_FOLDS)
-        ):
+        may_search = num_rows >= tuning.MIN_ROWS_TO_SEARCH and self._budget.may_start(NUM_FOLDS)
+        if not (is_best and may_search):
             return None
         search = HoldoutSearch(self._folds, self._loss.adapt)
         tuned = tuning.CoordinateSearch(search.run, self._free, chosen, self._budget)
         candidates = list_candidates(self._free, chosen, num_rows, num_classes=0)
         members = MemberSearch(search, self._free, tuned, candidates)
         max_members = 1 if self._limit is not None and not self._limit.averages else None
-        size = (num_rows, len(self._loss.outputs), max_members)
-        return schedules.make_varied_schedule(self._free, chosen, members, *size)
+        num_outputs = len(self._loss.outputs)
+        return schedules.make_varied_schedule(
+            self._free, chosen, members, num_rows, num_outputs, max_members
+        )
 
     def _accept_members(
         self, chosen: dict[str, Any], schedule: Schedule, picks: list[Pick]
@@ -211,11 +213,7 @@ class _Block:
             for index, (kind, _) in enumerate(picks)
             if index == 0 or self._budget.may_start(NUM_FOLDS)
         ]
-        trial = self._state.average(trials[0], trials[1:])
-        self._accepted.append(
-            _Accepted(self._loss, chosen, self._state.from_trees, trial.path, schedule)
-        )
-        self._state.accept(trial)
+        self._accept(self._state.average(trials[0], trials[1:]), chosen, schedule)
 
     def try_stage(self, initial: dict[str, Any], derived: frozenset[str]) -> bool:
         """Add a stage if it helps, and return whether it did. `initial` is for a first one."""
@@ -255,8 +253,9 @@ class _Block:
         if stage.varied is not None:
             schedule = stage.varied
         elif is_location:
-            size = (self._data.num_rows, len(stage.loss.outputs))
-            schedule = schedules.make_schedule(free, stage.chosen, rate, *size)
+            num_rows = self._data.num_rows
+            num_outputs = len(stage.loss.outputs)
+            schedule = schedules.make_schedule(free, stage.chosen, rate, num_rows, num_outputs)
         else:
             light = schedules.make_light_schedule(free, stage.chosen, rate)
             schedule = light._replace(members=[light.members[0]._replace(derived=self.derived)])
@@ -275,10 +274,12 @@ class _Block:
         """
         best = self._run_all_folds(chosen)
         others = sorted((t for _, t in self._trials if t is not best), key=lambda trial: trial.loss)
-        trial = self._state.average(best, others[:_TRIALS_TO_AVERAGE])
-        self._accepted.append(
-            _Accepted(self._loss, chosen, self._state.from_trees, trial.path, None)
-        )
+        self._accept(self._state.average(best, others[:_TRIALS_TO_AVERAGE]), chosen, None)
+
+    def _accept(self, trial: Trial, chosen: dict[str, Any], varied: Schedule | None) -> None:
+        """Record a stage, and add its trees to the out-of-fold scores."""
+        stage = _Accepted(self._loss, chosen, self._state.from_trees, trial.path, varied)
+        self._accepted.append(stage)
         self._state.accept(trial)
 
     def _search(self, settings: Settings) -> Outcome:

@@ -122,9 +122,14 @@ def initial_settings(data: TrainingData, columns: Schema, num_classes: int) -> d
     has_categories = any(column.categorical for column in columns.features)
     weight = data.targets.weight
     mean_weight = 1.0 if weight is None else float(weight.mean())
-    size = 0 if data.num_rows < MIN_ROWS_TO_SEARCH else 2 if data.num_rows > LARGE_DATA_ROWS else 1
+    if data.num_rows < MIN_ROWS_TO_SEARCH:
+        num_leaves = LEAF_COUNTS[0]
+    elif data.num_rows <= LARGE_DATA_ROWS:
+        num_leaves = LEAF_COUNTS[1]
+    else:
+        num_leaves = LEAF_COUNTS[2]
     return {
-        "num_leaves": LEAF_COUNTS[size],
+        "num_leaves": num_leaves,
         "feature_fraction_bynode": round(min(0.5, max(0.05, 1.1 / math.sqrt(num_columns))), 2),
         "bagging_fraction": 0.8,
         # A class's hessians are soon so small that a penalty would almost stop its trees.

@@ -14,7 +14,7 @@ from boostjit.config import TrainConfig
 from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.folds import make_folds
 from boostjit.data.schema import Schema, values_by_feature
-from boostjit.encoding.derived import DerivedColumn
+from boostjit.encoding.derived import Arithmetic, DerivedColumn
 from boostjit.encoding.encoder import read_features, with_derived
 from boostjit.forest.describe import importance
 from boostjit.forest.forest import Forest
@@ -73,7 +73,7 @@ def with_derived_columns(
 
     formulas = propose_formulas(schema, features, value_of, projections)
     if config.settings.has_linear_leaves:  # a leaf would follow a ratio to any size
-        formulas = [each for each in formulas if getattr(each, "operator", "") != "/"]
+        formulas = [each for each in formulas if not _is_ratio(each)]
     if formulas:
         screened = _train(short, sample, _extend(forest, formulas), _SCREENING_ROUNDS, pool)
         gains = screened.gain_by_column()[-len(formulas) :]
@@ -85,6 +85,10 @@ def with_derived_columns(
 def equivalent_rounds(num_rows: int) -> float:
     """Return how many ordinary rounds on so many rows take about as long as finding columns."""
     return (_RANKING_ROUNDS + _SCREENING_COST * _SCREENING_ROUNDS) * min(1, _MAX_ROWS / num_rows)
+
+
+def _is_ratio(column: DerivedColumn) -> bool:
+    return isinstance(column, Arithmetic) and column.operator == "/"
 
 
 def _extend(forest: Forest, columns: list[DerivedColumn]) -> Forest:
@@ -115,10 +119,11 @@ def _may_be_sources(config: TrainConfig, forest: Forest) -> Array:
     settings = config.settings
     own = own_params(settings, config.objective, forest.num_outputs).values()
     all_settings = [settings, *(apply_output_params(settings, params) for params in own)]
-    return np.all([_are_free(each, forest.schema) for each in all_settings], axis=0)
+    return np.all([_are_unconstrained(each, forest.schema) for each in all_settings], axis=0)
 
 
-def _are_free(settings: Settings, schema: Schema) -> Array:
+def _are_unconstrained(settings: Settings, schema: Schema) -> Array:
+    """Tell for each feature whether it is neither monotone nor ruled out by `feature_contri`."""
     factors = values_by_feature(settings.feature_contri, schema.names, 1.0, "feature_contri")
     return np.asarray(
         (make_constraints(settings, schema).directions == 0) & (np.array(factors) > 0)

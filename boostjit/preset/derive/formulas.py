@@ -27,7 +27,7 @@ _CATEGORIES = 4
 _MAX_CATEGORIES = 10_000
 _PRIOR_ROWS = 2.0  # average rows that are added to each category
 _TIMES = 4
-# Numbers whose spreads differ by less than this may have one unit, and are added as they are.
+# Numbers whose standard deviations are within this ratio may have one unit, and aren't rescaled.
 _SAME_UNIT_RATIO = 10.0
 
 
@@ -37,13 +37,13 @@ def propose_formulas(
     """Return formulas of some `features`, which are in order of falling importance."""
     categories = [each for each in features if schema.features[each].categorical]
     with np.errstate(all="ignore"):
-        spreads = {each: _spread(value_of(each)) for each in features if each not in categories}
-        numbers = [each for each, spread in spreads.items() if 0 < spread < np.inf]
+        stds = {each: _std(value_of(each)) for each in features if each not in categories}
+        numbers = [each for each, std in stds.items() if 0 < std < np.inf]
         pairs = [
             *combinations(_numbers_to_pair(numbers, projections), 2),
             *_correlated_pairs(numbers, value_of),
         ]
-        times = [each for each in spreads if schema.features[each].is_time]
+        times = [each for each in stds if schema.features[each].is_time]
         plain = [each for each in numbers if each not in times]
         formulas: list[DerivedColumn] = [
             TimePart(feature, part) for feature in times[:_TIMES] for part in TIME_PARTS
@@ -52,13 +52,13 @@ def propose_formulas(
             if first in times and second in times:
                 formulas.append(Arithmetic("+", first, second, -1.0))
             elif first in plain and second in plain:
-                formulas += _arithmetic(first, second, spreads[first] / spreads[second])
+                formulas += _arithmetic(first, second, stds[first] / stds[second])
         for category in categories[:_CATEGORIES]:
             formulas += _relative_numbers(numbers[:_RELATIVE_NUMBERS], category, value_of)
     return formulas
 
 
-def _spread(values: Array) -> float:
+def _std(values: Array) -> float:
     """Return the standard deviation, or 0 if there are under three distinct finite values."""
     values = values[np.isfinite(values)]
     if not len(values) or not ((values > values.min()) & (values < values.max())).any():
@@ -87,9 +87,9 @@ def _correlated_pairs(numbers: list[int], value_of: ValueOf) -> list[tuple[int, 
     return [(numbers[i], numbers[j]) for i, j in pairs if strengths[i, j] > _MIN_CORRELATION]
 
 
-def _arithmetic(first: int, second: int, spread_ratio: float) -> Iterator[Arithmetic]:
-    has_one_unit = 1 / _SAME_UNIT_RATIO < spread_ratio < _SAME_UNIT_RATIO
-    weight = 1.0 if has_one_unit else float(f"{spread_ratio:.2g}")
+def _arithmetic(first: int, second: int, std_ratio: float) -> Iterator[Arithmetic]:
+    has_one_unit = 1 / _SAME_UNIT_RATIO < std_ratio < _SAME_UNIT_RATIO
+    weight = 1.0 if has_one_unit else float(f"{std_ratio:.2g}")
     if 0 < weight < np.inf:
         yield Arithmetic("+", first, second, weight)
         yield Arithmetic("+", first, second, -weight)

@@ -80,12 +80,12 @@ def regress(
     grad: Array,
     hess: Array,
     l2: float,
-    min_spreads: Array,
+    min_stds: Array,
     pool: ThreadPool,
 ) -> Regressions:
     """Fit each leaf on its in-bag rows, with the penalty `l2` on the coefficients.
 
-    A term is left out if its standard deviation in its leaf is below its entry of `min_spreads`.
+    A term is left out if its standard deviation in its leaf is below its entry of `min_stds`.
     """
     sizes = np.diff(terms.starts)
     max_terms = int(sizes.max())
@@ -118,7 +118,7 @@ def regress(
     offsets, newton_steps, leaf_hess = np.zeros((3, len(sizes)))
     result = Regressions(offsets, np.zeros(len(terms.features)), newton_steps, leaf_hess)
     _solve_leaves(
-        terms, sum_starts, sums, l2, min_spreads, np.empty((max_terms + 1, max_terms)), result
+        terms, sum_starts, sums, l2, min_stds, np.empty((max_terms + 1, max_terms)), result
     )
     return result
 
@@ -314,7 +314,7 @@ def _solve_leaves(
     sum_starts: Array,
     sums: Array,
     l2: float,
-    min_spreads: Array,
+    min_stds: Array,
     factor: Array,
     out: Regressions,
 ) -> None:
@@ -332,7 +332,7 @@ def _solve_leaves(
         if own[_NUM_COMPLETE] <= size or not totals[size] > 0:
             continue
         coefficients = out.coefficients[first : first + size]
-        _solve(own[_PRODUCTS:], totals, l2, min_spreads[first:], factor, coefficients)
+        _solve(own[_PRODUCTS:], totals, l2, min_stds[first:], factor, coefficients)
         offset = -totals[size + 1] / totals[size] - out.newton_steps[node]
         has_terms = False
         for term in range(size):
@@ -350,7 +350,7 @@ def _solve_leaves(
 
 @inline
 def _solve(
-    products: Array, totals: Array, l2: float, min_spreads: Array, factor: Array, out: Array
+    products: Array, totals: Array, l2: float, min_stds: Array, factor: Array, out: Array
 ) -> None:
     """Solve the centred normal equations by Cholesky's method, leaving out dependent terms.
 
@@ -365,7 +365,7 @@ def _solve(
         pivot = variance + l2
         for k in range(j):
             pivot -= factor[j, k] * factor[j, k]
-        noise = _ROUNDING_ERROR * squares + totals[size] * min_spreads[j] * min_spreads[j]
+        noise = _ROUNDING_ERROR * squares + totals[size] * min_stds[j] * min_stds[j]
         is_used = variance > noise and pivot > _MIN_OWN_VARIANCE * variance + noise
         inverse = factor[j, j] = 1 / math.sqrt(pivot) if is_used else 0.0
         for i in range(j + 1, size + 1):

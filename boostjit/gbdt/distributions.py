@@ -1,11 +1,14 @@
 """Boosting all parameters of a declared distribution together, without fitting the noise.
 
 The parameters feed each other's errors. Where the location overfits, the scale shrinks, which gives
-those rows more weight in the location's next tree. Two changes to the gradients damp this:
+those rows more weight in the location's next tree. Three changes to the gradients damp this:
 
 - A split must be statistically significant. Under pure noise its gain is about χ² with one degree
   of freedom, times Σ grad² / Σ hess, and a node takes the best of many.
 - A location in which the loss is quadratic follows the natural gradient, where the scale cancels.
+- A location without positive hessians, such as Laplace's, gets its squared gradients instead, which
+  estimate the Fisher information. Rows with a large scale have small gradients, and with the usual
+  surrogate hessians no split among them would be significant.
 """
 
 import math
@@ -20,7 +23,7 @@ from boostjit.gbdt.gradients import GradientSource, OutputGradients, RoundGradie
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
 from boostjit.objectives.locations import find_locations
-from boostjit.objectives.losses import RowLoss
+from boostjit.objectives.losses import GradientSums, RowLoss
 from boostjit.params import Settings
 from boostjit.tree.histogram.quantize import FloatGradients
 
@@ -56,6 +59,8 @@ class _DistributionGradients:
         self._source = source
         self._loss = objective.loss
         self._comm = comm
+        self._is_count = objective.spec.support == "count"
+        self._num_rows = comm.total_rows(self._loss.targets.num_rows)
         self._log_splits = math.log(max(num_splits, 1))
         targets = self._loss.targets
         start = objective.initial_scores()
@@ -71,15 +76,21 @@ class _DistributionGradients:
 
         def for_output(output: int) -> OutputGradients:
             own = gradients.for_output(output)
+            is_location = output in self._locations
             if output in self._quadratic:
                 own = self._natural(own)
-            is_location = output in self._locations
+            elif is_location and self._lacks_hessians(gradients.sums[output]):
+                own = self._with_fisher_information(own)
             factor = _LOCATION_FACTOR * unexplained if is_location else _OTHER_FACTOR
             assert isinstance(own.values, FloatGradients)
             return replace(own, default_min_gain=self._min_gain(factor, own.values))
 
         min_shared_gain = partial(self._min_gain, _LOCATION_FACTOR)
         return gradients._replace(for_output=for_output, min_shared_gain=min_shared_gain)
+
+    def _lacks_hessians(self, sums: GradientSums) -> bool:
+        # A count's gradient doesn't shrink as its scale grows, so the usual surrogate suits it.
+        return not self._is_count and not sums.has_usable_hessians(self._num_rows)
 
     def _unexplained_share(self, scores: Array) -> float:
         """Return 1 − R², as generalised to a likelihood.
@@ -105,6 +116,16 @@ class _DistributionGradients:
         return replace(
             gradients, values=FloatGradients(grad, even, exact_sums(grad, self._comm)[1], total)
         )
+
+    def _with_fisher_information(self, gradients: OutputGradients) -> OutputGradients:
+        """Make the hessians proportional to the squared gradients, and keep their total."""
+        values = gradients.values
+        assert isinstance(values, FloatGradients)
+        squares = np.square(values.grad) / self._loss.targets.weight_or_ones()
+        total, _ = exact_sums(squares, self._comm)
+        if not 0 < total < math.inf:
+            return gradients
+        return replace(gradients, values=values._replace(hess=squares / total * values.abs_hess))
 
     def _mean_loss(self, scores: Array) -> float:
         return exact_mean(self._loss.values(scores), self._loss.targets.weight, self._comm)

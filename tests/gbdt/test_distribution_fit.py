@@ -43,6 +43,29 @@ def test_the_mean_of_a_normal_gets_the_trees_of_the_squared_error():
     np.testing.assert_allclose(mu, bj.train(params, data, 20).predict(rows), atol=1e-4)
 
 
+LOCATION_AND_SCALE = {"outputs": ("mu", "scale"), "link": ("identity", "log"), "support": "real"}
+
+
+@bj.loss(**LOCATION_AND_SCALE)
+def laplace(y, raw):
+    return raw[1] + abs(y - raw[0]) * math.exp(-raw[1])
+
+
+@bj.loss(**LOCATION_AND_SCALE)
+def cauchy(y, raw):
+    return raw[1] + math.log1p(((y - raw[0]) * math.exp(-raw[1])) ** 2)
+
+
+@pytest.mark.parametrize("density", [laplace, cauchy])
+def test_a_location_without_hessians_is_learnt_where_the_scale_is_large(density):
+    rng = np.random.default_rng(1)
+    y = np.exp(3 * X[:, 0] + X[:, 1]) * (1 + rng.laplace(0, 0.05, len(X)))
+    data = bj.Dataset(X[:3000], y[:3000], weight=rng.uniform(0.5, 2, 3000))
+    location = bj.train({"objective": density}, data).predict(X[3000:])[:, 0]
+    median = bj.train({"objective": "l1"}, data).predict(X[3000:])
+    assert np.abs(location - y[3000:]).mean() < 1.25 * np.abs(median - y[3000:]).mean()
+
+
 def test_noise_is_not_fitted_whatever_the_size_of_the_weights():
     y = np.random.default_rng(2).normal(X[:, 0], 1.0)
     for weight in (1e-3, 1e3):

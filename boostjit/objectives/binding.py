@@ -135,6 +135,7 @@ def _bind(
         if is_custom:
             probe = LossProbe(loss, offset, pool.comm)
             probe.require_raw_scores(link)
+            probe.warn_if_link_is_not_applied(link)
             if not loss.uses_autodiff:
                 probe.require_rising_gradient()
         if finds_intercept:

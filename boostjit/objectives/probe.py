@@ -4,12 +4,14 @@ import numpy as np
 
 from boostjit._jit import Array
 from boostjit._parallel import Communicator
+from boostjit._warn import warn
 from boostjit.objectives.bound import LossError
 from boostjit.objectives.links import Link
 from boostjit.objectives.losses import RowLoss
 
 _MAX_ROWS = 2000
 _TINY_SHARE = 1e-6
+_LARGE_LOGARITHM = 50.0
 _MANY_STEPS = 300  # what 3,000 rounds add up to, at the default learning rate
 _INVERSE_LINKS = {
     "logit": "bj.math.sigmoid(raw)",
@@ -129,6 +131,24 @@ class LossProbe:
                 f"raw score: the prediction is {_INVERSE_LINKS[name]}."
             )
 
+    def warn_if_link_is_not_applied(self, link: Link) -> None:
+        """Warn of a loss that is lowest where `raw` is the label, though that is no raw score.
+
+        Labels that may be logarithms or log-odds themselves get no warning.
+        """
+        label = self._label
+        if label.ndim != 1 or link not in (("log",), ("logit",)) or self._may_be_raw(link[0]):
+            return
+        step = _TINY_SHARE * (1 + np.abs(label))
+        falls = self._grad_at((label - step)[None]) < 0
+        rises = self._grad_at((label + step)[None]) > 0
+        if not self._on_any_worker(not (falls & rises).all()):
+            warn(
+                f"`{self._loss.name}` is lowest where `raw` equals the label, as if that were the "
+                f"prediction. With the link {link[0]!r} the function still sees the raw score: "
+                f"the prediction is {_INVERSE_LINKS[link[0]]}."
+            )
+
     def require_rising_gradient(self) -> None:
         """Refuse a falling gradient with a positive hessian: swapped arguments or a wrong sign."""
         centres = [self._raw]
@@ -148,6 +168,15 @@ class LossProbe:
                 "rises. Its arguments may be swapped or the gradient's sign wrong. The right form "
                 "is `def f(y, raw)`, and a square loss's gradient is `raw - y`."
             )
+
+    def _may_be_raw(self, link: str) -> bool:
+        """Tell whether the labels could be raw scores: neither probabilities, counts nor large."""
+        label = self._label
+        if link == "logit":
+            return self._on_any_worker(((label < 0) | (label > 1)).any())
+        if self._on_any_worker((label > _LARGE_LOGARITHM).any()):
+            return False
+        return self._on_any_worker(((label < 0) | (label != np.round(label))).any())
 
     def _newton_steps(self) -> Array:
         """Return each row's own Newton step, or 0 where its hessian isn't positive."""

@@ -54,7 +54,7 @@ from boostjit.plotting import (
     plot_tree,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _compat.register_old_modules()
 

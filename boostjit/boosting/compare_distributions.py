@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from boostjit._warn import warn
 from boostjit.config import TrainConfig
 from boostjit.data.targets import Targets
 from boostjit.distributions.catalog import has_distribution, predicts_parameters
@@ -43,18 +42,6 @@ def with_shared_censoring(
         replace(metric, assumes_censoring=True) if isinstance(metric, ScoringRule) else metric
         for metric in metrics
     ]
-
-
-def warn_if_exposure_is_unequal(configs: list[TrainConfig], targets: Targets) -> None:
-    """Warn if `poisson` would lose only because it ignores the exposure that others read."""
-    builtins = [each for config in configs if (each := builtin_of(config.objective.source))]
-    is_read = any(builtin.optional_column == "exposure" for builtin in builtins)
-    has_poisson = any(builtin.objective.name == "poisson" for builtin in builtins)
-    if is_read and has_poisson and "exposure" in targets.extra:
-        warn(
-            "`poisson` ignores extra['exposure'], which other candidates read. For a fair "
-            "comparison, give the Dataset init_score=np.log(exposure) instead."
-        )
 
 
 def is_other_family(loss: ObjectiveSpec, model: ObjectiveSpec) -> bool:

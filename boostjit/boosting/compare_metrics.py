@@ -15,7 +15,6 @@ from boostjit.boosting.booster import Booster
 from boostjit.boosting.compare_columns import ScoreMeaning, find_meaning
 from boostjit.boosting.compare_distributions import (
     is_other_family,
-    warn_if_exposure_is_unequal,
     with_scoring_rules,
     with_shared_censoring,
 )
@@ -25,7 +24,6 @@ from boostjit.data.dataset import Dataset, contents_of
 from boostjit.data.targets import Targets
 from boostjit.data.training_data import TrainingData
 from boostjit.display.text import format_call
-from boostjit.distributions.arguments import EVENT
 from boostjit.distributions.catalog import predicts_parameters
 from boostjit.metrics.builtin import BuiltinMetric
 from boostjit.metrics.catalog import metric_named
@@ -35,6 +33,7 @@ from boostjit.metrics.scoring_rules import ScoringRule
 from boostjit.metrics.spec import EvalSet, MetricSpec, MetricValue
 from boostjit.objectives import catalog
 from boostjit.objectives.links import apply_inverse_link
+from boostjit.objectives.optional_columns import EVENT
 
 OTHER_COLUMNS = ("rounds", "fit_time")
 # For each link, a metric that favours no candidate's own loss.
@@ -58,7 +57,6 @@ class SharedMetrics:
             metrics = with_scoring_rules(metrics, configs)
         else:
             metrics = _parse_requested(requested, configs)
-        warn_if_exposure_is_unequal(configs, targets)
         metrics = with_shared_censoring(metrics, configs, targets)
         distinct = {(each.name, repr(each.params), each.variant): each for each in metrics}
         self._metrics = list(distinct.values())

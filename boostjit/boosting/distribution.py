@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from boostjit._warn import warn
 from boostjit.boosting.model import ModelState, state_of
 from boostjit.boosting.prediction import PredictionMixin
 from boostjit.config import parse_objective
-from boostjit.data.extra import read_extra
+from boostjit.data.extra import read_extra, repeat_numbers
 from boostjit.data.targets import Targets
 from boostjit.distributions import catalog
 from boostjit.distributions.arguments import score_rows
@@ -21,6 +20,7 @@ from boostjit.distributions.blocks import ScoredRows
 from boostjit.distributions.distribution import Distribution
 from boostjit.forest.forest import Forest
 from boostjit.objectives.links import Link
+from boostjit.objectives.optional_columns import warn_of_unread_columns
 from boostjit.objectives.spec import ObjectiveSpec
 from boostjit.params import prediction_threads, select_params
 
@@ -77,17 +77,9 @@ def distribution_rows(
     scores = model.predict(data, raw_score=True, init_score=init_score, num_threads=num_threads)
     raw = np.atleast_2d(scores.T)
     index = data.index if isinstance(data, pd.DataFrame) else None
-    if isinstance(extra, Mapping):  # one number may stand for all rows
-        extra = {
-            name: np.full(raw.shape[1], each) if np.isscalar(each) else each
-            for name, each in extra.items()
-        }
-    columns = read_extra(extra, raw.shape[1], index)["extra"]
-    if "exposure" in columns and "exposure" not in (*spec.extra_names, *spec.params):
-        warn(
-            f"`{spec.name}` doesn't read extra['exposure']. Train and predict with "
-            "init_score=np.log(exposure) instead."
-        )
+    num_rows = raw.shape[1]
+    columns = read_extra(repeat_numbers(extra, num_rows), num_rows, index)["extra"]
+    warn_of_unread_columns(spec, columns, has_offset=init_score is not None, has_labels=False)
     return score_rows(spec, raw, columns, prediction_threads(model.params, num_threads))
 
 

@@ -16,11 +16,12 @@ from boostjit.conformal.calibrating import calibrate, make_predicted, require_re
 from boostjit.conformal.scores import DistributionScore
 from boostjit.conformal.training_rows import are_training_rows
 from boostjit.data.dataset import Dataset
-from boostjit.data.extra import read_extra
+from boostjit.data.extra import read_extra, repeat_numbers
 from boostjit.data.table import Table, as_table
 from boostjit.data.targets import Targets, finite_per_row, warn_if_misaligned
 from boostjit.distributions.catalog import has_distribution
 from boostjit.forest.forest import Forest
+from boostjit.objectives.optional_columns import warn_if_column_is_missing
 from boostjit.objectives.spec import ObjectiveSpec
 
 
@@ -67,6 +68,7 @@ class IntervalMixin(DistributionMixin):
         table = _read_table(data, "conformalize")
         targets = read_held_out(table, label, extra)
         forest = self._state.select_rounds()
+        warn_if_column_is_missing(forest.optional_column, targets.extra, "the held-out rows")
         # Only the loss tells whether several plain outputs are quantiles.
         may_be_quantiles = targets.label.ndim == 1 and forest.link[:2] == ("identity", "identity")
         needs_loss = forest.support or may_be_quantiles
@@ -150,7 +152,7 @@ class IntervalMixin(DistributionMixin):
 
         needs_loss = isinstance(calibration.score, DistributionScore)
         spec = objective_of(self._state, objective) if needs_loss else None
-        columns = read_extra(extra, table.num_rows, table.index)["extra"]
+        columns = _read_columns(table, extra)["extra"]
         predicted = make_predicted(spec, forest.link, self._raw_scores(table, init_score), columns)
         return calibration.intervals(predicted, coverage)
 
@@ -194,7 +196,11 @@ def read_held_out(table: Table, label: Any, extra: Any) -> Targets:
     values = finite_per_row(label, "label", table.num_rows, several=True)
     if values is None:
         raise InputError("The label is None. Give the held-out rows' labels.")
-    return Targets(values, **read_extra(extra, table.num_rows, table.index))
+    return Targets(values, **_read_columns(table, extra))
+
+
+def _read_columns(table: Table, extra: Any) -> dict[str, Any]:
+    return read_extra(repeat_numbers(extra, table.num_rows), table.num_rows, table.index)
 
 
 def _read_table(data: Any, method: str) -> Table:

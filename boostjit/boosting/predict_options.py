@@ -122,6 +122,11 @@ def _parse(option: str, keyword: str, given: Any) -> Any:
 def _unknown_keyword(keyword: str) -> InputTypeError:
     if keyword in _XGBOOST_ARGUMENTS:
         advice = f"It is XGBoost's; use {_XGBOOST_ARGUMENTS[keyword]}."
+    elif keyword == "extra":
+        advice = (
+            "Predictions don't depend on a loss's columns, and are for an exposure of 1. For "
+            "expected counts, use predict_distribution(data, extra=...).mean()."
+        )
     else:
         known = [*_OPTION_TABLE, *_OPTION_OF_KEYWORD, "pred_interactions", "init_score"]
         advice = did_you_mean(keyword, known) or "Remove it."

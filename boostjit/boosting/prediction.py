@@ -131,7 +131,7 @@ class PredictionMixin(Model):
             if pred_interactions:
                 return interactions(forest, trees, table, base, pool)
             if options.pred_early_stop:
-                stop = early_stop.EarlyStop(
+                stop = early_stop.MarginRule(
                     options.pred_early_stop_freq, options.pred_early_stop_margin
                 )
                 raw = early_stop.raw_scores(forest, trees, table, base, pool, stop)

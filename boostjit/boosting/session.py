@@ -19,6 +19,7 @@ from boostjit.forest.forest import Forest
 from boostjit.formats.native import ModelMetadata
 from boostjit.gbdt.evaluation import Evaluator, Result, collect_metrics
 from boostjit.gbdt.trainer import RoundTrainer, SavedScores, Trainer
+from boostjit.objectives.optional_columns import warn_of_unread_columns
 from boostjit.params import merge_params
 from boostjit.preset.budget import TimeBudget
 from boostjit.preset.plan import Plan, make_plan, make_trainer
@@ -52,6 +53,7 @@ class TrainingSession:
         """Return a session for the model of `trainer`, which continues `init_state`, if any."""
         metadata = ModelMetadata(params)
         if init_state is not None:
+            _warn_if_objective_is_forgotten(params, trainer.forest, init_state.forest)
             metadata.history = init_state.history_until(trainer.forest.num_rounds)
         return cls(ModelState(trainer.forest, metadata), trainer)
 
@@ -79,6 +81,11 @@ class TrainingSession:
         init_forest = None if init_state is None else init_state.select_rounds()
         params = merge_params(contents_of(train_set).params, params)
         config = parse_config(params, fobj, fobj_may_follow=fobj_may_follow)
+        row_values = contents_of(train_set).row_values
+        has_offset = row_values.init_score is not None
+        warn_of_unread_columns(
+            config.objective, row_values.extra, has_offset=has_offset, has_labels=True
+        )
         budget = budget or TimeBudget(config.settings.time_budget)
         if config.settings.preset or plan is not None:
             plan = make_plan(config, params, train_set, init_forest, num_boost_round, budget, plan)
@@ -142,7 +149,7 @@ class TrainingSession:
         return results
 
     def drop_rounds_after(self, num_rounds: int) -> None:
-        """Cut the model and its history back. Training can't go on from there."""
+        """Cut the model and its history back. Training can't continue from there."""
         self.state.forest.rewind(num_rounds)
         self.state.metadata.history = self.state.history_until(num_rounds)
 
@@ -247,6 +254,18 @@ class TrainingSession:
         self.evaluate_round = None
         if trainer is not None:
             self.state.forest = trainer.forest
+
+
+def _warn_if_objective_is_forgotten(
+    params: Mapping[str, Any], forest: Forest, init_forest: Forest
+) -> None:
+    """Warn if continued training falls back on the default objective, and had another."""
+    is_default = params.get("objective") is None
+    if is_default and init_forest.trees and init_forest.objective_name != forest.objective_name:
+        warn(
+            f"`init_model` was trained with `{init_forest.objective_name}`, but no objective is "
+            f"given, so the new rounds use `{forest.objective_name}`. Pass the objective again."
+        )
 
 
 def _trainer_like(

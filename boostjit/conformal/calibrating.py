@@ -12,11 +12,11 @@ from boostjit.conformal.calibration import Calibration, ranks_to_keep
 from boostjit.conformal.choosing import distribution_score, point_score
 from boostjit.conformal.scores import Predicted
 from boostjit.data.targets import Targets
-from boostjit.distributions.arguments import EVENT
 from boostjit.distributions.catalog import closed_form_of, support_of
 from boostjit.distributions.distribution import Distribution, build_distribution
 from boostjit.objectives import catalog
 from boostjit.objectives.links import Link, apply_inverse_link, prediction_range, without_factors
+from boostjit.objectives.optional_columns import EVENT
 from boostjit.objectives.spec import ObjectiveSpec
 
 # Integrating a user's density takes up to a millisecond a row, and so many rows fix a coverage of

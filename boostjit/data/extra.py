@@ -30,6 +30,15 @@ def read_extra(given: Any, num_rows: int, index: Any = None) -> dict[str, Any]:
     }
 
 
+def repeat_numbers(given: Any, num_rows: int) -> Any:
+    """Return `extra` with each single number repeated for all rows."""
+    if not isinstance(given, Mapping):
+        return given
+    return {
+        name: np.full(num_rows, each) if np.isscalar(each) else each for name, each in given.items()
+    }
+
+
 def _named_columns(given: Any, index: Any) -> dict[str, Any]:
     if given is None:
         return {}

@@ -12,10 +12,8 @@ from boostjit.data.targets import per_row
 from boostjit.distributions import catalog
 from boostjit.distributions.blocks import ScoredRows
 from boostjit.objectives.catalog import builtin_of, check_columns, with_optional_column
+from boostjit.objectives.optional_columns import EVENT
 from boostjit.objectives.spec import ObjectiveSpec
-
-# The column that is 0 for a censored row. A distribution is that of the uncensored label.
-EVENT = "event"
 
 
 def score_rows(
@@ -26,7 +24,7 @@ def score_rows(
     objective = with_optional_column(objective, extra)
     columns = {}
     for name in objective.extra_names:
-        if name == EVENT:
+        if name == EVENT:  # a distribution is that of the uncensored label
             columns[name] = np.ones(raw.shape[1])
         elif name in extra:
             columns[name] = extra[name]

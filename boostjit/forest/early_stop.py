@@ -14,7 +14,7 @@ from boostjit.forest.forest import Forest
 _OBJECTIVES = ("binary", "multiclass", "multiclassova", "lambdarank", "rank_xendcg")
 
 
-class EarlyStop(NamedTuple):
+class MarginRule(NamedTuple):
     """When a row skips the remaining rounds."""
 
     period: int  # the number of rounds between checks
@@ -22,7 +22,7 @@ class EarlyStop(NamedTuple):
 
 
 def raw_scores(
-    forest: Forest, trees: range, table: Table, start: Array, pool: ThreadPool, stop: EarlyStop
+    forest: Forest, trees: range, table: Table, start: Array, pool: ThreadPool, stop: MarginRule
 ) -> Array:
     """Return what `predicting.raw_scores` does, with each row's rounds ending as `stop` says."""
     # Some of a random forest's rounds don't add up to a part of its score.

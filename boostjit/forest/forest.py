@@ -41,6 +41,7 @@ class Forest:
     support: str | None = None  # the objective's, if the outputs are a distribution's parameters
     uses_natural_gradient: bool = False  # whether a location followed that, so `refit` must too
     is_averaged: bool = False  # whether the rounds are averaged, as in a random forest, not added
+    optional_column: str | None = None  # "exposure" or "event", if a built-in was trained with it
     # What DART has done to earlier trees. Only a forest in training has it, and copies don't.
     rescaling_log: RescalingLog | None = field(default=None, init=False, repr=False)
     _predictor: Predictor | None = field(default=None, init=False, repr=False)  # built on demand

@@ -127,8 +127,8 @@ def _objective_line(forest: Forest, preferred_name: str) -> str | None:
     if links == {"identity"}:
         return None
     raise unsupported(
-        f"{num_outputs} output{'s' * (num_outputs > 1)} with the link {forest.link}. Train with "
-        "identity links and apply yours after predicting"
+        f"{num_outputs} output{'s' * (num_outputs > 1)} with the link {forest.link}. Export it "
+        "with to_onnx"
     )
 
 

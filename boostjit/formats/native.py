@@ -38,6 +38,7 @@ from boostjit.formats.text_cache import TextCache
 from boostjit.formats.tree_builder import count_categories
 from boostjit.formats.tree_record import read_tree, tree_record
 from boostjit.objectives.links import JOINT_LINKS, Link, is_link
+from boostjit.objectives.optional_columns import EVENT, EXPOSURE
 from boostjit.params import MAIN_NAMES, MAX_OUTPUTS
 from boostjit.tree.tree import Tree
 
@@ -100,6 +101,8 @@ def write(forest: Forest, metadata: ModelMetadata) -> str:
     }
     if forest.uses_natural_gradient:
         header["natural_gradient"] = True
+    if forest.optional_column:
+        header["optional_column"] = forest.optional_column
     if forest.is_averaged:
         header["averaged"] = True
     if forest.encoder and forest.encoder.stats:
@@ -232,6 +235,8 @@ def _read_forest(document: dict[str, Any]) -> Forest:
     trees = [read_tree(record, num_categories) for record in read_field(document, "trees", list)]
     require(len(trees) % len(link) == 0, "its last round lacks some trees")
     output_info = read_output_info(document, len(link))
+    optional_column = document.get("optional_column")
+    require(optional_column in (None, EXPOSURE, EVENT), "its optional column is unknown")
     return Forest(
         schema=schema,
         link=link,
@@ -244,6 +249,7 @@ def _read_forest(document: dict[str, Any]) -> Forest:
         support=output_info.support,
         uses_natural_gradient=read_field(document, "natural_gradient", bool, default=False),
         is_averaged=read_field(document, "averaged", bool, default=False),
+        optional_column=optional_column,
     )
 
 

@@ -15,6 +15,7 @@ from boostjit.gbdt.trainer import RoundTrainer
 from boostjit.metrics.custom import list_functions, wrap_metric
 from boostjit.metrics.spec import EvalSet, MetricSpec, Scorer
 from boostjit.objectives.bound import errors_in_round
+from boostjit.objectives.optional_columns import warn_if_column_is_missing
 
 
 class Result(NamedTuple):
@@ -76,6 +77,8 @@ class Evaluator:
             pool=self._trainer.pool,
             objective=self._trainer.config.objective,
         )
+        if dataset is not None:
+            warn_if_column_is_missing(forest.optional_column, rows.targets.extra, repr(name))
         for metric in metrics:
             scorer = metric.bind(rows)
             if metric.works_on_groups and dataset is not None and not rows.targets.has_groups:

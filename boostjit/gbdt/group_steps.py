@@ -14,10 +14,10 @@ on the loss. The trial is free, since the next round needs the gradients at the 
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array, summing_kernel, u64
 from boostjit._parallel import ThreadPool
 from boostjit.gbdt.bundle import find_bundle_step

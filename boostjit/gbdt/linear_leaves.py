@@ -26,7 +26,7 @@ from boostjit.tree.params import TreeParams
 from boostjit.tree.split.constraints import Constraints
 from boostjit.tree.tree import LinearLeaves, Tree
 
-_ROUNDING_SPREAD = 1e-10  # as a share of a feature's larger values
+_ROUNDING_STD = 1e-10  # as a share of a feature's larger values
 _SEARCH_STEPS = 5
 _SEARCH_RATIO = 8.0  # between two trials, until the minimum is bracketed
 _MAX_HALVINGS = 8  # after which a leaf that takes a row out of the loss's domain becomes constant
@@ -82,7 +82,7 @@ class LinearLeafEstimator(LeafEstimator):
             floats.grad,
             floats.hess,
             l2,
-            self._min_spreads(terms, columns),
+            self._min_stds(terms, columns),
             self._pool,
         )
         values = tree.nodes["value"].copy()
@@ -109,14 +109,14 @@ class LinearLeafEstimator(LeafEstimator):
             result, _ = scaled_by(factors)
         return result
 
-    def _min_spreads(self, terms: Terms, columns: Columns) -> Array:
-        """Return for each term the spread below which its values differ only by rounding errors."""
+    def _min_stds(self, terms: Terms, columns: Columns) -> Array:
+        """Return each term's standard deviation if its values differed only by rounding."""
         features = terms.features.tolist()
         for feature in set(features) - self._magnitudes.keys():
             values = columns.values[columns.positions[feature]]
             sizes = np.abs(values[np.isfinite(values) & (values != 0)])
             self._magnitudes[feature] = float(np.quantile(sizes, 0.9)) if len(sizes) else 0.0
-        return _ROUNDING_SPREAD * np.array([self._magnitudes[feature] for feature in features])
+        return _ROUNDING_STD * np.array([self._magnitudes[feature] for feature in features])
 
     def _step_size(
         self, values: Array, fits: Regressions, gradients: OutputGradients, learning_rate: float

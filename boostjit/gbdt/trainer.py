@@ -21,6 +21,8 @@ from boostjit.gbdt.kinds import as_init_forest
 from boostjit.gbdt.monitor import TrainingMonitor
 from boostjit.gbdt.scores import ScoreUpdater, predict_scores
 from boostjit.objectives.binding import BoundObjective, bind_objective
+from boostjit.objectives.links import Link
+from boostjit.objectives.optional_columns import optional_column_in_use
 from boostjit.params import change_settings
 from boostjit.tree.tree import Tree
 
@@ -201,6 +203,7 @@ class Trainer:
             support=self.config.objective.support,
             uses_natural_gradient=is_auto and bool(self._objective.traits.quadratic_outputs),
             is_averaged=self.config.settings.boosting == "rf",
+            optional_column=optional_column_in_use(self.config.objective, self._data.targets.extra),
         )
         if init_forest and init_forest.rescaling_log:
             forest.rescaling_log = init_forest.rescaling_log.copy()
@@ -224,9 +227,14 @@ def bind_to_forest(
         )
     if objective.num_outputs != forest.num_outputs or not fits_link:
         raise InputError(
-            f"The existing model has {forest.num_outputs} output(s) with the link "
-            f"{forest.link[0]!r}, but this objective has {objective.num_outputs} with "
-            f"{objective.link[0]!r}. Pass the objective that it was trained with: "
+            f"The existing model has {_describe_outputs(forest.link)}, but this objective has "
+            f"{_describe_outputs(objective.link)}. Pass the objective that it was trained with: "
             f"{forest.objective_name}."
         )
     return objective
+
+
+def _describe_outputs(link: Link) -> str:
+    if len(set(link)) > 1:
+        return f"{len(link)} outputs with the links {link}"
+    return f"{len(link)} output{'s' * (len(link) > 1)} with the link {link[0]!r}"

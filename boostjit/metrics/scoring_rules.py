@@ -9,7 +9,6 @@ import numpy as np
 from boostjit._errors import InputError
 from boostjit._jit import Array
 from boostjit.distributions import pointwise
-from boostjit.distributions.arguments import EVENT
 from boostjit.distributions.blocks import ScoredRows
 from boostjit.distributions.catalog import require_distribution, support_of
 from boostjit.metrics.builtin import BuiltinMetric
@@ -17,6 +16,7 @@ from boostjit.metrics.censoring import CensoringCurve
 from boostjit.metrics.distributional import distributions_of, weighted_mean
 from boostjit.metrics.spec import EvalSet, MetricValue, Reduction, Scorer
 from boostjit.objectives import catalog
+from boostjit.objectives.optional_columns import EVENT
 from boostjit.objectives.spec import ObjectiveSpec
 
 

@@ -305,7 +305,12 @@ def with_optional_column(objective: ObjectiveSpec, extra: Mapping[str, Array]) -
 
 def check_columns(objective: ObjectiveSpec, extra: Mapping[str, Array]) -> None:
     """Validate those columns of `extra` that a built-in objective reads."""
-    if "event" in objective.extra_names and not np.isin(extra.get("event", 0), (0, 1)).all():
+    if "event" in objective.extra_names and "event" not in extra:
+        raise InputError(
+            f"`{objective.name}` reads the column 'event', which this data lacks. Pass "
+            "extra={'event': ...}, with 1 where the event was observed and 0 for a censored row."
+        )
+    if "event" in objective.extra_names and not np.isin(extra["event"], (0, 1)).all():
         raise InputError("extra['event'] must be 1 where the event was observed and 0 elsewhere.")
     if "exposure" in objective.extra_names:
         exposure = extra["exposure"]

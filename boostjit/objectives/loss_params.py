@@ -14,7 +14,7 @@ from boostjit._warn import warn
 from boostjit.objectives import catalog
 from boostjit.objectives.spec import ObjectiveSpec
 from boostjit.params import MAIN_NAMES, foreign, parsers, select_params
-from boostjit.params.aliases import GIVE_WAY_TO_LOSS
+from boostjit.params.aliases import NEWER_SETTINGS
 
 _LIGHTGBM_DEFAULT_ALPHA = 0.9
 
@@ -115,7 +115,7 @@ def _refuse_ambiguous(key: str, value: Any, objective: ObjectiveSpec) -> None:
             f"'quantile_alpha' would set the `alpha` of `{objective.name}`, which is no quantile. "
             "Remove it, or use the objective 'quantile'."
         )
-    if key not in objective.params or key not in MAIN_NAMES or MAIN_NAMES[key] in GIVE_WAY_TO_LOSS:
+    if key not in objective.params or key not in MAIN_NAMES or MAIN_NAMES[key] in NEWER_SETTINGS:
         return
     if key == "alpha" and builtin and builtin.metric in ("quantile", "huber"):
         return  # there it is the objective's, as in LightGBM

@@ -19,7 +19,7 @@ MAIN_NAMES = {
 _AMBIGUOUS_ALIASES = ("alpha", "gamma", "fc", "fp")
 # Version 0.1 didn't have these settings, so there a loss could take a parameter of the same name.
 # It still does, and the setting then needs another alias.
-GIVE_WAY_TO_LOSS = frozenset(
+NEWER_SETTINGS = frozenset(
     """
     path_smooth extra_trees extra_seed linear_tree linear_lambda feature_contri monotone_penalty
     drop_rate max_drop skip_drop uniform_drop xgboost_dart_mode drop_seed bagging_by_query

@@ -181,7 +181,7 @@ class TreeSettings:
     min_data_per_group: int = category_setting(
         default=100,
         parser=parsers.integer(1),
-        meaning="The minimum number of rows between two sets of categories that are tried.",
+        meaning="A split's categories are moved to one side in groups of at least so many rows.",
     )
     cat_smooth: float = category_setting(
         default=10.0,

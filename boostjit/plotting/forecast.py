@@ -1,6 +1,5 @@
 """What `plot_calibration` and `plot_distribution` read of a model, whatever its kind."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from boostjit.data.targets import Targets
 from boostjit.display.text import format_value
 from boostjit.distributions.catalog import has_distribution
 from boostjit.objectives.links import without_factors
+from boostjit.objectives.optional_columns import warn_if_column_is_missing
 from boostjit.objectives.spec import require_classes
 from boostjit.plotting.rows import read_table, zero_offset
 
@@ -58,6 +58,9 @@ class Forecast:
             extra = row_values.extra if extra is None else extra
             init_score = row_values.init_score if init_score is None else init_score
         self._targets = self._read_targets(y, extra)
+        if self.has_labels:
+            column = self._forest.optional_column
+            warn_if_column_is_missing(column, self._targets.extra, "these labels")
         self.is_censored = find_censored(self._objective, self._targets)
         self.lacks_offset = init_score is None and self._forest.uses_offset
         self._init_score = self._default_offset() if self.lacks_offset else init_score
@@ -72,11 +75,6 @@ class Forecast:
         return zero_offset(self._forest, self.num_rows)
 
     def _read_targets(self, y: Any, extra: Any) -> Targets:
-        if isinstance(extra, Mapping):  # one number may stand for all rows
-            extra = {
-                name: np.full(self.num_rows, each) if np.isscalar(each) else each
-                for name, each in extra.items()
-            }
         if y is None:
             return read_held_out(self._table, np.ones(self.num_rows), extra)
         if np.ndim(y) == 0:  # the label of a single row

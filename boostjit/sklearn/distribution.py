@@ -13,6 +13,7 @@ from boostjit.distributions.blocks import ScoredRows
 from boostjit.distributions.catalog import predicts_parameters
 from boostjit.distributions.distribution import Distribution
 from boostjit.distributions.pointwise import mean_or_median
+from boostjit.objectives.optional_columns import EXPOSURE, warn_if_column_is_missing
 from boostjit.sklearn.base import BaseBoostJIT
 
 
@@ -85,7 +86,10 @@ class DistributionMixin(RegressorMixin, BaseBoostJIT):
         True
         """
         if self._predicts_parameters():
-            predictions = mean_or_median(self._distribution_rows(X, extra, init_score))
+            rows = self._distribution_rows(X, extra, init_score)
+            if state_of(self.booster_).forest.optional_column == EXPOSURE:
+                warn_if_column_is_missing(EXPOSURE, rows.extra, "`score`")
+            predictions = mean_or_median(rows)
         elif init_score is None:  # a subclass's `predict` may take only X
             predictions = self.predict(X)
         else:

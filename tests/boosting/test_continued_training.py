@@ -48,3 +48,17 @@ def test_continuing_with_another_kind_of_output_is_refused():
     for params in ({}, {"objective": "multiclass", "num_class": 2}):
         with pytest.raises(ValueError, match="trained with: binary"):
             bj.train(params, bj.Dataset(X, Y > 0), init_model=model)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_forgetting_the_objective_gets_a_warning(tmp_path):
+    data = bj.Dataset(X, Y)
+    quantile = bj.train({"objective": "quantile"}, data, 2)
+    quantile.save_model(tmp_path / "model.json")
+    for init_model in (quantile, tmp_path / "model.json"):
+        with pytest.warns(UserWarning, match="trained with `quantile`, but no objective"):
+            bj.train({}, data, 1, init_model=init_model)
+    for params in ({"objective": "l2"}, {"application": "quantile"}):
+        bj.train(params, data, 1, init_model=quantile)
+    for objective in (None, "mse", bj.objectives.regression):
+        bj.train({}, data, 1, init_model=bj.train({"objective": objective}, data, 1))

@@ -39,7 +39,6 @@ def test_rows_at_thresholds_and_with_unusual_values():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:An ONNX model can't hold conformal scores")
 @pytest.mark.parametrize(
     ("params", "label"),
     [

@@ -168,7 +168,8 @@ def _logical(function: Any) -> Callable[..., Traced]:
     def implementation(*values: Any) -> Traced:
         if common_dtype(*values) != BOOL:
             raise UnsupportedError(
-                "&, |, ^ and ~ need booleans. Compare first, in brackets: (y == 1) & (raw > 0)."
+                "&, |, ^ and ~ need booleans. Compare first, in brackets: (y == 1) & (raw > 0). "
+                "For a column of 0 and 1, write column == 1, or pass it as booleans."
             )
         result: Traced = IMPLEMENTATIONS[function](*values)
         return result

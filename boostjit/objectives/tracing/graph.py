@@ -11,11 +11,11 @@ import enum
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from boostjit._cached import cached_property
 from boostjit._jit import Array
 
 _nodes: weakref.WeakValueDictionary[tuple[Any, ...], Any] = weakref.WeakValueDictionary()

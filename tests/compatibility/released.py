@@ -64,7 +64,7 @@ class Inputs:
         return self.column(part, spec.get("label", "real"))
 
     def per_row(self, part, spec):
-        """Return the keywords that `spec` lists: weight, group, init_score and extra."""
+        """Return the keywords that `spec` lists: weight, group, init_score, extra and so on."""
         keywords = {name: self.column(part, name) for name in spec.get("per_row", ())}
         if "extra" in spec:
             keywords["extra"] = {name: self.column(part, name) for name in spec["extra"]}
@@ -109,8 +109,26 @@ def attributes(value, *names):
     return {name: getattr(value, name) for name in names}
 
 
+def read_uncertainty(model, inputs, spec):
+    answers = {}
+    if spec.get("has_intervals"):
+        answers["interval"] = inputs.predict(model.predict_interval, spec, coverage=0.8)
+    if spec.get("has_distribution"):
+        answers["quantiles"] = inputs.predict(model.predict_distribution, spec).ppf([0.2, 0.9])
+    return answers
+
+
+def read_distribution(distribution, inputs, spec):
+    return {
+        "params": distribution.params,
+        "mean": distribution.mean(),
+        "quantiles": distribution.ppf([0.2, 0.9]),
+    }
+
+
 def read_booster(model, inputs, spec):
     return attributes(model, "params", "best_iteration", "best_score", "history") | {
+        **read_uncertainty(model, inputs, spec),
         "feature_name": model.feature_name(),
         "num_trees": model.num_trees(),
         "gain": model.feature_importance("gain"),
@@ -152,7 +170,7 @@ def read_estimator(estimator, inputs, spec):
     for name in ("predict", "predict_proba"):
         if hasattr(estimator, name):
             answers[name] = inputs.predict(getattr(estimator, name), spec)
-    return answers
+    return answers | read_uncertainty(estimator, inputs, spec)
 
 
 def use_estimator(estimator, inputs, spec):
@@ -263,6 +281,7 @@ def read_stop(error, inputs, spec):
 QUESTIONS = {
     "booster": {"read": read_booster, "use": use_booster},
     "cv_booster": {"read": read_cv_booster, "use": use_cv_booster},
+    "distribution": {"read": read_distribution},
     "estimator": {"read": read_estimator, "use": use_estimator},
     "unpicklable": {"read": read_predictions},
     "dataset": {"read": read_dataset, "use": use_dataset},
@@ -270,6 +289,7 @@ QUESTIONS = {
     "callback": {"use": use_callback},
     "objective": {"read": read_function, "use": use_objective},
     "metric": {"read": read_metric, "use": use_metric},
+    "group_metric": {"read": read_function, "use": use_metric},
     "report": {"read": read_report},
     "results": {"read": read_results},
     "stop": {"read": read_stop},

@@ -16,7 +16,7 @@ def path_of(release, name):
     return release / "models" / f"{name}.json"
 
 
-@pytest.mark.parametrize(ARGUMENTS, fixtures("models"))
+@pytest.mark.parametrize(ARGUMENTS, fixtures("models", may_be_slow=True))
 def test_a_model_has_the_stored_predictions_and_attributes(release, name, fixture):
     assert_same_answers("read", bj.Booster(model_file=path_of(release, name)), release, fixture)
 
@@ -32,8 +32,8 @@ def test_a_model_refits_to_the_stored_predictions(release, name, fixture):
     assert_same_answers("use", bj.Booster(model_file=path_of(release, name)), release, fixture)
 
 
-def test_the_first_release_is_found():
-    assert "release_0_1_0" in [release.name for release in RELEASES]
+def test_every_release_is_found():
+    assert {"release_0_1_0", "release_0_2_0"} <= {release.name for release in RELEASES}
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)

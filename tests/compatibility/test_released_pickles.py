@@ -42,7 +42,7 @@ def load(release, name, fixture):
     return pickle.loads((release / "pickles" / f"{name}.pickle").read_bytes())
 
 
-@pytest.mark.parametrize(ARGUMENTS, fixtures("pickles", lambda f: "read" in f))
+@pytest.mark.parametrize(ARGUMENTS, fixtures("pickles", lambda f: "read" in f, may_be_slow=True))
 def test_a_pickle_gives_the_stored_answers(release, name, fixture):
     value = load(release, name, fixture)
     pickled_again = pickle.dumps(value)

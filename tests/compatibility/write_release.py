@@ -23,137 +23,46 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 from released import PARAMS, QUESTIONS, ROUNDS, Inputs, ask
+from user_code import USER_CODE
 
 import boostjit as bj
-
-# Compiled from text, as a script's own functions, since a pickled function holds its file's name.
-USER_CODE = """
-import math
-
-import numba
-import numpy as np
-
-import boostjit as bj
-from boostjit.math import log_cosh
-from boostjit.objectives import quantile
-
-SHARES = np.array([0.75, 0.25])
-
-
-def square(x):
-    return x * x
-
-
-@numba.njit
-def halve(x):
-    return 0.5 * x
-
-
-@bj.loss
-def late(y, raw, k=10.0):
-    r = y - raw
-    return k * r * r if r > 0 else r * r
-
-
-@bj.loss(link="log")
-def claims(y, raw, exposure):
-    return exposure * math.exp(raw) - y * raw
-
-
-@bj.loss(outputs=("mu", "sigma"), link=("identity", "log"))
-def student(y, raw, nu=4.0):
-    mu, log_sigma = raw
-    z = (y - mu) * math.exp(-log_sigma)
-    return log_sigma + (nu + 1) / 2 * math.log1p(z * z / nu)
-
-
-@bj.loss(outputs="classes", link="softmax")
-def softmax(y, raw):
-    return bj.math.logsumexp(raw) - raw[int(y)]
-
-
-@bj.loss
-def blend(y, raw):
-    smooth = SHARES[0] * square(y - raw) + SHARES[1] * log_cosh(y - raw)
-    return smooth + quantile(y, raw, 0.7) + bj.objectives.regression_l1(y, raw) + late(y, raw, 2.0)
-
-
-@bj.loss
-def with_njit(y, raw):
-    return halve((y - raw) ** 2)
-
-
-def closure(scale):
-    return bj.loss(lambda y, raw: scale * (y - raw) ** 2)
-
-
-@bj.objective(link="logit", loss=lambda y, raw: bj.math.softplus(raw) - y * raw)
-def bce(y, raw):
-    p = bj.math.sigmoid(raw)
-    return p - y, p * (1 - p)
-
-
-@bj.objective(loss=lambda y, raw: (raw - y) ** 2)
-def wrong_sign(y, raw):
-    return y - raw, 1.0
-
-
-@bj.group_objective
-def centred(y, raw):
-    grad, hess = np.empty(len(y)), np.empty(len(y))
-    mean = 0.0
-    for i in range(len(y)):
-        mean += (raw[i] - y[i]) / len(y)
-    for i in range(len(y)):
-        grad[i], hess[i] = raw[i] - y[i] - mean, 1.0
-    return grad, hess
-
-
-@bj.metric(higher_is_better=True)
-def within(y, prediction, margin=0.1):
-    return abs(y - prediction) < margin
-
-
-def l2_loss(preds, data):
-    return preds - data.get_label(), np.ones_like(preds)
-
-
-def label_first(y_true, y_pred):
-    return y_pred - y_true, np.ones_like(y_pred)
-
-
-def label_first_logistic(y_true, y_pred):
-    p = 1 / (1 + np.exp(-y_pred))
-    return p - y_true, p * (1 - p)
-
-
-def worst_error(y_true, y_pred):
-    return "worst", np.abs(y_true - y_pred).max(), False
-"""
 
 RANKING = {"label": "class", "per_row": ["group"]}
 SURVIVAL = {"label": "positive", "extra": ["event"]}
+DISTRIBUTION = {"has_distribution": True}
+EXPOSED = DISTRIBUTION | {"label": "count", "extra": ["exposure"]}
 # Each built-in's data, and parameters other than its defaults.
 BUILTINS = {
     "aft": (SURVIVAL, {"scale": 0.8}),
+    "beta": (DISTRIBUTION | {"label": "share"}, {}),
     "binary": ({"label": "binary"}, {"scale_pos_weight": 2.0}),
     "cox": (SURVIVAL, {}),
     "cross_entropy": ({"label": "share"}, {}),
+    "cross_entropy_lambda": ({"label": "share", "per_row": ["weight"]}, {}),
     "fair": ({}, {"fair_c": 0.5}),
     "focal": ({"label": "binary"}, {"gamma": 1.0}),
     "gamma": ({"label": "positive"}, {}),
+    "gamma_distribution": (DISTRIBUTION | {"label": "positive"}, {}),
     "gaussian": ({}, {}),
     "huber": ({}, {"alpha": 0.5}),
     "lambdarank": (RANKING, {"lambdarank_truncation_level": 5}),
+    "lognormal": (DISTRIBUTION | {"label": "positive"}, {}),
     "mape": ({"label": "positive"}, {}),
     "multi_quantile": ({}, {"quantiles": (0.2, 0.8)}),
     "multiclass": ({"label": "class"}, {}),
     "multiclassova": ({"label": "class"}, {}),
+    "negative_binomial": (EXPOSED, {}),
+    "ordinal": (DISTRIBUTION | {"label": "class"}, {}),
     "poisson": ({"label": "count"}, {"poisson_max_delta_step": 0.5}),
     "quantile": ({}, {"alpha": 0.3}),
+    "rank_pairwise": (RANKING, {"lambdarank_num_pair_per_sample": 4}),
+    "rank_xendcg": (RANKING, {}),
     "regression": ({}, {}),
     "regression_l1": ({}, {}),
+    "student_t": (DISTRIBUTION, {}),
     "tweedie": ({"label": "count"}, {"tweedie_variance_power": 1.2}),
+    "weibull": (DISTRIBUTION | SURVIVAL, {}),
+    "zero_inflated_poisson": (EXPOSED, {}),
 }
 # Each objective takes time to compile, so only the slow tests train with the other built-ins.
 COMMON_BUILTINS = {"regression", "binary", "multiclass", "quantile"}
@@ -185,6 +94,7 @@ def make_columns(rng, count):
         "class": classes,
         "word": np.array(["low", "middle", "high"])[classes],
         "weight": weight,
+        "group_id": np.arange(count) // 10 * 7 % 13,
         "init_score": rng.normal(0, 0.2, count).round(2),
         "group": np.full(count // 10, 10),
         "event": (rng.random(count) < 0.7).astype(int),
@@ -284,15 +194,19 @@ def write_user_functions(writer, user):
         "closure": (user["closure"](0.25), {}),
         "bce": (user["bce"], {"label": "binary"}),
         "centred": (user["centred"], {"per_row": ["group"]}),
+        "density": (user["density"], {}),
+        "position": (user["position"], {}),
+        "totals": (user["totals"].with_params(strength=0.02), {"per_row": ["group_id"]}),
         "jit": (bj.jit(user["l2_loss"]), {}),
     }
     for name, (objective, spec) in objectives.items():
-        slow = name in ("softmax", "with_njit", "closure")
+        slow = name not in ("late", "bce", "totals")
         writer.add_booster(f"user_{name}", {"objective": objective}, spec, slow=slow)
         writer.add("objective", f"user_{name}", objective, spec, slow=name not in ("late", "bce"))
     writer.add_booster("user_lightgbm_style", {"objective": user["l2_loss"]})
     writer.add_booster("user_fobj", {}, fobj=user["l2_loss"])
     writer.add("metric", "within", user["within"].with_params(margin=0.5))
+    writer.add("group_metric", "wape", user["wape"], {"per_row": ["group_id"]})
     writer.add("report", "passed", bj.objectives.binary.check())
     writer.add("report", "failed", user["wrong_sign"].check())
 
@@ -334,6 +248,61 @@ def write_boosters(writer):
     writer.add("booster", "from_lightgbm", bj.Booster(model_str=text), spec)
 
 
+def write_kinds_of_model(writer):
+    binary, classes = {"label": "binary"}, {"label": "class"}
+    shared = {"objective": "multiclass", "multi_strategy": "multi_output_tree"}
+    per_output = {"objective": "gaussian", "output_params": {"sigma": {"max_depth": 1}}}
+    kinds = {
+        "dart": ({"boosting": "dart", "drop_rate": 0.9, "skip_drop": 0.0}, {}),
+        "random_forest": ({"boosting": "rf", "bagging_fraction": 0.7}, {}),
+        "linear_leaves": ({"linear_tree": True}, {}),
+        "extra_trees": ({"extra_trees": True, "path_smooth": 5.0}, {}),
+        "shared_trees": (shared, classes),
+        "output_params": (per_output, {}),
+        "reg_sqrt": ({"reg_sqrt": True}, {}),
+        "sigmoid": ({"objective": "binary", "sigmoid": 2.5}, binary),
+        "zero_as_missing": ({"zero_as_missing": True}, {"table": "sparse", "label": "by_category"}),
+        "without_missing": ({"use_missing": False}, {}),
+    }
+    for name, (params, spec) in kinds.items():
+        writer.add_booster(name, params, spec, slow=True, rounds=3)
+    best = writer.train({"preset": "best"}, {"table": "frame"}, rounds=6)
+    assert "derived" in json.loads(best.model_to_string())
+    writer.add("booster", "derived_columns", best, {"table": "frame"}, slow=True)
+
+
+def write_uncertainty(writer, user):
+    inputs = writer.inputs
+    conformalized = {
+        "regression": ("regression", {}),
+        "gamma": ("gamma", {"label": "positive"}),
+        "multi_quantile": ("multi_quantile", {}),
+        "two_labels": ("regression", {"label": "two_columns"}),
+        "gaussian": ("gaussian", {}),
+        "weibull": ("weibull", {"label": "positive"}),
+        "negative_binomial": ("negative_binomial", EXPOSED),
+        "user_density": (user["density"], {}),
+    }
+    for name, (objective, spec) in conformalized.items():
+        held_out = inputs.table("new", spec), inputs.label("new", spec)
+        model = writer.train({"objective": objective}, spec)
+        model = model.conformalize(*held_out, **inputs.per_row("new", spec))
+        spec = spec | {"has_intervals": True}
+        writer.add("booster", f"conformal_{name}", model, spec, slow=True)
+        if name in ("gaussian", "negative_binomial", "user_density"):
+            writer.add(
+                "distribution", name, inputs.predict(model.predict_distribution, spec), slow=True
+            )
+
+    spec = DISTRIBUTION | {"has_intervals": True}
+    staged = {"objective": "gaussian", "preset": "accurate"}
+    writer.add_booster("staged_gaussian", staged, spec, slow=True, rounds=6)
+    regressor = bj.BoostJITRegressor(objective="gaussian", n_estimators=ROUNDS, verbosity=-1)
+    regressor.fit(inputs.table("train", spec), inputs.label("train", spec))
+    regressor.conformalize(inputs.table("new", spec), inputs.label("new", spec))
+    writer.add("estimator", "regressor_conformal", regressor, spec, slow=True)
+
+
 def write_estimators(writer, user):
     regressor, classifier, ranker = bj.BoostJITRegressor, bj.BoostJITClassifier, bj.BoostJITRanker
     binary, words = {"label": "binary"}, {"label": "word"}
@@ -352,6 +321,8 @@ def write_estimators(writer, user):
         "classifier_loss": (classifier, {"objective": user["bce"]}, binary),
         "classifier_function": (classifier, {"objective": user["label_first_logistic"]}, binary),
         "classifier_stream": (classifier, {}, words | stream),
+        "classifier_ordinal": (classifier, {"objective": "ordinal"}, {"label": "class"}),
+        "model": (bj.LGBMModel, {"objective": "regression"}, {}),
         "ranker": (ranker, {"lambdarank_truncation_level": 5}, RANKING),
         "ranker_loss": (ranker, {"objective": user["centred"]}, RANKING),
     }
@@ -388,6 +359,7 @@ def write_datasets(writer):
         "encoded": categories | {"table": "codes", "params": {"categorical_encoding": "target"}},
         "sparse": categories | {"table": "sparse"},
         "per_row": {"per_row": ["weight", "group", "init_score"], "extra": ["exposure"]},
+        "group_id": {"per_row": ["group_id"], "extra": ["event"]},
     }
     for name in ("numbers", "codes"):
         data = inputs.dataset("train", specs[name]).construct()
@@ -484,6 +456,8 @@ def main():
         write_builtins(writer)
         write_user_functions(writer, user)
         write_boosters(writer)
+        write_kinds_of_model(writer)
+        write_uncertainty(writer, user)
         write_estimators(writer, user)
         write_datasets(writer)
         write_neighbors(writer)

@@ -22,8 +22,6 @@ class OneQueryRanker(bj.BoostJITRanker):
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, bj.BoostJITRanker):
-        return {}
     reason = "A repeated row takes up more ranks in its query, which a heavier row doesn't."
     return {
         f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
@@ -31,11 +29,15 @@ def expected_failures(estimator):
 
 
 @pytest.mark.filterwarnings("ignore:No split was possible")
-@parametrize_with_checks(
-    [bj.BoostJITRegressor(**SMALL), bj.BoostJITClassifier(**SMALL), OneQueryRanker(**SMALL)],
-    expected_failed_checks=expected_failures,
-)
+@parametrize_with_checks([bj.BoostJITRegressor(**SMALL), bj.BoostJITClassifier(**SMALL)])
 def test_check(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:No split was possible")
+@parametrize_with_checks([OneQueryRanker(**SMALL)], expected_failed_checks=expected_failures)
+def test_check_of_the_ranker(estimator, check):
     check(estimator)
 
 

@@ -47,7 +47,7 @@ KINDS = [
     [{"feature_contri": {0: 0.3, 2: 2}}, {"max_bin_by_feature": {0: 4, 1: 300}}],
     [{"multi_strategy": "multi_output_tree"}, {"use_quantized_grad": True}],
 ]
-QUICK = 26
+QUICK = 16
 KINDS_FROM = 120
 SEEDS = [*range(QUICK), *(pytest.param(s, marks=pytest.mark.slow) for s in range(QUICK, 185))]
 

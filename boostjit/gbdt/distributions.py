@@ -23,7 +23,7 @@ from boostjit.gbdt.gradients import GradientSource, OutputGradients, RoundGradie
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.exact_sums import exact_mean, exact_sums
 from boostjit.objectives.locations import find_locations
-from boostjit.objectives.losses import GradientSums, RowLoss
+from boostjit.objectives.losses import RowLoss
 from boostjit.params import Settings
 from boostjit.tree.histogram.quantize import FloatGradients
 
@@ -45,7 +45,10 @@ def adjust_for_distribution(
     if has_parameters and settings.leaf_step == "auto":
         num_rows = comm.total_rows(objective.loss.targets.num_rows)
         num_splits = num_columns * min(num_rows, settings.max_bin)
-        return _DistributionGradients(source, objective, num_splits, comm)
+        # The usual surrogate hessians do for a count, whose gradient doesn't shrink as its scale
+        # grows, and for a random forest, whose trees all see one scale.
+        uses_fisher = objective.spec.support != "count" and settings.boosting != "rf"
+        return _DistributionGradients(source, objective, num_splits, comm, uses_fisher=uses_fisher)
     return source
 
 
@@ -53,13 +56,19 @@ class _DistributionGradients:
     """A gradient source that adjusts another's gradients, for a density with several parameters."""
 
     def __init__(
-        self, source: GradientSource, objective: BoundObjective, num_splits: int, comm: Communicator
+        self,
+        source: GradientSource,
+        objective: BoundObjective,
+        num_splits: int,
+        comm: Communicator,
+        *,
+        uses_fisher: bool,
     ) -> None:
         assert isinstance(objective.loss, RowLoss)
         self._source = source
         self._loss = objective.loss
         self._comm = comm
-        self._is_count = objective.spec.support == "count"
+        self._uses_fisher = uses_fisher
         self._num_rows = comm.total_rows(self._loss.targets.num_rows)
         self._log_splits = math.log(max(num_splits, 1))
         targets = self._loss.targets
@@ -77,9 +86,10 @@ class _DistributionGradients:
         def for_output(output: int) -> OutputGradients:
             own = gradients.for_output(output)
             is_location = output in self._locations
+            has_hessians = gradients.sums[output].has_usable_hessians(self._num_rows)
             if output in self._quadratic:
                 own = self._natural(own)
-            elif is_location and self._lacks_hessians(gradients.sums[output]):
+            elif is_location and self._uses_fisher and not has_hessians:
                 own = self._with_fisher_information(own)
             factor = _LOCATION_FACTOR * unexplained if is_location else _OTHER_FACTOR
             assert isinstance(own.values, FloatGradients)
@@ -87,10 +97,6 @@ class _DistributionGradients:
 
         min_shared_gain = partial(self._min_gain, _LOCATION_FACTOR)
         return gradients._replace(for_output=for_output, min_shared_gain=min_shared_gain)
-
-    def _lacks_hessians(self, sums: GradientSums) -> bool:
-        # A count's gradient doesn't shrink as its scale grows, so the usual surrogate suits it.
-        return not self._is_count and not sums.has_usable_hessians(self._num_rows)
 
     def _unexplained_share(self, scores: Array) -> float:
         """Return 1 − R², as generalised to a likelihood.

@@ -20,10 +20,12 @@ slow = pytest.mark.slow
         {"grow_policy": "levelwise", "max_depth": 7, "min_data_in_leaf": 3},
         {"subsample": 0.6, "colsample_bytree": 0.7, "colsample_bynode": 0.8},
         {"boosting": "goss", "learning_rate": 0.5},
-        {"num_leaves": 100, "min_data_in_leaf": 2, "max_depth": 9},
-        {"histogram_pool_size": 0.1},
-        {"bin_construct_sample_cnt": 300, "enable_bundle": False},
-        {"max_bin": 1000, "min_data_in_bin": 1, "lambda_l1": 1, "lambda_l2": 2},
+        pytest.param({"num_leaves": 100, "min_data_in_leaf": 2, "max_depth": 9}, marks=slow),
+        pytest.param({"histogram_pool_size": 0.1}, marks=slow),
+        pytest.param({"bin_construct_sample_cnt": 300, "enable_bundle": False}, marks=slow),
+        pytest.param(
+            {"max_bin": 1000, "min_data_in_bin": 1, "lambda_l1": 1, "lambda_l2": 2}, marks=slow
+        ),
         {"monotone_constraints": {"a": 1}, "interaction_constraints": [[0, 1], [2, 3, 4]]},
         {"objective": "binary", "is_unbalance": True},
         {"objective": "multiclass", "num_threads": 2},

@@ -159,6 +159,7 @@ def test_poisson_warns_that_it_ignores_exposure():
         train("poisson", MEAN, 1).predict_distribution(X, extra={"exposure": EXPOSURE})
 
 
+@pytest.mark.filterwarnings("ignore:.* ignores extra")
 @pytest.mark.parametrize(
     "params",
     [

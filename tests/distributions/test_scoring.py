@@ -102,6 +102,7 @@ def test_compare_keeps_a_loss_from_judging_another_family():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.* ignores extra")
 def test_compare_holds_censoring_against_a_family_that_ignores_it():
     table = compare(["weibull", "gamma_distribution"], bj.Dataset(X, **CENSORED))
     assert table[["nll", "crps"]].idxmin().tolist() == ["weibull", "weibull"]

@@ -134,7 +134,8 @@ def main():
     losses = results.pivot(index="set", columns="engine", values="loss")[engines]
     ratios = losses.div(losses["catboost"], axis=0)
     summary = {"geometric mean": np.exp(np.log(ratios).mean()), "worst": ratios.max()}
-    print("Loss over CatBoost's", pd.concat([ratios, pd.DataFrame(summary).T]).round(3), sep="\n")
+    table = pd.concat([ratios, pd.DataFrame(summary).T])
+    print("Loss over CatBoost's", table.round(3).to_string(), sep="\n")
     totals = results.groupby("engine", sort=False)[["wall s", "CPU s"]].sum(min_count=1)
     shares = (totals / totals.loc["catboost"]).add_suffix(" over CatBoost's")
     print("", totals.round(1).join(shares.round(3)).to_string(), sep="\n")

@@ -18,6 +18,8 @@ from distributed import Client
 
 import boostjit as bj
 
+pytestmark = pytest.mark.slow
+
 FOREVER = 10**7  # rounds
 X, y = tables.numbers(1200)
 
@@ -83,7 +85,6 @@ def with_value(values, row, value):
     return changed
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("params", "rows", "message"),
     [
@@ -125,7 +126,6 @@ def test_partitions_that_disagree(client, homes):
         bj.dask.train(client, {}, place(client, [X[:600], X[600:, 1:]], homes), labels)
 
 
-@pytest.mark.slow
 def test_the_worker_with_the_bad_gradient_is_the_one_that_is_heard(client):
     broken = bj.objective(lambda y, raw: (math.nan if y == 77 else raw - y, 1.0))
     placed = spread(client, {"X": X, "y": with_value(y, 1000, 77)}, (1 / 3, 2 / 3))
@@ -148,7 +148,6 @@ def test_an_interrupt_keeps_the_rounds_and_stops_the_workers(client):
     assert_clean(client, before)
 
 
-@pytest.mark.slow
 def test_two_trainings_at_once_on_one_thread_workers(client):
     placed, models = spread(client, {"X": X, "y": y}, UNEVEN), {}
 
@@ -165,7 +164,6 @@ def test_two_trainings_at_once_on_one_thread_workers(client):
         assert_same(models[leaves], bj.train({"num_leaves": leaves}, bj.Dataset(X, y), 20))
 
 
-@pytest.mark.slow
 def test_a_job_ends_with_its_client(client):
     before = clean_state(client)
     with Client(client.scheduler.address, set_as_default=False) as other:
@@ -195,7 +193,6 @@ def replace_dead_worker(client):
         client.wait_for_workers(3, timeout=60)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("rank", "runs_ahead"), [(1, True), (0, True), (0, False), (2, False)])
 def test_a_workers_death_ends_training_and_keeps_the_trees(client, monkeypatch, rank, runs_ahead):
     monkeypatch.setattr(
@@ -217,7 +214,6 @@ def test_a_workers_death_ends_training_and_keeps_the_trees(client, monkeypatch, 
     assert_same(model, bj.train(params, bj.Dataset(X, y), saved.current_iteration() + 2))
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs a way to freeze a process")
 def test_a_silent_worker_is_given_up_with_the_scheduler():
     with start_cluster(2) as client:

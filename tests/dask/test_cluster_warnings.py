@@ -10,6 +10,8 @@ import boostjit as bj
 from boostjit._warn import warn
 from boostjit.gbdt.trainer import Trainer
 
+pytestmark = pytest.mark.slow
+
 CITIES = pd.DataFrame({"city": ["Paris", "Oslo", "Rome"] * 100})
 Y = pd.Series(np.arange(300.0) % 3)
 THIRDS = (1 / 3, 2 / 3)
@@ -25,7 +27,6 @@ def messages(caught):
     return [str(each.message) for each in caught if each.category is UserWarning]
 
 
-@pytest.mark.slow
 def test_dates_that_dask_turned_into_text_get_one_warning(client):
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=300).date, "x": Y})
     with pytest.warns(UserWarning, match="'day' holds dates.*to_datetime") as caught:

@@ -2,20 +2,20 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
+import pytest
 
 from boostjit.boosting.model import state_of
 from boostjit.tree.tree import LEAF
 
-LEVELS = onnxruntime.GraphOptimizationLevel
 # Both sides compute in doubles, so they differ only by the order of their sums.
 TOLERANCE = 1e-10
 
 
-def open_session(exported, level=LEVELS.ORT_ENABLE_ALL, num_threads=1):
+def open_session(exported, level="ORT_ENABLE_ALL", num_threads=1):
+    onnxruntime = pytest.importorskip("onnxruntime")  # it has no build for the newest Python
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = level
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     options.intra_op_num_threads = num_threads
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(exported.SerializeToString(), options)
@@ -50,7 +50,7 @@ def check_export(model, X, fed=None):
     exported = model.to_onnx()
     onnx.checker.check_model(exported, full_check=True)
     expected = [model.predict(X), model.predict(X, raw_score=True)]
-    for level, num_threads in ((LEVELS.ORT_ENABLE_ALL, 2), (LEVELS.ORT_DISABLE_ALL, 1)):
+    for level, num_threads in (("ORT_ENABLE_ALL", 2), ("ORT_DISABLE_ALL", 1)):
         session = open_session(exported, level, num_threads)
         feeds = feeds_for(session, X if fed is None else fed)
         for actual, wanted in zip(session.run(None, feeds), expected, strict=True):

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 from scipy import integrate, stats
 
 from boostjit.distributions.distribution import build_distribution
@@ -26,6 +27,7 @@ def reference_crps(reference, y):
     if is_discrete(reference):
         counts = np.arange(max(reference.ppf(1 - 1e-9), y) + 5)
         return ((reference.cdf(counts) - (counts >= y)) ** 2).sum()
+    pytest.importorskip("scipy", minversion="1.15")  # the first with tanhsinh
     # The tanh-sinh rule copes with the quantile function's poles, and takes whole arrays.
     below = integrate.tanhsinh(lambda q: q * (y - reference.ppf(q)), 0, reference.cdf(y))
     above = integrate.tanhsinh(lambda q: q * (reference.isf(q) - y), 0, reference.sf(y))

@@ -25,9 +25,13 @@ def test_beside_xgboosts_quantile_it_is_the_penalty(order):
     ours = predictions(params, 50)
     spelt_out = {"objective": "quantile", "alpha": 0.9, "lambda_l1": 0.1}
     np.testing.assert_array_equal(ours, predictions(spelt_out, 50))
+    assert (ours > Y).mean() == pytest.approx(0.9, abs=0.04)
+
+    # XGBoost reads it as the penalty too. How fast it nears the quantile depends on its version.
     data = xgboost.DMatrix(X, Y)
-    theirs = xgboost.train(params | {"nthread": 1}, data, 20).predict(data)
-    assert (ours > Y).mean() == pytest.approx((theirs > Y).mean(), abs=0.04)
+    as_penalty = {"objective": "reg:quantileerror", "quantile_alpha": 0.9, "reg_alpha": 0.1}
+    theirs = [xgboost.train(each | {"nthread": 1}, data, 20) for each in (params, as_penalty)]
+    np.testing.assert_array_equal(*(model.predict(data) for model in theirs))
 
 
 def test_refit_keeps_xgboosts_two_alphas_apart():

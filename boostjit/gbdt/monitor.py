@@ -17,14 +17,13 @@ from boostjit.gbdt.gradients import RoundGradients
 from boostjit.gbdt.hessians import HessianPolicy
 from boostjit.objectives.binding import BoundObjective
 from boostjit.objectives.groups.loss import AutodiffGroupLoss
-from boostjit.objectives.links import are_logarithms
+from boostjit.objectives.links import LARGE_LOGARITHM, are_logarithms
 from boostjit.objectives.losses import RowLoss
 from boostjit.objectives.spec import ObjectiveSpec
 
 # A score has run away if it exceeds all labels and starting scores by this factor. It must also be
 # larger than any sensible logit or logarithm, since that is what an undeclared link may mean.
 _RUNAWAY_FACTOR = 10.0
-_LARGE_LOGARITHM = 50.0
 _OVERFLOWING_LOGARITHM = 700.0
 # Growth of Σ|grad| since the first round, which shows that the scores get worse and not better.
 _GROWN = 1.5
@@ -137,7 +136,7 @@ class TrainingMonitor:
             return True
         limit = _RUNAWAY_FACTOR * start.scale
         if not (has_one_output and growth > _GROWN_FAR):
-            limit = max(limit, _LARGE_LOGARITHM)
+            limit = max(limit, LARGE_LOGARITHM)
         if largest <= limit:
             return False
         if growth > _GROWN:

@@ -25,6 +25,7 @@ _PREDICTION_RANGES = {
     "softmax": (0.0, 1.0),
 }
 _SCALED_LOGIT = "logit:"  # followed by the factor, which is LightGBM's parameter `sigmoid`
+LARGE_LOGARITHM = 50.0  # beyond any sensible logarithm or logit
 
 
 def scaled_logit(factor: float) -> str:

@@ -6,12 +6,11 @@ from boostjit._jit import Array
 from boostjit._parallel import Communicator
 from boostjit._warn import warn
 from boostjit.objectives.bound import LossError
-from boostjit.objectives.links import Link
+from boostjit.objectives.links import LARGE_LOGARITHM, Link
 from boostjit.objectives.losses import RowLoss
 
 _MAX_ROWS = 2000
 _TINY_SHARE = 1e-6
-_LARGE_LOGARITHM = 50.0
 _MANY_STEPS = 300  # what 3,000 rounds add up to, at the default learning rate
 _INVERSE_LINKS = {
     "logit": "bj.math.sigmoid(raw)",
@@ -174,7 +173,7 @@ class LossProbe:
         label = self._label
         if link == "logit":
             return self._on_any_worker(((label < 0) | (label > 1)).any())
-        if self._on_any_worker((label > _LARGE_LOGARITHM).any()):
+        if self._on_any_worker((label > LARGE_LOGARITHM).any()):
             return False
         return self._on_any_worker(((label < 0) | (label != np.round(label))).any())
 
